@@ -1,0 +1,32 @@
+/* From a result's frames to source lines and inlined functions, by finding its binaries again. */
+#pragma once
+
+#include "binary/lines.h"
+#include "result/reader.h"
+
+/* Keeps each binary open across results. Safe to call from several threads at once. */
+typedef struct ebs_locator ebs_locator;
+
+/* `symbol_paths` (folders) and `source_maps` ("OLD=NEW") may be NULL. */
+ebs_error *ebs_locator_new(const char *const *symbol_paths, const char *const *source_maps,
+                           ebs_locator **locator);
+void ebs_locator_free(ebs_locator *locator);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_locator, ebs_locator_free)
+
+typedef enum {
+    EBS_LOCATE_FUNCTIONS, /* inlined functions only: skips the line tables, which is faster */
+    EBS_LOCATE_LINES,
+} ebs_locate_detail;
+
+enum {
+    EBS_MAX_INLINED = 64
+};
+
+/* The functions at one frame, innermost first: those inlined there, then the frame's own. Returns
+ * at least 1. Every `function` is set; one that was recorded with no symbol gets its name if a
+ * debug file has since been found. Texts live as long as the locator. */
+size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32_t frame,
+                          ebs_locate_detail detail, ebs_source_place places[EBS_MAX_INLINED]);
+
+/* Binaries that were needed and have changed or gone since the recording, with the remedy. */
+const ebs_notices *ebs_locator_notices(const ebs_locator *locator);

@@ -1,0 +1,15 @@
+/* Other people's text: showing it safely, and guessing what a misspelt word meant. */
+#pragma once
+
+#include <stddef.h>
+
+/* Valid UTF-8 in which control and direction characters are spelt out (\x1b, \u202e), so that
+ * the text cannot drive a terminal or break a line. */
+char *ebs_text_printable(const char *text);
+
+/* The candidate that `word` most likely meant, ignoring case, or NULL if none is close.
+ * `candidates` ends with NULL. */
+const char *ebs_text_nearest(const char *word, const char *const *candidates);
+
+/* For the end of an error: "did you mean X?", or else "choose from A, B, C". */
+char *ebs_text_suggest(const char *word, const char *const *candidates);

@@ -1,0 +1,26 @@
+/* The commands, in the order of `ebs --help`. Each is defined in the file of its name. */
+#pragma once
+
+#include "cli/command.h"
+
+/* clang-format off */
+#define EBS_COMMANDS(X) \
+    /* recording */ \
+    \
+    /* activities */ \
+    \
+    /* the machine */ \
+    \
+    /* reports */ \
+    \
+    /* threads */ \
+    \
+    /* source */ \
+    \
+    /* exports */ \
+    \
+    /* the page */
+/* clang-format on */
+
+#define EBS_DECLARE_COMMAND(name) extern const ebs_command ebs_##name##_command;
+EBS_COMMANDS(EBS_DECLARE_COMMAND)

@@ -1,0 +1,19 @@
+/* Tracepoints' IDs and record layouts. Where tracefs is not mounted and the user may mount it,
+ * it is read through a mount that no other process sees. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/error.h"
+
+typedef struct ebs_tracepoint ebs_tracepoint;
+
+ebs_error *ebs_tracepoint_load(const char *system, const char *name, ebs_tracepoint **tracepoint);
+void ebs_tracepoint_free(ebs_tracepoint *tracepoint);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_tracepoint, ebs_tracepoint_free)
+
+uint64_t ebs_tracepoint_id(const ebs_tracepoint *tracepoint);
+
+/* The field's offset in a raw record, or -1 if there is no such field. */
+int ebs_tracepoint_offset(const ebs_tracepoint *tracepoint, const char *field);

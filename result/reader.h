@@ -1,0 +1,85 @@
+/* Reads a result file. Its tables are loaded on opening; samples and switches are streamed.
+ * Every ID that a reader hands out has been checked against its table. */
+#pragma once
+
+#include "base/error.h"
+#include "base/notices.h"
+#include "result/model.h"
+
+typedef struct {
+    char *path;
+    uint32_t format_version;
+    uint64_t file_size;
+    /* The run ended in order and no damage has been met. A scan that meets a damaged chunk skips
+     * it, clears this and adds to `warnings`. */
+    bool complete;
+    ebs_notices *warnings; /* about the file itself: cut short, damaged */
+
+    ebs_setup *setup;
+    ebs_totals totals;
+    int64_t sampling_start_ns; /* of the first window; both 0 if there is none */
+    int64_t sampling_end_ns;   /* of the last window */
+    ebs_notices *notices;
+
+    GArray *modules;   /* of ebs_module */
+    GArray *functions; /* of ebs_function; a long run may hold one function twice */
+    GArray *frames;    /* of ebs_frame */
+    GArray *stacks;    /* of ebs_stack_node; a long run may hold one stack twice */
+    GArray *threads;   /* of ebs_thread */
+    GArray *windows;   /* of ebs_window, by time */
+    GArray *gaps;      /* of ebs_gap, by start */
+    GArray *periods;   /* of ebs_period_change, by time */
+
+    struct ebs_result_file *file; /* the reader's own */
+} ebs_result;
+
+ebs_error *ebs_result_open(const char *path, ebs_result **result);
+void ebs_result_free(ebs_result *result);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_result, ebs_result_free)
+
+/* Reads the setup alone, which is much cheaper than opening. */
+ebs_error *ebs_result_peek(const char *path, ebs_setup **setup);
+
+/* Checks the chunks that opening did not read. */
+void ebs_result_verify(ebs_result *result);
+
+typedef void (*ebs_sample_visitor)(void *context, const ebs_sample *sample);
+
+/* Visits the samples with from_ns <= time < to_ns, in order of time. */
+void ebs_result_scan_samples(ebs_result *result, int64_t from_ns, int64_t to_ns,
+                             ebs_sample_visitor visit, void *context);
+
+/* Fills `frames` with the frame IDs of `stack`, the leaf first, and returns their number.
+ * `root` gets one of EBS_ROOT_*. */
+size_t ebs_result_unfold(const ebs_result *result, uint32_t stack, uint32_t frames[EBS_MAX_DEPTH],
+                         uint32_t *root);
+
+static inline const ebs_recorded_event *ebs_result_event(const ebs_result *result, uint32_t id)
+{
+    return &g_array_index(result->setup->events, ebs_recorded_event, id);
+}
+
+static inline const ebs_module *ebs_result_module(const ebs_result *result, uint32_t id)
+{
+    return &g_array_index(result->modules, ebs_module, id);
+}
+
+static inline const ebs_function *ebs_result_function(const ebs_result *result, uint32_t id)
+{
+    return &g_array_index(result->functions, ebs_function, id);
+}
+
+static inline const ebs_frame *ebs_result_frame(const ebs_result *result, uint32_t id)
+{
+    return &g_array_index(result->frames, ebs_frame, id);
+}
+
+static inline const ebs_stack_node *ebs_result_stack(const ebs_result *result, uint32_t id)
+{
+    return &g_array_index(result->stacks, ebs_stack_node, id);
+}
+
+static inline const ebs_thread *ebs_result_thread(const ebs_result *result, uint32_t id)
+{
+    return &g_array_index(result->threads, ebs_thread, id);
+}
