@@ -1,0 +1,31 @@
+/* Results in other programs' formats. Each format streams: memory follows distinct stacks, not
+ * samples. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/locator.h"
+#include "analysis/selection.h"
+
+typedef struct {
+    ebs_selection *selection;
+    ebs_locator *locator;
+    const char *event; /* as `report --event` takes it, or NULL for the format's default */
+} ebs_export_request;
+
+/* An exporter need not check its writes to `out`: ebs_export_to_file does. */
+typedef ebs_error *(*ebs_exporter)(const ebs_export_request *request, FILE *out,
+                                   ebs_notices *notices);
+
+ebs_error *ebs_export_folded(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+ebs_error *ebs_export_pprof(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+/* `out` must be an empty file that can be read as well, not a pipe. */
+ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+
+/* Runs `exporter` into a file that only its owner can read, and that gets the name `path` only
+ * once it is whole. Never replaces one of the request's results. Standard output ("-"), a pipe or
+ * a device is written directly. */
+ebs_error *ebs_export_to_file(ebs_exporter exporter, const ebs_export_request *request,
+                              const char *path, ebs_notices *notices);
