@@ -15,3 +15,6 @@ char *ebs_advice_for_kernel_symbols(void);
 char *ebs_advice_for_cpu_wide_events(void);
 char *ebs_advice_for_wakers(void);
 char *ebs_advice_for_multiplexing(void); /* names the NMI watchdog when it holds a counter */
+char *ebs_advice_for_missing_pmu(void);
+char *ebs_advice_for_open_files(void);
+char *ebs_advice_for_tracepoints(void);

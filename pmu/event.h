@@ -39,9 +39,21 @@ typedef struct {
     uint64_t lowest_period;  /* the smallest value that is safe and that the PMU honours */
     uint64_t period_step;    /* the PMU rounds values to a multiple of this; 1 for most */
     bool kernel_hidden;      /* kernel code was left out because this user may not see it */
+    char *pmu;               /* its PMU in sysfs; NULL for the kernel's own events */
+    int precise_asked;       /* by the name or the request: 0 to 3 or EBS_PRECISE_* */
+    bool levels_named;       /* the name chose among user, kernel and hypervisor code */
 } ebs_event;
 
+/* On a hybrid CPU a generic event's config holds its PMU's type from this bit up. */
+#define EBS_PMU_TYPE_SHIFT 32
+
 void ebs_event_free(ebs_event *event);
+
+/* An array that owns its ebs_events. */
+GPtrArray *ebs_events_new(void);
+
+/* "type=4,config=0x20d1" */
+char *ebs_event_encoding(const ebs_event *event);
 
 /* Appends one ebs_event to `events`, or one per core type on a hybrid CPU. Each was opened once,
  * as a sampling event, to see that it works.
@@ -49,6 +61,12 @@ void ebs_event_free(ebs_event *event);
  * that cannot be sampled here is a usage error with the kernel's errnum and the remedy. */
 ebs_error *ebs_event_resolve(const ebs_event_request *request, GPtrArray *events,
                              ebs_notices *notices);
+
+/* The steps of ebs_event_resolve for an event from ebs_event_encode. Trying it opens it, steps
+ * down to what the kernel allows and sets its periods; it substitutes nothing. */
+ebs_error *ebs_event_try(ebs_event *event, bool system_wide);
+int ebs_event_best_precision(const ebs_event *event);
+void ebs_event_set_periods(ebs_event *event);
 
 /* Splits "a,cpu/event=1,umask=2/,b" at the commas that part events. */
 GStrv ebs_event_split_list(const char *list);

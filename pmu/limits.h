@@ -1,6 +1,7 @@
 /* What the kernel allows this user. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -12,3 +13,19 @@ size_t ebs_limit_ring_bytes(void);
 
 /* The most frames that the kernel puts in one call chain. */
 unsigned ebs_limit_chain_depth(void);
+
+/* kernel.perf_event_paranoid */
+int ebs_limit_paranoia(void);
+
+/* Whether this process has a capability where it counts: a container's root has none over the
+ * host's kernel if it lives in a user namespace. */
+bool ebs_limit_capable(int capability);
+
+/* CAP_PERFMON or CAP_SYS_ADMIN, which lift kernel.perf_event_paranoid. */
+bool ebs_limit_privileged(void);
+
+/* Whether a seccomp filter keeps perf_event_open from reaching the kernel. */
+bool ebs_limit_filtered(void);
+
+/* Whether the NMI watchdog takes one of the hardware counters. */
+bool ebs_limit_watchdog_holds_counter(void);

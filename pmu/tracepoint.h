@@ -17,3 +17,6 @@ uint64_t ebs_tracepoint_id(const ebs_tracepoint *tracepoint);
 
 /* The field's offset in a raw record, or -1 if there is no such field. */
 int ebs_tracepoint_offset(const ebs_tracepoint *tracepoint, const char *field);
+
+/* Every "system:name"; empty where tracefs cannot be read. */
+GStrv ebs_tracepoint_names(void);

@@ -1,0 +1,394 @@
+#include "pmu/event.h"
+
+#include <errno.h>
+#include <hwloc.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "pmu/advice.h"
+#include "pmu/counter.h"
+#include "pmu/encode.h"
+#include "pmu/sysfs.h"
+#include "pmu/tables.h"
+
+enum {
+    CLOCK_PERIOD = 996173, /* a prime near 1 ms that is out of step with a 1 ms loop */
+    CYCLES_PERIOD = 2000003,
+    HARDWARE_PERIOD = 100003,
+    FAULTS_PERIOD = 101,
+    LOWEST_CLOCK_PERIOD = 10000, /* the kernel's timer goes no lower */
+    LOWEST_CYCLES_PERIOD = 10007,
+    LOWEST_HARDWARE_PERIOD = 7,
+    IBS_STEP = 16,
+    IBS_LOWEST_PERIOD = 0x90,
+    IBS_PRECISION = 2,
+    CGROUP_SWITCHES = 11,
+};
+
+void ebs_event_free(ebs_event *event)
+{
+    if (!event)
+        return;
+    g_free(event->name);
+    g_free(event->requested);
+    g_free(event->cpus);
+    g_free(event->pmu);
+    g_free(event);
+}
+
+GPtrArray *ebs_events_new(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_free);
+}
+
+char *ebs_event_encoding(const ebs_event *event)
+{
+    const struct perf_event_attr *attr = &event->attr;
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "type=%u,config=0x%" PRIx64, attr->type, (uint64_t)attr->config);
+    if (attr->config1)
+        g_string_append_printf(text, ",config1=0x%" PRIx64, (uint64_t)attr->config1);
+    if (attr->config2)
+        g_string_append_printf(text, ",config2=0x%" PRIx64, (uint64_t)attr->config2);
+    return g_string_free(text, FALSE);
+}
+
+static bool is_generic(const ebs_event *event, uint32_t id)
+{
+    return event->attr.type == PERF_TYPE_HARDWARE && (uint32_t)event->attr.config == id;
+}
+
+static bool is_software(const ebs_event *event, uint64_t id)
+{
+    return event->attr.type == PERF_TYPE_SOFTWARE && event->attr.config == id;
+}
+
+static bool is_refusal(int errnum)
+{
+    return errnum == EACCES || errnum == EPERM;
+}
+
+static bool has_ibs(void)
+{
+    return ebs_sysfs_pmu_type("ibs_op") >= 0;
+}
+
+/* On AMD the kernel hands a precise event to Instruction-Based Sampling. */
+static bool uses_ibs(const ebs_event *event)
+{
+    return (event->pmu && g_str_has_prefix(event->pmu, "ibs_")) ||
+           (event->attr.precise_ip && has_ibs());
+}
+
+void ebs_event_set_periods(ebs_event *event)
+{
+    event->period_step = event->default_period = event->lowest_period = 1;
+    if (event->kind == EBS_EVENT_CLOCK) {
+        event->default_period = CLOCK_PERIOD;
+        event->lowest_period = LOWEST_CLOCK_PERIOD;
+    } else if (is_software(event, PERF_COUNT_SW_PAGE_FAULTS) ||
+               is_software(event, PERF_COUNT_SW_PAGE_FAULTS_MIN)) {
+        event->default_period = FAULTS_PERIOD;
+    } else if (is_generic(event, PERF_COUNT_HW_CPU_CYCLES) ||
+               is_generic(event, PERF_COUNT_HW_REF_CPU_CYCLES) ||
+               is_generic(event, PERF_COUNT_HW_INSTRUCTIONS)) {
+        event->default_period = CYCLES_PERIOD;
+        event->lowest_period = LOWEST_CYCLES_PERIOD;
+    } else if (event->kind == EBS_EVENT_HARDWARE) {
+        event->default_period = HARDWARE_PERIOD;
+        event->lowest_period = LOWEST_HARDWARE_PERIOD;
+    }
+    if (event->kind == EBS_EVENT_HARDWARE && uses_ibs(event)) {
+        event->period_step = IBS_STEP;
+        event->default_period -= event->default_period % IBS_STEP;
+        event->lowest_period = MAX(event->lowest_period / IBS_STEP * IBS_STEP, IBS_LOWEST_PERIOD);
+    }
+}
+
+/* An online CPU that has the event's PMU, or -1 where any will do. */
+static int cpu_for(const ebs_event *event, bool system_wide)
+{
+    if (!event->cpus)
+        return system_wide ? MAX(sched_getcpu(), 0) : -1;
+    g_autofree char *online_text = ebs_system_text("/sys/devices/system/cpu/online");
+    hwloc_bitmap_t cpus = hwloc_bitmap_alloc(), online = hwloc_bitmap_alloc_full();
+    hwloc_bitmap_list_sscanf(cpus, event->cpus);
+    if (online_text)
+        hwloc_bitmap_list_sscanf(online, online_text);
+    if (hwloc_bitmap_intersects(cpus, online))
+        hwloc_bitmap_and(cpus, cpus, online);
+    int cpu = hwloc_bitmap_first(cpus);
+    hwloc_bitmap_free(cpus);
+    hwloc_bitmap_free(online);
+    return cpu;
+}
+
+static struct perf_event_attr sampling_attr(const ebs_event *event)
+{
+    struct perf_event_attr attr = event->attr;
+    attr.sample_period = CYCLES_PERIOD - CYCLES_PERIOD % IBS_STEP;
+    attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID;
+    return attr;
+}
+
+static int probe(const ebs_event *event, bool system_wide)
+{
+    struct perf_event_attr attr = sampling_attr(event);
+    return ebs_counter_probe(&attr, system_wide ? -1 : 0, cpu_for(event, system_wide));
+}
+
+/* Tries the event as it is, then in the forms that particular PMUs and kernels insist on. */
+static int probe_forms(ebs_event *event, bool system_wide)
+{
+    struct perf_event_attr plain = event->attr;
+    int errnum = probe(event, system_wide);
+    if (!errnum || is_refusal(errnum) || event->kind != EBS_EVENT_HARDWARE || !event->pmu)
+        return errnum;
+    if (uses_ibs(event)) /* tells user from kernel code only in software, from Linux 6.14 */
+        ebs_error_free(ebs_sysfs_apply_terms("ibs_op", "swfilt", &event->attr));
+    else if (errnum == EOPNOTSUPP && !plain.exclude_host) /* Apple's cannot count in guests */
+        event->attr.exclude_guest = 1;
+    else if (event->cpus && (plain.type == PERF_TYPE_HARDWARE || plain.type == PERF_TYPE_HW_CACHE))
+        event->attr.config = (uint32_t)plain.config; /* before Linux 6.6 Arm goes by the CPU */
+    if (memcmp(&plain, &event->attr, sizeof plain) != 0 && !probe(event, system_wide))
+        return 0;
+    event->attr = plain;
+    return errnum;
+}
+
+static int probe_levels(ebs_event *event, bool system_wide)
+{
+    int errnum = probe_forms(event, system_wide);
+    if (!is_refusal(errnum) || event->levels_named || event->kernel_hidden)
+        return errnum;
+    event->attr.exclude_kernel = event->attr.exclude_hv = 1;
+    event->kernel_hidden = true;
+    return probe_forms(event, system_wide);
+}
+
+/* Most PMUs accept any precision and ignore it, so only what sysfs promises is tried. */
+int ebs_event_best_precision(const ebs_event *event)
+{
+    if (event->kind != EBS_EVENT_HARDWARE || !event->pmu)
+        return 0;
+    g_autofree char *text = ebs_sysfs_pmu_text(event->pmu, "caps", "max_precise");
+    int promised = text ? (int)strtol(text, NULL, 10) : 0;
+    return CLAMP(promised, has_ibs() ? IBS_PRECISION : 0, 3);
+}
+
+static int probe_precisions(ebs_event *event, bool system_wide)
+{
+    int level =
+        event->precise_asked > 0 ? MIN(event->precise_asked, ebs_event_best_precision(event)) : 0;
+    for (;; level--) {
+        event->attr.precise_ip = (unsigned)level;
+        int errnum = probe_levels(event, system_wide);
+        if (!errnum || level == 0)
+            return errnum;
+    }
+}
+
+static ebs_error *unusable(const char *name, int errnum, const char *advice)
+{
+    ebs_error *error = ebs_error_usage("cannot sample %s: %s", name, advice);
+    error->errnum = errnum;
+    return error;
+}
+
+static bool happens_in_kernel_only(const ebs_event *event)
+{
+    if (event->attr.type == PERF_TYPE_TRACEPOINT) /* system calls are charged to their caller */
+        return !g_str_has_prefix(event->name, "syscalls:") &&
+               !g_str_has_prefix(event->name, "probe_") && !g_str_has_prefix(event->name, "sdt_") &&
+               !g_str_has_prefix(event->name, "uprobes:");
+    return is_software(event, PERF_COUNT_SW_CONTEXT_SWITCHES) ||
+           is_software(event, PERF_COUNT_SW_CPU_MIGRATIONS) || is_software(event, CGROUP_SWITCHES);
+}
+
+static ebs_error *refuse_silent_event(const ebs_event *event)
+{
+    if (!event->attr.exclude_kernel || !happens_in_kernel_only(event))
+        return NULL;
+    g_autofree char *remedy =
+        event->kernel_hidden ? ebs_advice_for_kernel_samples() : g_strdup("leave out :u");
+    g_autofree char *advice = g_strdup_printf(
+        "it happens in kernel code only, so it would give no sample: %s%s", remedy,
+        event->attr.type == PERF_TYPE_SOFTWARE ? " (`ebs switches` needs no event)" : "");
+    return unusable(event->name, event->kernel_hidden ? EACCES : EINVAL, advice);
+}
+
+ebs_error *ebs_event_try(ebs_event *event, bool system_wide)
+{
+    int errnum = probe_precisions(event, system_wide);
+    if (errnum) {
+        struct perf_event_attr attr = sampling_attr(event);
+        g_autofree char *advice = ebs_advice_for_open(&attr, system_wide ? -1 : 0, errnum);
+        return unusable(event->name, errnum, advice);
+    }
+    ebs_event_set_periods(event);
+    return refuse_silent_event(event);
+}
+
+static const char *why_less_precise(const ebs_event *event)
+{
+    if (event->kind == EBS_EVENT_CLOCK)
+        return "a timer's samples cannot be precise";
+    if (ebs_event_best_precision(event) == 0)
+        return "this machine has no precise sampling";
+    if (!has_ibs())
+        return "the CPU has no more for this event";
+    if (event->attr.precise_ip)
+        return "AMD's IBS has no more";
+    return "AMD's IBS takes only cycles and r0c1; it needs Linux 6.2 to follow a process, and "
+           "6.14 to leave out kernel code";
+}
+
+/* The kernel's own events have no skid, so there is nothing to step down from. */
+static ebs_error *report_precision(const ebs_event *event, bool strict, ebs_notices *notices)
+{
+    int asked = event->precise_asked, got = (int)event->attr.precise_ip;
+    if (asked == EBS_PRECISE_BEST || got >= asked || event->kind == EBS_EVENT_SOFTWARE)
+        return NULL;
+    if (strict) {
+        g_autofree char *advice =
+            g_strdup_printf("precision %d was asked for and %d is possible: %s; ask for :P, or "
+                            "leave out --strict",
+                            asked, got, why_less_precise(event));
+        return unusable(event->name, EOPNOTSUPP, advice);
+    }
+    ebs_notice(notices, "%s is sampled at precision %d, not %d: %s", event->name, got, asked,
+               why_less_precise(event));
+    return NULL;
+}
+
+static void report_limits(const ebs_event *event, ebs_notices *notices)
+{
+    if (event->kernel_hidden) {
+        g_autofree char *advice = ebs_advice_for_kernel_samples();
+        ebs_notice(notices, "sampling user code only: %s", advice);
+    }
+    if (event->kind == EBS_EVENT_HARDWARE && !ebs_tables_know_cpu())
+        ebs_notice(notices, "libpfm4 has no table for this CPU, so its own event names are "
+                            "unknown; generic names, sysfs names and raw codes work");
+}
+
+static bool can_become_clock(const ebs_event *event, const ebs_error *error)
+{
+    return is_generic(event, PERF_COUNT_HW_CPU_CYCLES) &&
+           (error->errnum == ENOENT || error->errnum == EOPNOTSUPP || error->errnum == ENODEV ||
+            error->errnum == ENXIO);
+}
+
+static void become_clock(ebs_event *event)
+{
+    bool user = !event->attr.exclude_user, kernel = !event->attr.exclude_kernel;
+    g_free(event->name);
+    event->name = g_strconcat("cpu-clock", event->levels_named && (user || kernel) ? ":" : NULL,
+                              user ? "u" : "", kernel ? "k" : "", NULL);
+    g_clear_pointer(&event->cpus, g_free);
+    g_clear_pointer(&event->pmu, g_free);
+    event->kind = EBS_EVENT_CLOCK;
+    event->attr.type = PERF_TYPE_SOFTWARE;
+    event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
+    event->attr.pinned = 0;
+}
+
+/* Keeps the events that open. If none does, the first stays, and the error is its own. */
+static ebs_error *keep_usable(GPtrArray *events, bool system_wide)
+{
+    g_autoptr(ebs_error) first_error = ebs_event_try(events->pdata[0], system_wide);
+    for (guint i = events->len - 1; i > 0; i--) {
+        g_autoptr(ebs_error) error = ebs_event_try(events->pdata[i], system_wide);
+        if (error)
+            g_ptr_array_remove_index(events, i);
+    }
+    if (!first_error || events->len == 1)
+        return g_steal_pointer(&first_error);
+    g_ptr_array_remove_index(events, 0);
+    return NULL;
+}
+
+static gboolean is_on_pmu(const void *event, const void *pmu)
+{
+    return g_strcmp0(((const ebs_event *)event)->pmu, pmu) == 0;
+}
+
+static ebs_error *report_missing_cores(const ebs_event_request *request, GPtrArray *events,
+                                       ebs_notices *notices)
+{
+    const ebs_event *first = events->pdata[0];
+    if (!first->cpus || g_str_has_prefix(request->name, first->pmu))
+        return NULL;
+    for (guint i = 0; i < ebs_core_pmus()->len; i++) {
+        const ebs_core_pmu *core = &g_array_index(ebs_core_pmus(), ebs_core_pmu, i);
+        if (g_ptr_array_find_with_equal_func(events, core->name, is_on_pmu, NULL))
+            continue;
+        g_autofree char *cause =
+            g_strdup_printf("the %s cores (CPUs %s) do not have it", core->name, core->cpus);
+        if (request->strict)
+            return unusable(request->name, ENOENT, cause);
+        ebs_notice(notices, "%s is not sampled everywhere: %s", request->name, cause);
+    }
+    return NULL;
+}
+
+static ebs_error *substitute(const ebs_event_request *request, ebs_event *event,
+                             ebs_notices *notices)
+{
+    become_clock(event);
+    EBS_TRY(ebs_event_try(event, request->system_wide));
+    ebs_notice(notices,
+               "this machine has no hardware PMU that can sample cycles, so %s (nanoseconds of "
+               "CPU time) is sampled instead; `ebs doctor` says more",
+               event->name);
+    return NULL;
+}
+
+ebs_error *ebs_event_resolve(const ebs_event_request *request, GPtrArray *events,
+                             ebs_notices *notices)
+{
+    g_autoptr(GPtrArray) found = ebs_events_new();
+    EBS_TRY(ebs_event_encode(request->name, found));
+    for (guint i = 0; i < found->len && request->precise != EBS_PRECISE_UNSET; i++)
+        ((ebs_event *)found->pdata[i])->precise_asked = request->precise;
+    g_autoptr(ebs_error) error = keep_usable(found, request->system_wide);
+    if (error && !can_become_clock(found->pdata[0], error))
+        return g_steal_pointer(&error);
+    if (error && request->strict)
+        return ebs_error_append(g_steal_pointer(&error), " (--strict forbids the substitute)");
+    if (error)
+        EBS_TRY(substitute(request, found->pdata[0], notices));
+    EBS_TRY(report_missing_cores(request, found, notices));
+    for (guint i = 0; i < found->len; i++)
+        EBS_TRY(report_precision(found->pdata[i], request->strict, notices));
+    while (found->len) {
+        report_limits(found->pdata[0], notices);
+        g_ptr_array_add(events, g_ptr_array_steal_index(found, 0));
+    }
+    return NULL;
+}
+
+/* The kernel checks at open that a group fits an empty PMU; it leaves disabled members out of
+ * that check, so only the leader is disabled. */
+bool ebs_events_fit_together(const ebs_event *const *events, size_t count, bool system_wide)
+{
+    g_autofree int *fds = g_new(int, count);
+    size_t opened = 0;
+    for (; opened < count; opened++) {
+        if (g_strcmp0(events[opened]->cpus, events[0]->cpus) != 0)
+            break;
+        struct perf_event_attr attr = sampling_attr(events[opened]);
+        attr.disabled = opened == 0;
+        attr.enable_on_exec = opened == 0;
+        fds[opened] = ebs_counter_open(&attr, system_wide ? -1 : 0, cpu_for(events[0], system_wide),
+                                       opened ? fds[0] : -1);
+        if (fds[opened] < 0)
+            break;
+    }
+    for (size_t i = opened; i > 0; i--)
+        close(fds[i - 1]);
+    return opened == count;
+}
