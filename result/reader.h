@@ -33,7 +33,7 @@ typedef struct {
     struct ebs_result_file *file; /* the reader's own */
 } ebs_result;
 
-ebs_error *ebs_result_open(const char *path, ebs_result **result);
+ebs_error *ebs_result_open(const char *path, ebs_result **out);
 void ebs_result_free(ebs_result *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_result, ebs_result_free)
 

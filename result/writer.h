@@ -46,7 +46,7 @@ const char *ebs_batch_text(ebs_batch *batch, const char *text);
 typedef struct ebs_writer ebs_writer;
 
 /* Borrows `fd`, and writes the header and the setup to it. */
-ebs_error *ebs_writer_new(int fd, const ebs_setup *setup, ebs_writer **writer);
+ebs_error *ebs_writer_new(int fd, const ebs_setup *setup, ebs_writer **out);
 void ebs_writer_free(ebs_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_writer, ebs_writer_free)
 

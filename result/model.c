@@ -1,0 +1,53 @@
+#include "result/model.h"
+
+static void clear_event(void *data)
+{
+    ebs_recorded_event *event = data;
+    g_free(event->name);
+    g_free(event->requested);
+    g_free(event->encoding);
+}
+
+static void clear_ratio(void *data)
+{
+    g_free(((ebs_ratio *)data)->name);
+}
+
+ebs_setup *ebs_setup_new(void)
+{
+    ebs_setup *setup = g_new0(ebs_setup, 1);
+    setup->rank = -1;
+    setup->cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    setup->online_cpus = g_array_new(FALSE, FALSE, sizeof(int));
+    setup->events = g_array_new(FALSE, FALSE, sizeof(ebs_recorded_event));
+    setup->ratios = g_array_new(FALSE, FALSE, sizeof(ebs_ratio));
+    g_array_set_clear_func(setup->events, clear_event);
+    g_array_set_clear_func(setup->ratios, clear_ratio);
+    return setup;
+}
+
+void ebs_setup_free(ebs_setup *setup)
+{
+    if (!setup)
+        return;
+    char *texts[] = {setup->ebs_version, setup->activity,     setup->target,    setup->host,
+                     setup->kernel,      setup->architecture, setup->processor, setup->job};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(texts[i]);
+    g_array_unref(setup->cpus);
+    g_array_unref(setup->online_cpus);
+    g_array_unref(setup->events);
+    g_array_unref(setup->ratios);
+    g_free(setup);
+}
+
+const char *ebs_stop_reason_name(ebs_stop_reason reason)
+{
+    static const char *const names[] = {
+        [EBS_STOP_NOT_YET] = "error",     [EBS_STOP_APPLICATION_EXIT] = "application-exit",
+        [EBS_STOP_DURATION] = "duration", [EBS_STOP_MAX_SAMPLES] = "max-samples",
+        [EBS_STOP_MAX_SIZE] = "max-size", [EBS_STOP_INTERRUPTED] = "interrupted",
+        [EBS_STOP_ERROR] = "error",
+    };
+    return names[reason];
+}

@@ -1,0 +1,182 @@
+/* The setup chunk: one JSON object, so that later versions can add to it. */
+#include <jansson.h>
+
+#include "result/codecs.h"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
+
+typedef enum {
+    TEXT,
+    FLAG,
+    INT,
+    INT64,
+    EVENT_ID
+} field_type;
+
+typedef struct {
+    const char *key;
+    field_type type;
+    size_t offset;
+} field;
+
+#define FIELD(owner, name, type)                                                                   \
+    {                                                                                              \
+#name, type, offsetof(owner, name)                                                         \
+    }
+
+static const field setup_fields[] = {
+    FIELD(ebs_setup, ebs_version, TEXT),
+    FIELD(ebs_setup, activity, TEXT),
+    FIELD(ebs_setup, target, TEXT),
+    FIELD(ebs_setup, host, TEXT),
+    FIELD(ebs_setup, kernel, TEXT),
+    FIELD(ebs_setup, architecture, TEXT),
+    FIELD(ebs_setup, processor, TEXT),
+    FIELD(ebs_setup, job, TEXT),
+    FIELD(ebs_setup, rank, INT),
+    FIELD(ebs_setup, start_realtime_ns, INT64),
+    FIELD(ebs_setup, utc_offset_s, INT),
+    FIELD(ebs_setup, rate, INT),
+    FIELD(ebs_setup, whole_machine, FLAG),
+    FIELD(ebs_setup, has_stacks, FLAG),
+    FIELD(ebs_setup, has_lifetimes, FLAG),
+    FIELD(ebs_setup, has_switches, FLAG),
+    FIELD(ebs_setup, has_next_threads, FLAG),
+    FIELD(ebs_setup, has_wakers, FLAG),
+    FIELD(ebs_setup, has_switch_stacks, FLAG),
+    {0},
+};
+
+static const field event_fields[] = {
+    FIELD(ebs_recorded_event, name, TEXT),
+    FIELD(ebs_recorded_event, requested, TEXT),
+    FIELD(ebs_recorded_event, encoding, TEXT),
+    FIELD(ebs_recorded_event, is_clock, FLAG),
+    FIELD(ebs_recorded_event, calibrated, FLAG),
+    FIELD(ebs_recorded_event, user, FLAG),
+    FIELD(ebs_recorded_event, kernel, FLAG),
+    FIELD(ebs_recorded_event, precise, INT),
+    {0},
+};
+
+static const field ratio_fields[] = {
+    FIELD(ebs_ratio, name, TEXT),
+    FIELD(ebs_ratio, of, EVENT_ID),
+    FIELD(ebs_ratio, per, EVENT_ID),
+    {0},
+};
+
+static json_t *value_to_json(field_type type, const void *value)
+{
+    if (type == TEXT) {
+        const char *text = *(char *const *)value;
+        g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
+        return json_string(valid);
+    }
+    if (type == FLAG)
+        return json_boolean(*(const bool *)value);
+    return json_integer(type == INT64 ? *(const int64_t *)value : *(const int *)value);
+}
+
+static void value_from_json(field_type type, const json_t *json, void *value)
+{
+    if (type == TEXT)
+        *(char **)value = g_strdup(json_is_string(json) ? json_string_value(json) : "");
+    else if (type == FLAG)
+        *(bool *)value = json_is_true(json);
+    else if (type == INT64)
+        *(int64_t *)value = json_integer_value(json);
+    else
+        *(int *)value = (int)json_integer_value(json);
+}
+
+static json_t *object_to_json(const field *fields, const void *object)
+{
+    json_t *json = json_object();
+    for (; fields->key; fields++)
+        json_object_set_new(json, fields->key,
+                            value_to_json(fields->type, (const char *)object + fields->offset));
+    return json;
+}
+
+static void object_from_json(const field *fields, const json_t *json, void *object)
+{
+    for (; fields->key; fields++)
+        value_from_json(fields->type, json_object_get(json, fields->key),
+                        (char *)object + fields->offset);
+}
+
+/* With no `fields`, the elements are ints. */
+static json_t *array_to_json(const field *fields, GArray *array)
+{
+    json_t *json = json_array();
+    for (guint i = 0; i < array->len; i++) {
+        const void *element = array->data + (size_t)i * g_array_get_element_size(array);
+        json_array_append_new(json, fields ? object_to_json(fields, element)
+                                           : value_to_json(INT, element));
+    }
+    return json;
+}
+
+static void array_from_json(const field *fields, const json_t *json, GArray *array)
+{
+    g_array_set_size(array, (guint)json_array_size(json));
+    for (guint i = 0; i < array->len; i++) {
+        void *element = array->data + (size_t)i * g_array_get_element_size(array);
+        if (fields)
+            object_from_json(fields, json_array_get(json, i), element);
+        else
+            value_from_json(INT, json_array_get(json, i), element);
+    }
+}
+
+void ebs_setup_encode(const ebs_setup *setup, ebs_packer *packer)
+{
+    g_autoptr(json_t) json = object_to_json(setup_fields, setup);
+    json_object_set_new(json, "cpus", array_to_json(NULL, setup->cpus));
+    json_object_set_new(json, "online_cpus", array_to_json(NULL, setup->online_cpus));
+    json_object_set_new(json, "events", array_to_json(event_fields, setup->events));
+    json_object_set_new(json, "ratios", array_to_json(ratio_fields, setup->ratios));
+    g_autofree char *text = json_dumps(json, JSON_COMPACT);
+    ebs_put_text(&packer->columns[0], text);
+    ebs_packer_add_chunk(packer, EBS_CHUNK_SETUP, 0, 0);
+}
+
+static bool cpus_rise(const GArray *cpus)
+{
+    int previous = -1;
+    for (guint i = 0; i < cpus->len; i++) {
+        if (g_array_index(cpus, int, i) <= previous)
+            return false;
+        previous = g_array_index(cpus, int, i);
+    }
+    return previous >= 0 && previous < EBS_MAX_CPUS;
+}
+
+static bool is_sound(const ebs_setup *setup)
+{
+    enum {
+        DAY_S = 86400
+    };
+    for (guint i = 0; i < setup->ratios->len; i++) {
+        const ebs_ratio *ratio = &g_array_index(setup->ratios, ebs_ratio, i);
+        if (ratio->of >= setup->events->len || ratio->per >= setup->events->len)
+            return false;
+    }
+    return cpus_rise(setup->cpus) && cpus_rise(setup->online_cpus) &&
+           setup->events->len <= EBS_MAX_EVENTS && setup->start_realtime_ns >= 0 &&
+           setup->start_realtime_ns < INT64_MAX / 4 * 3 && setup->utc_offset_s > -DAY_S &&
+           setup->utc_offset_s < DAY_S;
+}
+
+ebs_setup *ebs_setup_decode(ebs_unpacker *unpacker)
+{
+    g_autoptr(json_t) json = json_loads(ebs_get_text(&unpacker->columns[0]), 0, NULL);
+    g_autoptr(ebs_setup) setup = ebs_setup_new();
+    object_from_json(setup_fields, json, setup);
+    array_from_json(NULL, json_object_get(json, "cpus"), setup->cpus);
+    array_from_json(NULL, json_object_get(json, "online_cpus"), setup->online_cpus);
+    array_from_json(event_fields, json_object_get(json, "events"), setup->events);
+    array_from_json(ratio_fields, json_object_get(json, "ratios"), setup->ratios);
+    return is_sound(setup) ? g_steal_pointer(&setup) : NULL;
+}
