@@ -1,0 +1,58 @@
+#include "cli/reading.h"
+
+#include "cli/command.h"
+
+void ebs_reading_add_filters(GOptionContext *context, ebs_reading_options *reading)
+{
+    ebs_filter *filter = &reading->filter;
+    const GOptionEntry entries[] = {
+        {"from", 0, 0, G_OPTION_ARG_FILENAME, &filter->from,
+         "Start at an offset (12.5s) or a time of day (01:23:45)", "TIME"},
+        {"to", 0, 0, G_OPTION_ARG_FILENAME, &filter->to, "End at this time", "TIME"},
+        {"at", 0, 0, G_OPTION_ARG_FILENAME, &filter->at, "Only the interval around this time",
+         "TIME"},
+        {"interval", 0, 0, G_OPTION_ARG_FILENAME, &filter->interval,
+         "The width of --at (default 1s) and of a timeline's rows", "LENGTH"},
+        {"thread", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->threads,
+         "Only these threads, by TID, by name or as 701.2", "LIST"},
+        {"pid", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->pids, "Only these processes", "LIST"},
+        {"cpu", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->cpus, "Only these CPUs, as in 0-3,8",
+         "LIST"},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading)
+{
+    const GOptionEntry entries[] = {
+        {"symbol-path", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reading->symbol_paths,
+         "Also look here for binaries and debug files", "DIR"},
+        {"source-map", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reading->source_maps,
+         "Sources that were built under OLD are now under NEW", "OLD=NEW"},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+}
+
+ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results)
+{
+    return ebs_selection_new((const char *const *)results, &reading->filter, &reading->selection);
+}
+
+void ebs_reading_close(ebs_reading_options *reading)
+{
+    if (reading->selection)
+        ebs_say_notices(ebs_selection_warnings(reading->selection));
+    ebs_selection_free(reading->selection);
+    g_free(reading->filter.from);
+    g_free(reading->filter.to);
+    g_free(reading->filter.at);
+    g_free(reading->filter.interval);
+    g_strfreev(reading->filter.threads);
+    g_strfreev(reading->filter.pids);
+    g_strfreev(reading->filter.cpus);
+    g_strfreev(reading->symbol_paths);
+    g_strfreev(reading->source_maps);
+    *reading = (ebs_reading_options){0};
+}
