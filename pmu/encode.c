@@ -125,7 +125,7 @@ static void add_from_other_tables(const ebs_spelling *spelling, const char *cove
     for (char **table = tables; *table; table++) {
         struct perf_event_attr attr = {0};
         g_autofree char *name = g_strdup_printf("%s::%s", *table, spelling->body);
-        g_autoptr(ebs_error) error = ebs_tables_encode(name, &attr);
+        g_autoptr(ebs_error) error = ebs_tables_lookup(name, &attr);
         const char *core = error ? NULL : core_for_table_event(&attr);
         if (core && core != covered)
             add_event(spelling, &attr, core, events);
@@ -135,7 +135,7 @@ static void add_from_other_tables(const ebs_spelling *spelling, const char *cove
 static ebs_error *encode_from_tables(const ebs_spelling *spelling, GPtrArray *events)
 {
     struct perf_event_attr attr = {0};
-    EBS_TRY(ebs_tables_encode(spelling->body, &attr));
+    EBS_TRY(ebs_tables_lookup(spelling->body, &attr));
     const char *core = core_for_table_event(&attr);
     if (core && g_str_has_prefix(core, "armv") && attr.config < ARM_COMMON_EVENTS) {
         attr.type = PERF_TYPE_RAW;

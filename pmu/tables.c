@@ -125,7 +125,7 @@ static ebs_error *explain(const char *name, int code)
     return ebs_error_usage("it needs a unit mask after a colon; %s", hint);
 }
 
-ebs_error *ebs_tables_encode(const char *name, struct perf_event_attr *attr)
+ebs_error *ebs_tables_lookup(const char *name, struct perf_event_attr *attr)
 {
     start();
     /* The library writes its own idea of the structure, which may be longer than the kernel's. */

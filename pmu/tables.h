@@ -17,7 +17,7 @@ bool ebs_tables_know_cpu(void);
 bool ebs_tables_have(const char *name);
 
 /* Sets `type` and the config words. */
-ebs_error *ebs_tables_encode(const char *name, struct perf_event_attr *attr);
+ebs_error *ebs_tables_lookup(const char *name, struct perf_event_attr *attr);
 
 /* Every event of the cores' tables, once for each unit mask. */
 void ebs_tables_each(ebs_name_visitor *visit, void *context);
