@@ -31,6 +31,15 @@ enum {
     EBS_DURATION_NONE = 0
 };
 
+enum {
+    EBS_LARGEST_XML = 1 << 20, /* bytes in an activity or an event file */
+    EBS_MOST_EVENTS = 64,      /* and as many ratios */
+    EBS_MOST_GROUPS = 1024,    /* in one event file */
+    EBS_MOST_VARIABLES = 1024,
+    EBS_HIGHEST_RATE = 100000,
+    EBS_SMALLEST_MAX_SIZE = 4096
+};
+
 /* Every `place` is "FILE:LINE" for ebs_error_at, or NULL for what came from an option. */
 
 typedef struct {
@@ -39,18 +48,27 @@ typedef struct {
     ebs_choice calibrate;
     int precise; /* 0 to 3 or EBS_PRECISE_* */
     bool optional;
+    char *group; /* the group that it came from, or NULL */
     char *place;
 } ebs_event_setting;
+
+ebs_event_setting *ebs_event_setting_new(const char *name);
+void ebs_event_setting_free(ebs_event_setting *event);
 
 typedef struct {
     char *name;
     char *of; /* each is exactly the name of one of the activity's events */
     char *per;
+    char *group;
     char *place;
 } ebs_ratio_setting;
 
+ebs_ratio_setting *ebs_ratio_setting_copy(const ebs_ratio_setting *ratio);
+void ebs_ratio_setting_free(ebs_ratio_setting *ratio);
+
 typedef struct {
-    char *name; /* NULL if it has none */
+    char *name;        /* NULL if it has none */
+    char *description; /* likewise */
 
     GStrv command;     /* NULL without an application; a path is ready to use from `directory` */
     char *directory;   /* NULL for the current one */
@@ -89,6 +107,8 @@ typedef struct {
     char *ack_fifo;     /* NULL without one */
 } ebs_activity;
 
+/* With every default, but no event. */
+ebs_activity *ebs_activity_new(void);
 void ebs_activity_free(ebs_activity *activity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity, ebs_activity_free)
 
@@ -102,7 +122,11 @@ ebs_activity_options *ebs_activity_options_new(GOptionContext *context);
 void ebs_activity_options_free(ebs_activity_options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity_options, ebs_activity_options_free)
 
+/* What --config named, or NULL. */
+const char *ebs_activity_options_config(const ebs_activity_options *options);
+
 /* Defaults, then `file` (or --config if it is NULL), then the parsed options, then `command`
- * unless it is NULL. Finds every mistake that does not depend on the machine. */
+ * unless it is NULL. Finds every mistake that does not depend on the machine.
+ * `options` may be NULL. */
 ebs_error *ebs_activity_load(const ebs_activity_options *options, const char *file,
                              char *const *command, ebs_activity **activity);

@@ -1,0 +1,206 @@
+/* From a command line to a draft. */
+#include <string.h>
+
+#include "activity/draft.h"
+#include "pmu/event.h"
+
+#define FIFO_PREFIX "fifo:"
+
+typedef struct {
+    GStrv values; /* one for each time that the option was given */
+    gboolean on;  /* for flags */
+    gboolean off;
+    char *opposite; /* a flag's other name */
+    char *help;
+} given;
+
+struct ebs_activity_options {
+    char *config;
+    GStrv events;
+    GStrv groups;
+    char *event_file;
+    GStrv variables;
+    char *control;
+    given settings[EBS_SETTINGS];
+};
+
+static void add_entry(GOptionContext *context, GOptionEntry entry)
+{
+    g_option_context_add_main_entries(context, (GOptionEntry[]){entry, {0}}, NULL);
+}
+
+/* Each flag has an opposite, to override a file; --help shows the one that leaves the default. */
+static void add_flag(GOptionContext *context, const ebs_setting *setting, given *flag)
+{
+    bool negative = g_str_has_prefix(setting->option, "no-");
+    flag->opposite = negative ? g_strdup(setting->option + strlen("no-"))
+                              : g_strconcat("no-", setting->option, NULL);
+    add_entry(context, (GOptionEntry){setting->option, 0, 0, G_OPTION_ARG_NONE,
+                                      negative ? &flag->off : &flag->on, setting->help, NULL});
+    add_entry(context, (GOptionEntry){flag->opposite, 0, G_OPTION_FLAG_HIDDEN, G_OPTION_ARG_NONE,
+                                      negative ? &flag->on : &flag->off, NULL, NULL});
+}
+
+static void add_value(GOptionContext *context, const ebs_setting *setting, given *value)
+{
+    value->help = setting->initial
+                      ? g_strdup_printf("%s (default: %s)", setting->help, setting->initial)
+                      : g_strdup(setting->help);
+    add_entry(context, (GOptionEntry){setting->option, 0, 0, G_OPTION_ARG_FILENAME_ARRAY,
+                                      &value->values, value->help, setting->placeholder});
+}
+
+ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
+{
+    ebs_activity_options *options = g_new0(ebs_activity_options, 1);
+    const GOptionEntry lists[] = {
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &options->config,
+         "An activity file, or the name of a shipped one; options override it", "FILE"},
+        {"events", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->events,
+         "Events to sample, or none for context switches alone (default: " EBS_DEFAULT_EVENT ")",
+         "A,B"},
+        {"event-group", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->groups,
+         "Sample the events of these groups", "G"},
+        {"event-file", 0, 0, G_OPTION_ARG_FILENAME, &options->event_file,
+         "Take the groups from this file instead of the shipped ones", "FILE"},
+        {"env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->variables,
+         "Add a variable to the application's environment", "NAME=VALUE"},
+        {0},
+    };
+    g_option_context_add_main_entries(context, lists, NULL);
+    for (int id = 0; id < EBS_SETTINGS; id++) {
+        const ebs_setting *setting = &ebs_activity_settings[id];
+        if (setting->option)
+            (setting->placeholder ? add_value : add_flag)(context, setting, &options->settings[id]);
+    }
+    add_entry(context, (GOptionEntry){"control", 0, 0, G_OPTION_ARG_FILENAME, &options->control,
+                                      "Read enable and disable lines from CTL; answer ack on ACK",
+                                      FIFO_PREFIX "CTL[,ACK]"});
+    return options;
+}
+
+void ebs_activity_options_free(ebs_activity_options *options)
+{
+    if (!options)
+        return;
+    for (int id = 0; id < EBS_SETTINGS; id++) {
+        g_strfreev(options->settings[id].values);
+        g_free(options->settings[id].opposite);
+        g_free(options->settings[id].help);
+    }
+    g_free(options->config);
+    g_strfreev(options->events);
+    g_strfreev(options->groups);
+    g_free(options->event_file);
+    g_strfreev(options->variables);
+    g_free(options->control);
+    g_free(options);
+}
+
+const char *ebs_activity_options_config(const ebs_activity_options *options)
+{
+    return options->config;
+}
+
+static ebs_error *set(ebs_draft *draft, ebs_setting_id id, const char *text)
+{
+    g_clear_pointer(&draft->places[id], g_free);
+    draft->by_option[id] = true;
+    return ebs_setting_parse(&ebs_activity_settings[id], text, NULL, draft->activity);
+}
+
+/* Of several values the last holds, except that lists of processes add up. */
+static ebs_error *apply_setting(ebs_draft *draft, ebs_setting_id id, const given *said)
+{
+    const char *option = ebs_activity_settings[id].option;
+    if (said->on && said->off)
+        return ebs_error_usage("--%s and --%s contradict each other; give one", option,
+                               said->opposite);
+    if (said->on || said->off)
+        return set(draft, id, said->on ? "true" : "false");
+    if (!said->values)
+        return NULL;
+    if (id == EBS_SET_PIDS) {
+        g_autofree char *all = g_strjoinv(",", said->values);
+        return ebs_error_prefix(set(draft, id, all), "--%s: ", option);
+    }
+    for (char **value = said->values; *value; value++)
+        EBS_TRY(ebs_error_prefix(set(draft, id, *value), "--%s: ", option));
+    return NULL;
+}
+
+static ebs_error *add_events(ebs_event_group *list, const char *text)
+{
+    g_auto(GStrv) names = ebs_event_split_list(text);
+    bool complete = *names;
+    for (char **name = names; complete && *name; name++) {
+        complete = *g_strstrip(*name);
+        g_ptr_array_add(list->events, ebs_event_setting_new(*name));
+    }
+    if (!complete)
+        return ebs_error_usage("--events: a name is missing in '%.60s'; write it like "
+                               "cycles,instructions",
+                               text);
+    return NULL;
+}
+
+static ebs_error *add_groups(ebs_event_group *list, const char *file, const char *text)
+{
+    g_auto(GStrv) names = g_strsplit(text, ",", -1);
+    if (!*names)
+        return ebs_error_usage("--event-group: the name is empty; 'ebs events' lists the groups");
+    for (char **name = names; *name; name++)
+        EBS_TRY(ebs_event_group_include(list, file, g_strstrip(*name)));
+    return NULL;
+}
+
+static ebs_error *apply_events(ebs_draft *draft, const ebs_activity_options *options)
+{
+    if (options->event_file && !options->groups)
+        return ebs_error_usage("--event-file only says where groups are; add --event-group NAME");
+    if (!options->events && !options->groups)
+        return NULL;
+    g_autoptr(ebs_event_group) replaced = draft->list;
+    draft->list = ebs_event_group_new();
+    draft->events_by_option = true;
+    for (char **text = options->events; text && *text; text++)
+        EBS_TRY(add_events(draft->list, *text));
+    for (char **text = options->groups; text && *text; text++)
+        EBS_TRY(add_groups(draft->list, options->event_file, *text));
+    ebs_event_group_adopt_ratios(draft->list, replaced->ratios);
+    return NULL;
+}
+
+static ebs_error *apply_variables(ebs_draft *draft, char *const *variables)
+{
+    for (; variables && *variables; variables++) {
+        const char *equals = strchr(*variables, '=');
+        if (!equals || equals == *variables)
+            return ebs_error_usage("--env: write '%.60s' as NAME=VALUE", *variables);
+        g_autofree char *name = g_strndup(*variables, equals - *variables);
+        EBS_TRY(ebs_draft_set_variable(draft, name, equals + 1));
+    }
+    return NULL;
+}
+
+static ebs_error *apply_control(ebs_draft *draft, const char *text)
+{
+    bool is_fifo = g_ascii_strncasecmp(text, FIFO_PREFIX, strlen(FIFO_PREFIX)) == 0;
+    g_auto(GStrv) paths = g_strsplit(is_fifo ? text + strlen(FIFO_PREFIX) : "", ",", 2);
+    if (!paths[0] || !*paths[0] || (paths[1] && !*paths[1]))
+        return ebs_error_usage("--control: write '%.60s' as fifo:CTL or fifo:CTL,ACK", text);
+    ebs_draft_forget(draft, EBS_SET_ACK_FIFO);
+    EBS_TRY(set(draft, EBS_SET_CONTROL_FIFO, paths[0]));
+    return paths[1] ? set(draft, EBS_SET_ACK_FIFO, paths[1]) : NULL;
+}
+
+ebs_error *ebs_draft_apply_options(ebs_draft *draft, const ebs_activity_options *options)
+{
+    if (options->settings[EBS_SET_PIDS].values && !draft->command_by_option)
+        ebs_draft_forget_application(draft);
+    for (int id = 0; id < EBS_SETTINGS; id++)
+        EBS_TRY(apply_setting(draft, id, &options->settings[id]));
+    EBS_TRY(apply_events(draft, options));
+    EBS_TRY(apply_variables(draft, options->variables));
+    return options->control ? apply_control(draft, options->control) : NULL;
+}

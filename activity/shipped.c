@@ -1,0 +1,35 @@
+#include "activity/shipped.h"
+
+#include <string.h>
+
+#include "base/embed.h"
+#include "shipped_files.h"
+
+#define EMBED(symbol, file) EBS_EMBED(shipped_##symbol, "configs/" file);
+EBS_SHIPPED_FILES(EMBED)
+
+#define ENTRY(symbol, file) {file, shipped_##symbol},
+static const struct {
+    const char *name;
+    const char *text;
+} files[] = {EBS_SHIPPED_FILES(ENTRY)};
+
+const char *ebs_shipped_text(const char *file)
+{
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++)
+        if (g_ascii_strcasecmp(files[i].name, file) == 0)
+            return files[i].text;
+    return NULL;
+}
+
+GStrv ebs_shipped_activities(void)
+{
+    GPtrArray *names = g_ptr_array_new();
+    for (size_t i = 0; i < G_N_ELEMENTS(files); i++) {
+        const char *name = files[i].name;
+        if (g_str_has_suffix(name, ".xml") && !g_str_equal(name, EBS_SHIPPED_EVENTS))
+            g_ptr_array_add(names, g_strndup(name, strlen(name) - strlen(".xml")));
+    }
+    g_ptr_array_add(names, NULL);
+    return (GStrv)g_ptr_array_free(names, FALSE);
+}
