@@ -9,10 +9,21 @@ typedef struct {
     int64_t time_ns; /* in the result's own time */
     uint64_t weight;
     uint32_t thread;
-    uint32_t stack;  /* EBS_NONE if no stack was taken for it */
-    int32_t cpu;     /* -1 if not known */
-    ebs_leave leave; /* why the thread was off the CPU; EBS_LEAVE_UNSEEN for a sample */
+    uint32_t stack;      /* EBS_NONE if no stack was taken for it */
+    int32_t cpu;         /* -1 if not known */
+    ebs_leave leave;     /* why the thread was off the CPU; EBS_LEAVE_UNSEEN for a sample */
+    ebs_span_kind state; /* EBS_SPAN_RUNNING for a sample */
 } ebs_weight;
+
+#define EBS_EVENT_SWITCHES "switches"
+#define EBS_EVENT_OFF_CPU "off-cpu"
+#define EBS_EVENT_WALL "wall"
+
+/* The name, as spelt above, if `event` is one of these three; else NULL. */
+const char *ebs_switch_event(const char *event);
+
+/* The ID of the sampled event that has this name or was requested by it, or EBS_NONE. */
+uint32_t ebs_find_event(const ebs_setup *setup, const char *event);
 
 typedef void (*ebs_weight_visitor)(void *context, const ebs_weight *weight);
 
@@ -20,6 +31,12 @@ typedef void (*ebs_weight_visitor)(void *context, const ebs_weight *weight);
  * events. */
 ebs_error *ebs_view_check_event(const ebs_view *view, const char *event);
 
-/* Visits nothing for an event that ebs_view_check_event refuses. */
+/* NULL unless `event` needs stacks at switches to be split by function, and the result has none. */
+ebs_error *ebs_view_check_switch_stacks(const ebs_view *view, const char *event);
+
+/* `wall` covers each thread's whole life in the range. What a thread ran on a CPU is shared among
+ * its samples there; time that no sample or switch has a stack for comes with EBS_NONE. Weights
+ * from switches are not in order of time.
+ * Visits nothing for an event that ebs_view_check_event refuses. */
 void ebs_view_scan_weights(const ebs_view *view, const char *event, ebs_weight_visitor visit,
                            void *context);

@@ -16,9 +16,11 @@ typedef enum {
 /* Adds --format to `context`; parsing sets `*format`. */
 void ebs_format_add_option(GOptionContext *context, ebs_format *format);
 
+/* An aligned table shortens long texts in the middle, but for those in its last column. */
 typedef enum {
     EBS_ALIGN_LEFT,
-    EBS_ALIGN_RIGHT
+    EBS_ALIGN_RIGHT,
+    EBS_ALIGN_FIT, /* left, and shortened in the last column too */
 } ebs_alignment;
 
 typedef struct ebs_table ebs_table;

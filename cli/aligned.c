@@ -1,0 +1,221 @@
+#include "cli/aligned.h"
+
+#include <libsmartcols.h>
+#include <locale.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    PAGE_ROWS = 5000,
+    GAP = 2,
+    WIDEST_CELL = 120,  /* off a terminal */
+    NARROWEST_CUT = 24, /* a name that is cut further says nothing */
+};
+
+typedef struct {
+    ebs_alignment alignment;
+    size_t width; /* the widest cell so far, so that later pages line up with earlier ones */
+    size_t limit;
+} column;
+
+typedef struct {
+    const char *text;
+    size_t width;
+} cell;
+
+struct ebs_aligned {
+    struct libscols_table *layout;
+    size_t terminal_width; /* 0 off a terminal */
+    GArray *columns;
+    GArray *cells;
+    GStringChunk *texts;
+    bool started;
+};
+
+static size_t character_width(const char *character)
+{
+    gunichar c = g_utf8_get_char(character);
+    return g_unichar_iszerowidth(c) ? 0 : 1 + (size_t)g_unichar_iswide(c);
+}
+
+size_t ebs_text_width(const char *text)
+{
+    size_t width = 0;
+    for (; *text; text = g_utf8_next_char(text))
+        width += character_width(text);
+    return width;
+}
+
+/* Keeps both ends, which is where a qualified name or a path says the most. */
+static char *shorten(const char *text, size_t limit)
+{
+    size_t room = limit - strlen("...");
+    const char *head_end = text, *tail = text + strlen(text);
+    for (size_t tail_room = room / 3; room - character_width(head_end) >= tail_room;
+         head_end = g_utf8_next_char(head_end))
+        room -= character_width(head_end);
+    for (; character_width(g_utf8_prev_char(tail)) <= room; tail = g_utf8_prev_char(tail))
+        room -= character_width(g_utf8_prev_char(tail));
+    return g_strdup_printf("%.*s...%s", (int)(head_end - text), text, tail);
+}
+
+ebs_aligned *ebs_aligned_new(FILE *out)
+{
+    ebs_aligned *aligned = g_new0(ebs_aligned, 1);
+    aligned->layout = scols_new_table();
+    if (!aligned->layout)
+        g_error("out of memory");
+    if (isatty(fileno(out)))
+        aligned->terminal_width = scols_table_get_termwidth(aligned->layout);
+    scols_table_set_stream(aligned->layout, out);
+    /* Left to fit a terminal itself, the library would drop columns and cut numbers. */
+    scols_table_set_termforce(aligned->layout, SCOLS_TERMFORCE_NEVER);
+    scols_table_enable_minout(aligned->layout, true);
+    scols_table_set_column_separator(aligned->layout, "  ");
+    aligned->columns = g_array_new(FALSE, FALSE, sizeof(column));
+    aligned->cells = g_array_new(FALSE, FALSE, sizeof(cell));
+    aligned->texts = g_string_chunk_new(1 << 16);
+    return aligned;
+}
+
+void ebs_aligned_column(ebs_aligned *aligned, const char *name, ebs_alignment alignment)
+{
+    scols_table_new_column(aligned->layout, name, 0,
+                           alignment == EBS_ALIGN_RIGHT ? SCOLS_FL_RIGHT : 0);
+    column added = {.alignment = alignment, .width = ebs_text_width(name)};
+    g_array_append_val(aligned->columns, added);
+}
+
+static bool may_shorten(const ebs_aligned *aligned, guint index)
+{
+    ebs_alignment alignment = g_array_index(aligned->columns, column, index).alignment;
+    return alignment == EBS_ALIGN_FIT ||
+           (alignment == EBS_ALIGN_LEFT && index + 1 < aligned->columns->len);
+}
+
+/* Sets each column's limit for texts of at most `widest` cells, and returns the table's width. */
+static size_t limit_columns(ebs_aligned *aligned, size_t widest)
+{
+    size_t total = 0;
+    for (guint i = 0; i < aligned->columns->len; i++) {
+        column *each = &g_array_index(aligned->columns, column, i);
+        each->limit = may_shorten(aligned, i) ? MIN(each->width, widest) : each->width;
+        bool may_wrap = each->alignment == EBS_ALIGN_LEFT && !may_shorten(aligned, i);
+        total += (may_wrap ? MIN(each->width, widest) : each->limit) + (i ? GAP : 0);
+    }
+    return total;
+}
+
+static void fit_columns(ebs_aligned *aligned)
+{
+    size_t widest = MAX(aligned->terminal_width, WIDEST_CELL);
+    while (limit_columns(aligned, widest) > aligned->terminal_width && aligned->terminal_width &&
+           widest > NARROWEST_CUT)
+        widest--;
+}
+
+/* Cuts the page's cells to their columns' limits. */
+static void shorten_cells(ebs_aligned *aligned)
+{
+    for (guint i = 0; i < aligned->cells->len; i++) {
+        cell *each = &g_array_index(aligned->cells, cell, i);
+        size_t limit = g_array_index(aligned->columns, column, i % aligned->columns->len).limit;
+        if (each->width > limit) {
+            g_autofree char *shortened = shorten(each->text, limit);
+            *each =
+                (cell){g_string_chunk_insert(aligned->texts, shortened), ebs_text_width(shortened)};
+        }
+    }
+}
+
+static void print_first_page(ebs_aligned *aligned)
+{
+    guint count = aligned->columns->len;
+    struct libscols_line *line = NULL;
+    for (guint i = 0; i < aligned->cells->len; i++) {
+        if (i % count == 0)
+            line = scols_table_new_line(aligned->layout, NULL);
+        const cell *each = &g_array_index(aligned->cells, cell, i);
+        if (*each->text)
+            scols_line_set_data(line, i % count, each->text);
+    }
+    /* The library measures text in the thread's locale, and version 2.38 never returns from
+     * text that the locale cannot read unless it may escape it. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
+    scols_table_enable_noencoding(aligned->layout, utf8 != NULL);
+    scols_print_table(aligned->layout);
+    uselocale(before);
+    if (utf8)
+        freelocale(utf8);
+}
+
+/* Goes on under the first page's header: the library takes too long for millions of rows. */
+static void print_later_page(ebs_aligned *aligned)
+{
+    g_autoptr(GString) page = g_string_new(NULL);
+    size_t spaces = 0;
+    for (guint i = 0, index = 0; i < aligned->cells->len; i++) {
+        const cell *each = &g_array_index(aligned->cells, cell, i);
+        const column *own = &g_array_index(aligned->columns, column, index);
+        size_t padding = own->limit - each->width;
+        size_t before = own->alignment == EBS_ALIGN_RIGHT ? padding : 0;
+        spaces += before;
+        if (*each->text) {
+            g_string_set_size(page, page->len + spaces);
+            memset(page->str + page->len - spaces, ' ', spaces);
+            g_string_append(page, each->text);
+            spaces = 0;
+        }
+        spaces += padding - before + GAP;
+        if (++index == aligned->columns->len) {
+            g_string_append_c(page, '\n');
+            index = spaces = 0;
+        }
+    }
+    fwrite(page->str, 1, page->len, scols_table_get_stream(aligned->layout));
+}
+
+static void print_page(ebs_aligned *aligned)
+{
+    fit_columns(aligned);
+    shorten_cells(aligned);
+    (aligned->started ? print_later_page : print_first_page)(aligned);
+    g_array_set_size(aligned->cells, 0);
+    g_string_chunk_clear(aligned->texts);
+    aligned->started = true;
+}
+
+void ebs_aligned_cell(ebs_aligned *aligned, const char *text, size_t width)
+{
+    guint count = aligned->columns->len;
+    column *own = &g_array_index(aligned->columns, column, aligned->cells->len % count);
+    own->width = MAX(own->width, width);
+    cell added = {g_string_chunk_insert(aligned->texts, text), width};
+    g_array_append_val(aligned->cells, added);
+    if (aligned->cells->len == PAGE_ROWS * count)
+        print_page(aligned);
+}
+
+/* The library prints nothing for a table with no line. */
+static void print_header_alone(ebs_aligned *aligned)
+{
+    FILE *out = scols_table_get_stream(aligned->layout);
+    for (guint i = 0; i < aligned->columns->len; i++) {
+        struct libscols_column *each = scols_table_get_column(aligned->layout, i);
+        fputs(scols_cell_get_data(scols_column_get_header(each)), out);
+        fputs(i + 1 < aligned->columns->len ? "  " : "\n", out);
+    }
+}
+
+void ebs_aligned_finish(ebs_aligned *aligned)
+{
+    if (aligned->cells->len)
+        print_page(aligned);
+    else if (!aligned->started)
+        print_header_alone(aligned);
+    scols_unref_table(aligned->layout);
+    g_array_unref(aligned->columns);
+    g_array_unref(aligned->cells);
+    g_string_chunk_free(aligned->texts);
+    g_free(aligned);
+}
