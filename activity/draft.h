@@ -11,6 +11,7 @@ typedef struct {
     char *places[EBS_SETTINGS]; /* where the file gave each setting, or NULL */
     bool by_option[EBS_SETTINGS];
     bool command_by_option;
+    bool environment_by_option;
     bool events_by_option;
 } ebs_draft;
 

@@ -132,15 +132,10 @@ static ebs_error *apply_setting(ebs_draft *draft, ebs_setting_id id, const given
 static ebs_error *add_events(ebs_event_group *list, const char *text)
 {
     g_auto(GStrv) names = ebs_event_split_list(text);
-    bool complete = *names;
-    for (char **name = names; complete && *name; name++) {
-        complete = *g_strstrip(*name);
-        g_ptr_array_add(list->events, ebs_event_setting_new(*name));
-    }
-    if (!complete)
-        return ebs_error_usage("--events: a name is missing in '%.60s'; write it like "
-                               "cycles,instructions",
-                               text);
+    if (!*names)
+        return ebs_error_usage("--events: the list is empty; write it like cycles,instructions");
+    for (char **name = names; *name; name++)
+        g_ptr_array_add(list->events, ebs_event_setting_new(g_strstrip(*name)));
     return NULL;
 }
 
@@ -177,6 +172,7 @@ static ebs_error *apply_variables(ebs_draft *draft, char *const *variables)
         const char *equals = strchr(*variables, '=');
         if (!equals || equals == *variables)
             return ebs_error_usage("--env: write '%.60s' as NAME=VALUE", *variables);
+        draft->environment_by_option = true;
         g_autofree char *name = g_strndup(*variables, equals - *variables);
         EBS_TRY(ebs_draft_set_variable(draft, name, equals + 1));
     }

@@ -8,6 +8,7 @@
     /* recording */ \
     \
     /* activities */ \
+    X(cpus) \
     \
     /* the machine */ \
     \
