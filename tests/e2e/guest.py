@@ -1,0 +1,72 @@
+"""Runs several shell commands in one boot of the QEMU guest, or the same on this machine."""
+
+import json
+import shlex
+import shutil
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from harness import SOURCE
+
+TIMEOUT_S = 1500
+MARK = "\x1e"
+
+
+@dataclass
+class Outcome:
+    status: int
+    stdout: str
+    stderr: str
+
+    def json(self):
+        """Every JSON document on standard output, in order."""
+        assert self.status == 0, self.stderr
+        documents, rest = [], self.stdout.strip()
+        while rest:
+            document, end = json.JSONDecoder().raw_decode(rest)
+            documents.append(document)
+            rest = rest[end:].lstrip()
+        return documents
+
+
+def script(commands):
+    """Each command runs under `sh -e`, and its status and streams are printed between marks."""
+    return "\n".join(
+        f"sh -ec {shlex.quote(command)} >.stdout 2>.stderr; printf '{MARK}%s{MARK}' $?; "
+        f"cat .stdout; printf '{MARK}'; cat .stderr"
+        for command in commands.values()
+    )
+
+
+def outcomes(commands, process):
+    fields = process.stdout.split(MARK)[1:]
+    assert process.returncode == 0 and len(fields) == 3 * len(commands), process.stderr
+    return {
+        name: Outcome(int(fields[3 * i]), fields[3 * i + 1], fields[3 * i + 2])
+        for i, name in enumerate(commands)
+    }
+
+
+def write_files(folder, files):
+    for name, text in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
+
+
+def boot(commands, *options, files=None):
+    """From {name: command} to {name: Outcome}. `options` are those of tests/guest/run, and `files`
+    is {path: text} for the working folder."""
+    for tool in ("qemu-system-aarch64", "aarch64-linux-gnu-gcc", "cpio", "apt-get"):
+        if not shutil.which(tool):
+            pytest.skip(f"the guest needs {tool}")
+    with tempfile.TemporaryDirectory(prefix="ebs-guest-") as name:
+        write_files(Path(name), files or {})
+        added = [f"--add={path}" for path in Path(name).iterdir()]
+        run = [SOURCE / "tests/guest/run", f"--timeout={TIMEOUT_S}", *map(str, options), *added]
+        process = subprocess.run(
+            [*run, script(commands)], capture_output=True, encoding="utf-8", errors="replace"
+        )
+    return outcomes(commands, process)
