@@ -21,7 +21,6 @@ ebs_error *ebs_export_folded(const ebs_export_request *request, FILE *out, ebs_n
 ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_pprof(const ebs_export_request *request, FILE *out, ebs_notices *notices);
-/* `out` must be an empty file that can be read as well, not a pipe. */
 ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 
 /* Runs `exporter` into a file that only its owner can read, and that gets the name `path` only

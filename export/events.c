@@ -1,0 +1,180 @@
+#include "export/events.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum {
+    MAX_SUMS = 200000
+};
+
+static const ebs_recorded_event *recorded_event(const ebs_setup *setup, uint32_t id)
+{
+    return &g_array_index(setup->events, ebs_recorded_event, id);
+}
+
+static void add_event(GArray *events, const ebs_recorded_event *recorded)
+{
+    for (guint i = 0; i < events->len; i++)
+        if (!g_ascii_strcasecmp(g_array_index(events, ebs_export_event, i).name, recorded->name))
+            return;
+    ebs_export_event event = {recorded->name, recorded->is_clock};
+    g_array_append_val(events, event);
+}
+
+static bool has_event(const ebs_setup *setup, const char *name)
+{
+    return ebs_switch_event(name) ? setup->has_switches : ebs_find_event(setup, name) != EBS_NONE;
+}
+
+static ebs_error *add_named_event(const ebs_export_request *request, GArray *events)
+{
+    for (size_t i = 0; i < ebs_selection_count(request->selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(request->selection, i);
+        if (!has_event(setup, request->event))
+            continue;
+        const char *name = ebs_switch_event(request->event);
+        if (name) {
+            ebs_export_event event = {name, !g_str_equal(name, EBS_EVENT_SWITCHES)};
+            g_array_append_val(events, event);
+        } else {
+            add_event(events, recorded_event(setup, ebs_find_event(setup, request->event)));
+        }
+        return NULL;
+    }
+    g_autoptr(ebs_view) view = NULL;
+    EBS_TRY(ebs_selection_open(request->selection, 0, &view));
+    return ebs_view_check_event(view, request->event);
+}
+
+static void note_absence(const ebs_selection *selection, const char *event, ebs_notices *notices)
+{
+    size_t absent = 0, count = ebs_selection_count(selection);
+    for (size_t i = 0; i < count; i++)
+        absent += !has_event(ebs_selection_setup(selection, i), event);
+    if (absent)
+        ebs_notice(notices, "%zu of the %zu results have no %s", absent, count, event);
+}
+
+ebs_error *ebs_export_events(const ebs_export_request *request, GArray **events,
+                             ebs_notices *notices)
+{
+    *events = g_array_new(FALSE, FALSE, sizeof(ebs_export_event));
+    if (request->event)
+        EBS_TRY(add_named_event(request, *events));
+    for (size_t i = 0; !request->event && i < ebs_selection_count(request->selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(request->selection, i);
+        for (uint32_t id = 0; id < setup->events->len; id++)
+            add_event(*events, recorded_event(setup, id));
+    }
+    for (guint i = 0; i < (*events)->len; i++)
+        note_absence(request->selection, g_array_index(*events, ebs_export_event, i).name, notices);
+    return NULL;
+}
+
+ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **events,
+                                   ebs_notices *notices)
+{
+    EBS_TRY(ebs_export_events(request, events, notices));
+    if ((*events)->len == 0)
+        return ebs_error_failed("%s has no sampled event; give --event wall, off-cpu or switches, "
+                                "or use --format perfetto or sqlite",
+                                ebs_selection_path(request->selection, 0));
+    if (!request->event || !ebs_switch_event(request->event))
+        return NULL;
+    for (size_t i = 0; i < ebs_selection_count(request->selection); i++)
+        if (!ebs_selection_setup(request->selection, i)->has_switch_stacks)
+            ebs_notice(notices, "waits have no stacks, and are all under [no stack]; record with "
+                                "--switch-stacks to see where threads wait");
+    return NULL;
+}
+
+ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events,
+                                     ebs_notices *notices)
+{
+    if (request->event && ebs_switch_event(request->event))
+        return ebs_error_usage("'%s' has no samples, and this format holds the context switches "
+                               "anyway; leave out --event, or use --format pprof or folded",
+                               request->event);
+    return ebs_export_events(request, events, notices);
+}
+
+typedef struct {
+    uint32_t thread;
+    uint32_t stack;
+    uint64_t weight;
+} sum;
+
+typedef struct {
+    sum *sums; /* MAX_SUMS of them, in order of first sight */
+    GHashTable *index;
+    ebs_sum_visitor visit;
+    void *context;
+} summer;
+
+static guint hash_sum(const void *key)
+{
+    const sum *entry = key;
+    return entry->thread * 2654435761U + entry->stack;
+}
+
+static gboolean same_sum(const void *a, const void *b)
+{
+    return memcmp(a, b, offsetof(sum, weight)) == 0;
+}
+
+static void flush_sums(summer *self)
+{
+    for (guint i = 0; i < g_hash_table_size(self->index); i++)
+        self->visit(self->context, self->sums[i].thread, self->sums[i].stack, self->sums[i].weight);
+    g_hash_table_remove_all(self->index);
+}
+
+static void add_weight(void *context, const ebs_weight *weight)
+{
+    summer *self = context;
+    sum *next = &self->sums[g_hash_table_size(self->index)];
+    *next = (sum){weight->thread, weight->stack, weight->weight};
+    sum *known = g_hash_table_lookup(self->index, next);
+    if (known)
+        known->weight += weight->weight;
+    else if (weight->weight)
+        g_hash_table_add(self->index, next);
+    if (g_hash_table_size(self->index) == MAX_SUMS)
+        flush_sums(self);
+}
+
+void ebs_export_sum(const ebs_view *view, const char *event, ebs_sum_visitor visit, void *context)
+{
+    g_autofree sum *sums = g_new(sum, MAX_SUMS);
+    g_autoptr(GHashTable) index = g_hash_table_new(hash_sum, same_sum);
+    summer self = {sums, index, visit, context};
+    ebs_view_scan_weights(view, event, add_weight, &self);
+    flush_sums(&self);
+}
+
+bool ebs_export_clip(const ebs_view *view, const ebs_span *span, ebs_span *clipped)
+{
+    *clipped = *span;
+    clipped->start_ns = MAX(span->start_ns, view->from_ns);
+    clipped->end_ns = MIN(span->end_ns, view->to_ns);
+    bool on_cpu = span->kind == EBS_SPAN_RUNNING || span->kind == EBS_SPAN_OUTSIDE;
+    if (on_cpu ? span->end_ns >= view->to_ns : span->start_ns < view->from_ns) {
+        clipped->leave = EBS_LEAVE_UNSEEN;
+        clipped->next_thread = EBS_NONE;
+    }
+    if (span->woken_ns >= view->to_ns) {
+        clipped->woken_ns = EBS_NO_TIME;
+        clipped->waker = EBS_NONE;
+    }
+    if (span->end_ns >= view->to_ns)
+        clipped->resumed_cpu = -1;
+    return (span->end_ns > view->from_ns || span->start_ns >= view->from_ns) &&
+           ebs_view_has(view, span->thread, span->cpu);
+}
+
+void ebs_export_note_losses(const ebs_result *result, ebs_notices *notices)
+{
+    if (result->totals.lost)
+        ebs_notice(notices, "%s lost %" PRIu64 " records, which no export can hold; see 'ebs info'",
+                   result->path, result->totals.lost);
+}

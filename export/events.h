@@ -1,0 +1,34 @@
+/* Which events an export holds, and their weights by stack. */
+#pragma once
+
+#include "analysis/weights.h"
+#include "export/export.h"
+
+typedef struct {
+    const char *name; /* lives as long as the selection */
+    bool is_time;     /* its weights are nanoseconds */
+} ebs_export_event;
+
+/* Of ebs_export_event: the one that was asked for, or else every result's sampled events, the
+ * first result's first. Results that lack one of them get a notice. */
+ebs_error *ebs_export_events(const ebs_export_request *request, GArray **events,
+                             ebs_notices *notices);
+
+/* The same for a format that gives only stacks, for which no event at all is an error. */
+ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **events,
+                                   ebs_notices *notices);
+
+/* The same for a format that gives single samples, which only sampled events have. */
+ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events,
+                                     ebs_notices *notices);
+
+typedef void (*ebs_sum_visitor)(void *context, uint32_t thread, uint32_t stack, uint64_t weight);
+
+/* Visits the weight of each thread's stacks. To bound memory, one pair may come in parts. */
+void ebs_export_sum(const ebs_view *view, const char *event, ebs_sum_visitor visit, void *context);
+
+/* The part of `span` that the filters select; false if there is none. */
+bool ebs_export_clip(const ebs_view *view, const ebs_span *span, ebs_span *clipped);
+
+/* Adds a notice if the result lost records, since no total can show that. */
+void ebs_export_note_losses(const ebs_result *result, ebs_notices *notices);
