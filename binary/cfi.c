@@ -1,0 +1,185 @@
+/* Given a whole file, libdw reads all of .eh_frame, inflates every debug section to reach
+ * .debug_frame, and keeps each entry that it has seen. So it is given a file made up in memory,
+ * whose .eh_frame holds just the one entry and its CIE. */
+#include "binary/cfi.h"
+
+#include <dwarf.h>
+
+#include "binary/machine.h"
+
+#define SECTION_NAMES "\0.eh_frame"
+
+enum {
+    MAX_REGISTER = 255,
+    MAX_REMEMBERED = 64,
+};
+
+typedef struct {
+    Elf64_Ehdr header;
+    Elf64_Shdr sections[3];
+    char names[16];
+    uint8_t eh_frame[];
+} image;
+
+static const image blank_image = {
+    .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+               .e_type = ET_DYN,
+               .e_machine = EBS_MACHINE,
+               .e_version = EV_CURRENT,
+               .e_shoff = offsetof(image, sections),
+               .e_ehsize = sizeof(Elf64_Ehdr),
+               .e_shentsize = sizeof(Elf64_Shdr),
+               .e_shnum = 3,
+               .e_shstrndx = 2},
+    .sections = {[1] = {.sh_name = 1,
+                        .sh_type = SHT_PROGBITS,
+                        .sh_offset = offsetof(image, eh_frame)},
+                 [2] = {.sh_type = SHT_STRTAB,
+                        .sh_offset = offsetof(image, names),
+                        .sh_size = sizeof SECTION_NAMES}},
+    .names = SECTION_NAMES,
+};
+
+static uint64_t read_uleb(const uint8_t **at, const uint8_t *end)
+{
+    uint64_t value = 0;
+    for (unsigned shift = 0; *at < end; shift += 7) {
+        uint8_t byte = *(*at)++;
+        /* No operand needs ten bytes, and libdw would stop reading there. */
+        if (shift > 56) {
+            *at = end + 1;
+            break;
+        }
+        value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
+            break;
+    }
+    return value;
+}
+
+/* Each instruction's operands: a register, a number, a block, or so many bytes. */
+static const char *operands_of(uint8_t opcode)
+{
+    static const char *const operands[0x30] = {
+        [DW_CFA_nop] = "",
+        [DW_CFA_advance_loc1] = "1",
+        [DW_CFA_advance_loc2] = "2",
+        [DW_CFA_advance_loc4] = "4",
+        [DW_CFA_offset_extended] = "rn",
+        [DW_CFA_restore_extended] = "r",
+        [DW_CFA_undefined] = "r",
+        [DW_CFA_same_value] = "r",
+        [DW_CFA_register] = "rr",
+        [DW_CFA_remember_state] = "",
+        [DW_CFA_restore_state] = "",
+        [DW_CFA_def_cfa] = "rn",
+        [DW_CFA_def_cfa_register] = "r",
+        [DW_CFA_def_cfa_offset] = "n",
+        [DW_CFA_def_cfa_expression] = "b",
+        [DW_CFA_expression] = "rb",
+        [DW_CFA_offset_extended_sf] = "rn",
+        [DW_CFA_def_cfa_sf] = "rn",
+        [DW_CFA_def_cfa_offset_sf] = "n",
+        [DW_CFA_val_offset] = "rn",
+        [DW_CFA_val_offset_sf] = "rn",
+        [DW_CFA_val_expression] = "rb",
+        [DW_CFA_AARCH64_negate_ra_state] = "",
+        [DW_CFA_GNU_args_size] = "n",
+        [DW_CFA_GNU_negative_offset_extended] = "rn",
+    };
+    if (opcode >= DW_CFA_advance_loc)
+        return (opcode & 0xc0) == DW_CFA_offset ? "n" : "";
+    return opcode < G_N_ELEMENTS(operands) ? operands[opcode] : NULL;
+}
+
+/* libdw allocates for the highest register that is named, and again for each remembered state, so
+ * a few damaged bytes could take gigabytes. */
+static bool is_modest(const uint8_t *at, const uint8_t *end)
+{
+    int remembered = 0;
+    while (at < end) {
+        uint8_t opcode = *at++;
+        const char *operand = operands_of(opcode);
+        remembered += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
+        if (!operand || remembered > MAX_REMEMBERED)
+            return false;
+        for (; *operand; operand++) {
+            bool fixed = g_ascii_isdigit(*operand);
+            uint64_t value = fixed ? (uint64_t)(*operand - '0') : read_uleb(&at, end);
+            uint64_t skipped = fixed || *operand == 'b' ? value : 0;
+            if (at > end || skipped > (uint64_t)(end - at) ||
+                (*operand == 'r' && value > MAX_REGISTER))
+                return false;
+            at += skipped;
+        }
+    }
+    return true;
+}
+
+/* The size of an FDE's addresses; 0 for a form that no compiler uses. */
+static size_t address_size(const Dwarf_CIE *common)
+{
+    const char *letters = common->augmentation;
+    if (!*letters)
+        return 8;
+    /* 'R' is the last of the letters that have data. */
+    const char *encoding = strchr(letters, 'R');
+    if (letters[0] != 'z' || !encoding || encoding[1 + strspn(encoding + 1, "SBG")] ||
+        common->augmentation_data_size == 0)
+        return 0;
+    uint8_t form = common->augmentation_data[common->augmentation_data_size - 1] & 7;
+    return form == DW_EH_PE_udata4 ? 4 : form == DW_EH_PE_udata8 || form == DW_EH_PE_absptr ? 8 : 0;
+}
+
+static bool is_safe_for_libdw(const image *file, size_t common_size, size_t size)
+{
+    Elf_Data data = {.d_buf = (void *)file->eh_frame, .d_size = common_size};
+    Dwarf_Off next;
+    Dwarf_CFI_Entry common;
+    if (dwarf_next_cfi(file->header.e_ident, &data, true, 0, &next, &common) != 0 ||
+        !dwarf_cfi_cie_p(&common) || !address_size(&common.cie) ||
+        !is_modest(common.cie.initial_instructions, common.cie.initial_instructions_end))
+        return false;
+    size_t head = common_size + 8 + 2 * address_size(&common.cie);
+    if (head > size)
+        return false;
+    const uint8_t *at = file->eh_frame + head;
+    const uint8_t *end = file->eh_frame + size;
+    uint64_t skipped = *common.cie.augmentation ? read_uleb(&at, end) : 0;
+    return at <= end && skipped <= (uint64_t)(end - at) && is_modest(at + skipped, end);
+}
+
+bool ebs_cfi_row_read(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind_entry *entry,
+                      uint64_t address)
+{
+    size_t common_size;
+    const uint8_t *common = ebs_frame_table_common_part(table, entry, &common_size);
+    if (!common)
+        return false;
+    size_t size = common_size + entry->size;
+    const size_t spare = 16; /* libdw reads a few fields before it checks where they end */
+    image *file = row->image = g_malloc0(sizeof *file + size + spare);
+    *file = blank_image;
+    file->sections[1].sh_size = size;
+    file->sections[1].sh_addr = entry->address - common_size;
+    memcpy(file->eh_frame, common, common_size);
+    memcpy(file->eh_frame + common_size, entry->bytes, entry->size);
+    /* These two fields are also all that sets .debug_frame apart. */
+    uint32_t back_to_common = common_size + 4;
+    memset(file->eh_frame + 4, 0, 4);
+    memcpy(file->eh_frame + common_size + 4, &back_to_common, 4);
+
+    return is_safe_for_libdw(file, common_size, size) &&
+           (row->elf = elf_memory(row->image, sizeof *file + size)) &&
+           (row->cfi = dwarf_getcfi_elf(row->elf)) &&
+           dwarf_cfi_addrframe(row->cfi, address, &row->frame) == 0;
+}
+
+void ebs_cfi_row_clear(ebs_cfi_row *row)
+{
+    free(row->frame);
+    dwarf_cfi_end(row->cfi);
+    elf_end(row->elf);
+    g_free(row->image);
+    *row = (ebs_cfi_row){0};
+}

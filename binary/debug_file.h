@@ -1,0 +1,14 @@
+/* Finds separate debug files. */
+#pragma once
+
+#include "binary/elf_file.h"
+
+/* The debug file of `elf`, by build ID or debug link, or NULL. `search_paths` may be NULL. */
+ebs_elf *ebs_debug_file_of(const ebs_elf *elf, const char *const *search_paths);
+
+/* The same by build ID alone, for when the binary itself is gone. */
+ebs_elf *ebs_debug_file_by_id(const char *build_id, const char *const *search_paths);
+
+/* The ELF file at `path`, if it has that build ID; any will do if `build_id` is empty. The user
+ * chose the place, so links are followed. */
+ebs_elf *ebs_elf_with_id(const char *path, const char *build_id);

@@ -1,0 +1,9 @@
+/* What each kind of ebs_symbols begins with. */
+#pragma once
+
+#include "binary/symbols.h"
+
+struct ebs_symbols {
+    bool (*find)(ebs_symbols *symbols, uint64_t address, ebs_symbol *symbol);
+    void (*clear)(ebs_symbols *symbols);
+};
