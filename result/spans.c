@@ -213,11 +213,13 @@ static void doubt_all(const scan *s, const ebs_chunk *chunk)
     }
 }
 
-static bool any_open_in_range(const scan *s)
+static bool any_open_in_range(const scan *s, int64_t from_ns)
 {
-    for (guint id = 0; id < s->result->threads->len; id++)
-        if (s->threads[id].open && s->threads[id].span.start_ns < s->to_ns)
+    for (guint id = 0; id < s->result->threads->len; id++) {
+        const ebs_span *span = &s->threads[id].span;
+        if (s->threads[id].open && span->start_ns >= from_ns && span->start_ns < s->to_ns)
             return true;
+    }
     return false;
 }
 
@@ -259,9 +261,11 @@ void ebs_result_scan_spans(ebs_result *result, int64_t from_ns, int64_t to_ns, e
 
     g_auto(ebs_unpacker) unpacker = {0};
     g_autoptr(GArray) transitions = g_array_new(FALSE, FALSE, sizeof(ebs_transition));
+    int64_t finish_from_ns = ends == EBS_SPANS_BEGUN ? from_ns : INT64_MIN;
     guint i = first;
-    for (; i < chunks->len && (i < needed || (ends == EBS_SPANS_FINISHED && any_open_in_range(&s)));
-         i++) {
+    for (; i < chunks->len; i++) {
+        if (i >= needed && (ends == EBS_SPANS_CUT || !any_open_in_range(&s, finish_from_ns)))
+            break;
         const ebs_chunk *chunk = &g_array_index(chunks, ebs_chunk, i);
         if (chunk->kind == EBS_CHUNK_STATES && i != first)
             continue;
