@@ -15,6 +15,9 @@
     /* reports */ \
     \
     /* threads */ \
+    X(threads) \
+    X(timeline) \
+    X(switches) \
     \
     /* source */ \
     \
