@@ -11,6 +11,8 @@
     X(cpus) \
     \
     /* the machine */ \
+    X(events) \
+    X(doctor) \
     \
     /* reports */ \
     \

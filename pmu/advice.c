@@ -19,7 +19,7 @@ enum {
     PARANOIA_FOR_ANYTHING = 2,
 };
 
-static char *for_filter(void)
+char *ebs_advice_for_filter(void)
 {
     return g_strdup("a seccomp filter blocks perf_event_open, as containers do by default; start "
                     "the container with `--cap-add PERFMON` or `--security-opt "
@@ -35,7 +35,7 @@ static const char *way_to_privilege(void)
 static char *for_paranoia(int needed, const char *what)
 {
     if (ebs_limit_filtered())
-        return for_filter();
+        return ebs_advice_for_filter();
     int level = ebs_limit_paranoia();
     if (level > needed && !ebs_limit_privileged())
         return g_strdup_printf("kernel.perf_event_paranoid is %d, which forbids %s; run `sudo "
@@ -124,6 +124,14 @@ char *ebs_advice_for_multiplexing(void)
     return g_strdup("there are more events than free counters; sample fewer events in one run");
 }
 
+char *ebs_advice_for_sample_rate(void)
+{
+    return g_strdup_printf("kernel.perf_event_max_sample_rate is %ju, and the kernel throttles "
+                           "above it; lower --rate, or run `sudo sysctl "
+                           "kernel.perf_event_max_sample_rate=100000`",
+                           (uintmax_t)ebs_limit_sample_rate());
+}
+
 char *ebs_advice_for_missing_pmu(void)
 {
     return g_strdup("this machine has no hardware PMU, as is usual in a virtual machine; turn on "
@@ -166,9 +174,7 @@ static char *for_unsupported(const struct perf_event_attr *attr, pid_t tid, int 
     if (on_core && ebs_core_pmus()->len == 0)
         return ebs_advice_for_missing_pmu();
     if (attr->freq && attr->sample_freq > ebs_limit_sample_rate())
-        return g_strdup_printf("kernel.perf_event_max_sample_rate is %ju; lower --rate, or run "
-                               "`sudo sysctl kernel.perf_event_max_sample_rate=%ju`",
-                               (uintmax_t)ebs_limit_sample_rate(), (uintmax_t)attr->sample_freq);
+        return ebs_advice_for_sample_rate();
     struct perf_event_attr sampling = {.type = attr->type,
                                        .config = attr->config,
                                        .sample_period = 1 << 20,
@@ -194,7 +200,7 @@ char *ebs_advice_for_open(const struct perf_event_attr *attr, pid_t tid, int err
         return for_refusal(attr, tid);
     case ENOSYS:
         if (ebs_limit_filtered())
-            return for_filter();
+            return ebs_advice_for_filter();
         return g_strdup("this kernel has no perf events, as in gVisor and WSL 1; use a kernel "
                         "built with CONFIG_PERF_EVENTS");
     case EMFILE:

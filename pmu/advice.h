@@ -18,3 +18,5 @@ char *ebs_advice_for_multiplexing(void); /* names the NMI watchdog when it holds
 char *ebs_advice_for_missing_pmu(void);
 char *ebs_advice_for_open_files(void);
 char *ebs_advice_for_tracepoints(void);
+char *ebs_advice_for_filter(void);
+char *ebs_advice_for_sample_rate(void);

@@ -10,11 +10,6 @@
 #include "pmu/tables.h"
 #include "pmu/tracepoint.h"
 
-enum {
-    /* Arm's architecture gives event numbers below this the same meaning on every core. */
-    ARM_COMMON_EVENTS = 0x40
-};
-
 static bool is_hybrid(void)
 {
     return ebs_core_pmus()->len > 1;
@@ -137,7 +132,7 @@ static ebs_error *encode_from_tables(const ebs_spelling *spelling, GPtrArray *ev
     struct perf_event_attr attr = {0};
     EBS_TRY(ebs_tables_lookup(spelling->body, &attr));
     const char *core = core_for_table_event(&attr);
-    if (core && g_str_has_prefix(core, "armv") && attr.config < ARM_COMMON_EVENTS) {
+    if (core && g_str_has_prefix(core, "armv") && attr.config < EBS_ARM_COMMON_EVENTS) {
         attr.type = PERF_TYPE_RAW;
         add_on_every_core(spelling, &attr, events);
     } else if (attr.type < PERF_TYPE_RAW) {

@@ -10,9 +10,7 @@
 
 #include "pmu/advice.h"
 #include "pmu/counter.h"
-#include "pmu/encode.h"
 #include "pmu/sysfs.h"
-#include "pmu/tables.h"
 
 enum {
     CLOCK_PERIOD = 996173, /* a prime near 1 ms that is out of step with a 1 ms loop */
@@ -191,9 +189,9 @@ static int probe_precisions(ebs_event *event, bool system_wide)
     }
 }
 
-static ebs_error *unusable(const char *name, int errnum, const char *advice)
+static ebs_error *unusable(int errnum, const char *advice)
 {
-    ebs_error *error = ebs_error_usage("cannot sample %s: %s", name, advice);
+    ebs_error *error = ebs_error_usage("%s", advice);
     error->errnum = errnum;
     return error;
 }
@@ -217,7 +215,7 @@ static ebs_error *refuse_silent_event(const ebs_event *event)
     g_autofree char *advice = g_strdup_printf(
         "it happens in kernel code only, so it would give no sample: %s%s", remedy,
         event->attr.type == PERF_TYPE_SOFTWARE ? " (`ebs switches` needs no event)" : "");
-    return unusable(event->name, event->kernel_hidden ? EACCES : EINVAL, advice);
+    return unusable(event->kernel_hidden ? EACCES : EINVAL, advice);
 }
 
 ebs_error *ebs_event_try(ebs_event *event, bool system_wide)
@@ -226,13 +224,13 @@ ebs_error *ebs_event_try(ebs_event *event, bool system_wide)
     if (errnum) {
         struct perf_event_attr attr = sampling_attr(event);
         g_autofree char *advice = ebs_advice_for_open(&attr, system_wide ? -1 : 0, errnum);
-        return unusable(event->name, errnum, advice);
+        return unusable(errnum, advice);
     }
     ebs_event_set_periods(event);
     return refuse_silent_event(event);
 }
 
-static const char *why_less_precise(const ebs_event *event)
+const char *ebs_event_why_less_precise(const ebs_event *event)
 {
     if (event->kind == EBS_EVENT_CLOCK)
         return "a timer's samples cannot be precise";
@@ -246,129 +244,21 @@ static const char *why_less_precise(const ebs_event *event)
            "6.14 to leave out kernel code";
 }
 
-/* The kernel's own events have no skid, so there is nothing to step down from. */
-static ebs_error *report_precision(const ebs_event *event, bool strict, ebs_notices *notices)
+/* An Arm PMU opens any number, but sysfs lists the common events that the core implements. */
+char *ebs_event_doubt(const ebs_event *event)
 {
-    int asked = event->precise_asked, got = (int)event->attr.precise_ip;
-    if (asked == EBS_PRECISE_BEST || got >= asked || event->kind == EBS_EVENT_SOFTWARE)
+    uint64_t code = event->attr.config;
+    if (!event->pmu || !g_str_has_prefix(event->pmu, "armv") || event->attr.type < PERF_TYPE_RAW ||
+        code == 0 || code >= EBS_ARM_COMMON_EVENTS)
         return NULL;
-    if (strict) {
-        g_autofree char *advice =
-            g_strdup_printf("precision %d was asked for and %d is possible: %s; ask for :P, or "
-                            "leave out --strict",
-                            asked, got, why_less_precise(event));
-        return unusable(event->name, EOPNOTSUPP, advice);
+    g_auto(GStrv) listed = ebs_sysfs_events(event->pmu);
+    for (char **name = listed; *name; name++) {
+        struct perf_event_attr attr = {0};
+        g_autoptr(ebs_error) error = ebs_sysfs_apply_terms(event->pmu, *name, &attr);
+        if (!error && attr.config == code)
+            return NULL;
     }
-    ebs_notice(notices, "%s is sampled at precision %d, not %d: %s", event->name, got, asked,
-               why_less_precise(event));
-    return NULL;
-}
-
-static void report_limits(const ebs_event *event, ebs_notices *notices)
-{
-    if (event->kernel_hidden) {
-        g_autofree char *advice = ebs_advice_for_kernel_samples();
-        ebs_notice(notices, "sampling user code only: %s", advice);
-    }
-    if (event->kind == EBS_EVENT_HARDWARE && !ebs_tables_know_cpu())
-        ebs_notice(notices, "libpfm4 has no table for this CPU, so its own event names are "
-                            "unknown; generic names, sysfs names and raw codes work");
-}
-
-static bool can_become_clock(const ebs_event *event, const ebs_error *error)
-{
-    return is_generic(event, PERF_COUNT_HW_CPU_CYCLES) &&
-           (error->errnum == ENOENT || error->errnum == EOPNOTSUPP || error->errnum == ENODEV ||
-            error->errnum == ENXIO);
-}
-
-static void become_clock(ebs_event *event)
-{
-    bool user = !event->attr.exclude_user, kernel = !event->attr.exclude_kernel;
-    g_free(event->name);
-    event->name = g_strconcat("cpu-clock", event->levels_named && (user || kernel) ? ":" : NULL,
-                              user ? "u" : "", kernel ? "k" : "", NULL);
-    g_clear_pointer(&event->cpus, g_free);
-    g_clear_pointer(&event->pmu, g_free);
-    event->kind = EBS_EVENT_CLOCK;
-    event->attr.type = PERF_TYPE_SOFTWARE;
-    event->attr.config = PERF_COUNT_SW_CPU_CLOCK;
-    event->attr.pinned = 0;
-}
-
-/* Keeps the events that open. If none does, the first stays, and the error is its own. */
-static ebs_error *keep_usable(GPtrArray *events, bool system_wide)
-{
-    g_autoptr(ebs_error) first_error = ebs_event_try(events->pdata[0], system_wide);
-    for (guint i = events->len - 1; i > 0; i--) {
-        g_autoptr(ebs_error) error = ebs_event_try(events->pdata[i], system_wide);
-        if (error)
-            g_ptr_array_remove_index(events, i);
-    }
-    if (!first_error || events->len == 1)
-        return g_steal_pointer(&first_error);
-    g_ptr_array_remove_index(events, 0);
-    return NULL;
-}
-
-static gboolean is_on_pmu(const void *event, const void *pmu)
-{
-    return g_strcmp0(((const ebs_event *)event)->pmu, pmu) == 0;
-}
-
-static ebs_error *report_missing_cores(const ebs_event_request *request, GPtrArray *events,
-                                       ebs_notices *notices)
-{
-    const ebs_event *first = events->pdata[0];
-    if (!first->cpus || g_str_has_prefix(request->name, first->pmu))
-        return NULL;
-    for (guint i = 0; i < ebs_core_pmus()->len; i++) {
-        const ebs_core_pmu *core = &g_array_index(ebs_core_pmus(), ebs_core_pmu, i);
-        if (g_ptr_array_find_with_equal_func(events, core->name, is_on_pmu, NULL))
-            continue;
-        g_autofree char *cause =
-            g_strdup_printf("the %s cores (CPUs %s) do not have it", core->name, core->cpus);
-        if (request->strict)
-            return unusable(request->name, ENOENT, cause);
-        ebs_notice(notices, "%s is not sampled everywhere: %s", request->name, cause);
-    }
-    return NULL;
-}
-
-static ebs_error *substitute(const ebs_event_request *request, ebs_event *event,
-                             ebs_notices *notices)
-{
-    become_clock(event);
-    EBS_TRY(ebs_event_try(event, request->system_wide));
-    ebs_notice(notices,
-               "this machine has no hardware PMU that can sample cycles, so %s (nanoseconds of "
-               "CPU time) is sampled instead; `ebs doctor` says more",
-               event->name);
-    return NULL;
-}
-
-ebs_error *ebs_event_resolve(const ebs_event_request *request, GPtrArray *events,
-                             ebs_notices *notices)
-{
-    g_autoptr(GPtrArray) found = ebs_events_new();
-    EBS_TRY(ebs_event_encode(request->name, found));
-    for (guint i = 0; i < found->len && request->precise != EBS_PRECISE_UNSET; i++)
-        ((ebs_event *)found->pdata[i])->precise_asked = request->precise;
-    g_autoptr(ebs_error) error = keep_usable(found, request->system_wide);
-    if (error && !can_become_clock(found->pdata[0], error))
-        return g_steal_pointer(&error);
-    if (error && request->strict)
-        return ebs_error_append(g_steal_pointer(&error), " (--strict forbids the substitute)");
-    if (error)
-        EBS_TRY(substitute(request, found->pdata[0], notices));
-    EBS_TRY(report_missing_cores(request, found, notices));
-    for (guint i = 0; i < found->len; i++)
-        EBS_TRY(report_precision(found->pdata[i], request->strict, notices));
-    while (found->len) {
-        report_limits(found->pdata[0], notices);
-        g_ptr_array_add(events, g_ptr_array_steal_index(found, 0));
-    }
-    return NULL;
+    return g_strdup("it opens, but the CPU does not list it as implemented, so it may never count");
 }
 
 /* The kernel checks at open that a group fits an empty PMU; it leaves disabled members out of

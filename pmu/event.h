@@ -46,6 +46,8 @@ typedef struct {
 
 /* On a hybrid CPU a generic event's config holds its PMU's type from this bit up. */
 #define EBS_PMU_TYPE_SHIFT 32
+/* Arm's architecture gives event numbers below this the same meaning on every core. */
+#define EBS_ARM_COMMON_EVENTS 0x40
 
 void ebs_event_free(ebs_event *event);
 
@@ -67,6 +69,10 @@ ebs_error *ebs_event_resolve(const ebs_event_request *request, GPtrArray *events
 ebs_error *ebs_event_try(ebs_event *event, bool system_wide);
 int ebs_event_best_precision(const ebs_event *event);
 void ebs_event_set_periods(ebs_event *event);
+const char *ebs_event_why_less_precise(const ebs_event *event);
+
+/* A reason to think that an event which opens will not count, or NULL. */
+char *ebs_event_doubt(const ebs_event *event);
 
 /* Splits "a,cpu/event=1,umask=2/,b" at the commas that part events. */
 GStrv ebs_event_split_list(const char *list);

@@ -61,10 +61,8 @@ bool ebs_limit_privileged(void)
 
 /* The kernel answers unknown flags with EINVAL before it looks at any permission, so another
  * answer is the filter's. A child asks, because a filter may kill the caller. */
-bool ebs_limit_filtered(void)
+static bool filter_answers(void)
 {
-    if (prctl(PR_GET_SECCOMP) != SECCOMP_MODE_FILTER)
-        return false;
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_DUMPABLE, 0);
@@ -75,6 +73,14 @@ bool ebs_limit_filtered(void)
     while (child > 0 && waitpid(child, &status, 0) < 0 && errno == EINTR)
         ;
     return status != 0;
+}
+
+bool ebs_limit_filtered(void)
+{
+    static int filtered = -1;
+    if (filtered < 0)
+        filtered = prctl(PR_GET_SECCOMP) == SECCOMP_MODE_FILTER && filter_answers();
+    return filtered;
 }
 
 bool ebs_limit_watchdog_holds_counter(void)

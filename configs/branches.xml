@@ -1,0 +1,7 @@
+<activity version="1" name="branches" description="Where branches are mispredicted, and what IPC is left">
+  <sampling rate="1000" stacks="auto">
+    <event-group name="ipc"/>
+    <event-group name="branches"/>
+    <event name="branch-misses" precise="auto" optional="true"/>
+  </sampling>
+</activity>
