@@ -1,6 +1,7 @@
 /* The tables chunk: what a batch adds to each table, and the totals so far. */
 #include <inttypes.h>
 
+#include "base/each.h"
 #include "result/codecs.h"
 
 enum {
@@ -21,10 +22,6 @@ enum {
 };
 
 #define FRACTION_UNIT 1e9
-
-#define EACH(type, item, array)                                                                    \
-    for (const type *item = (const type *)(array)->data;                                           \
-         item && item < (const type *)(array)->data + (array)->len; item++)
 
 /* Entries are mostly used first in the order of their IDs; 0 stands for the next unused one. */
 static void put_reference(ebs_column *column, uint32_t id, uint32_t *used)
@@ -88,29 +85,34 @@ static void get_totals(ebs_cursor *cursor, ebs_totals *totals, size_t event_coun
 
 static void put_code(ebs_tables_encoder *encoder, const ebs_batch *batch, ebs_column *columns)
 {
-    EACH(ebs_module, module, batch->modules) {
+    EBS_EACH(ebs_module, module, batch->modules)
+    {
         ebs_put(&columns[MODULES], module->kind);
         ebs_put_text(&columns[MODULES], module->path);
         ebs_put_text(&columns[MODULES], module->build_id);
         ebs_put(&columns[MODULES], module->size);
         ebs_put_signed(&columns[MODULES], module->mtime_ns);
     }
-    EACH(ebs_function, function, batch->functions) {
+    EBS_EACH(ebs_function, function, batch->functions)
+    {
         ebs_put(&columns[FUNCTIONS], function->module);
         ebs_put(&columns[FUNCTIONS], function->start);
         ebs_put_text(&columns[FUNCTION_NAMES], function->named ? function->name : "");
         g_array_append_val(encoder->function_starts, function->start);
     }
-    EACH(ebs_frame, frame, batch->frames) {
+    EBS_EACH(ebs_frame, frame, batch->frames)
+    {
         put_reference(&columns[FRAME_FUNCTIONS], frame->function, &encoder->functions_used);
         ebs_put(&columns[FRAME_OFFSETS], frame->address - g_array_index(encoder->function_starts,
                                                                         uint64_t, frame->function));
     }
-    EACH(ebs_late_name, late, batch->late_names) {
+    EBS_EACH(ebs_late_name, late, batch->late_names)
+    {
         ebs_put(&columns[LATE_NAMES], late->frame);
         ebs_put(&columns[LATE_NAMES], late->function);
     }
-    EACH(ebs_stack_node, node, batch->stacks) {
+    EBS_EACH(ebs_stack_node, node, batch->stacks)
+    {
         uint32_t distance = encoder->stack_count++ - node->parent;
         ebs_put(&columns[STACK_PARENTS],
                 node->parent < EBS_ROOT_COUNT ? node->parent : EBS_ROOT_COUNT - 1 + distance);
@@ -120,7 +122,8 @@ static void put_code(ebs_tables_encoder *encoder, const ebs_batch *batch, ebs_co
 
 static void put_history(const ebs_batch *batch, ebs_column *columns)
 {
-    EACH(ebs_thread, thread, batch->threads) {
+    EBS_EACH(ebs_thread, thread, batch->threads)
+    {
         ebs_put(&columns[THREADS], thread->id);
         ebs_put(&columns[THREADS], (uint32_t)thread->tid);
         ebs_put_signed(&columns[THREADS], (int64_t)thread->tid - thread->pid);
@@ -133,18 +136,21 @@ static void put_history(const ebs_batch *batch, ebs_column *columns)
         ebs_put_time(&columns[THREADS], thread->end_ns);
         ebs_put_time(&columns[THREADS], thread->unrecorded_cpu_ns);
     }
-    EACH(ebs_window, window, batch->windows) {
+    EBS_EACH(ebs_window, window, batch->windows)
+    {
         ebs_put_time(&columns[WINDOWS], window->start_ns);
         ebs_put_time(&columns[WINDOWS], window->end_ns);
     }
-    EACH(ebs_gap, gap, batch->gaps) {
+    EBS_EACH(ebs_gap, gap, batch->gaps)
+    {
         ebs_put(&columns[GAPS], gap->kind);
         ebs_put(&columns[GAPS], (uint32_t)gap->cpu);
         ebs_put_time(&columns[GAPS], gap->start_ns);
         ebs_put_time(&columns[GAPS], gap->end_ns);
         ebs_put(&columns[GAPS], gap->records);
     }
-    EACH(ebs_period_change, change, batch->periods) {
+    EBS_EACH(ebs_period_change, change, batch->periods)
+    {
         ebs_put(&columns[PERIODS], change->event);
         ebs_put_time(&columns[PERIODS], change->time_ns);
         ebs_put(&columns[PERIODS], change->sample_after);

@@ -1,0 +1,58 @@
+#include "pmu/ring.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "pmu/counter.h"
+
+int ebs_ring_open(ebs_ring *ring, int cpu, size_t size, size_t wake_bytes)
+{
+    /* The ring belongs to an idle event of ebs's own, so it outlives every task that writes to it
+     * and never reports a hang-up. */
+    struct perf_event_attr owner = ebs_counter_dummy();
+    owner.disabled = 1;
+    owner.use_clockid = 1;
+    owner.clockid = EBS_RING_CLOCK;
+    owner.watermark = 1;
+    owner.wakeup_watermark = (uint32_t)wake_bytes;
+    int fd = ebs_counter_open(&owner, 0, cpu, -1);
+    if (fd < 0)
+        return -fd;
+    size_t page = (size_t)getpagesize();
+    uint8_t *memory = mmap(NULL, page + size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    if (memory == MAP_FAILED) {
+        int errnum = errno;
+        close(fd);
+        return errnum;
+    }
+    *ring = (ebs_ring){.fd = fd, .control = (void *)memory, .data = memory + page, .size = size};
+    return 0;
+}
+
+void ebs_ring_close(ebs_ring *ring)
+{
+    if (!ring->control)
+        return;
+    munmap(ring->control, (size_t)getpagesize() + ring->size);
+    close(ring->fd);
+    ring->control = NULL;
+}
+
+int ebs_ring_connect(const ebs_ring *ring, int event_fd)
+{
+    return ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 ? 0 : errno;
+}
+
+const struct perf_event_header *ebs_ring_record(const ebs_ring *ring, void *scratch)
+{
+    const struct perf_event_header *header = ebs_ring_word(ring, 0);
+    size_t before_end = ring->size - (ring->tail & (ring->size - 1));
+    if (header->size <= before_end)
+        return header;
+    memcpy(scratch, header, before_end);
+    memcpy((uint8_t *)scratch + before_end, ring->data, header->size - before_end);
+    return scratch;
+}
