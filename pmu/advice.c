@@ -184,11 +184,13 @@ static char *for_unsupported(const struct perf_event_attr *attr, pid_t tid, int 
                                "without modifiers, or with another sample-after value",
                                g_strerror(errnum));
     if (can_only_count(attr, tid))
-        return g_strdup("its PMU counts but cannot interrupt, so it gives no samples; `ebs events` "
-                        "shows which events do");
+        return g_strdup(
+            "its PMU counts but cannot interrupt, so it gives no samples; `ebs events --usable` "
+            "lists those that do");
     if (attr->type >= PERF_TYPE_MAX && errnum != ENOENT)
-        return g_strdup("its PMU refuses to sample it; `ebs events` shows which events work here");
-    return g_strdup_printf("this %s does not have it; `ebs events` shows which events work here",
+        return g_strdup(
+            "its PMU refuses to sample it; `ebs events --usable` lists those that work");
+    return g_strdup_printf("this %s does not have it; `ebs events --usable` lists those that work",
                            attr->type == PERF_TYPE_SOFTWARE ? "kernel" : "CPU");
 }
 

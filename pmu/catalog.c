@@ -59,9 +59,8 @@ static ebs_error *try_event(search *state, ebs_event *event)
 
 static char *limits_of(const ebs_event *event)
 {
-    char *doubt = ebs_event_doubt(event);
-    if (doubt || !event->kernel_hidden)
-        return doubt;
+    if (!event->kernel_hidden)
+        return NULL;
     g_autofree char *advice = ebs_advice_for_kernel_samples();
     return g_strconcat("user code only: ", advice, NULL);
 }
@@ -71,9 +70,11 @@ static void show(search *state, const char *name, const char *description)
     g_autoptr(GPtrArray) events = ebs_events_new();
     g_autoptr(ebs_error) unknown = ebs_event_encode(name, events);
     for (guint i = 0; i < events->len; i++) {
-        g_autoptr(ebs_error) error = try_event(state, events->pdata[i]);
-        g_autofree char *note = error ? g_strdup(error->message) : limits_of(events->pdata[i]);
-        ebs_catalog_entry entry = {events->pdata[i], description, !error, note};
+        ebs_event *event = events->pdata[i];
+        g_autoptr(ebs_error) error = try_event(state, event);
+        g_autofree char *obstacle = error ? g_strdup(error->message) : ebs_event_doubt(event);
+        g_autofree char *limits = obstacle ? NULL : limits_of(event);
+        ebs_catalog_entry entry = {event, description, !obstacle, obstacle ? obstacle : limits};
         state->visit(&entry, state->context);
     }
 }

@@ -164,7 +164,7 @@ ebs_error *ebs_spelling_parse(const char *name, bool capitals_are_masks, ebs_spe
     if (!strchr(trimmed, '/'))
         return parse_colons(trimmed, capitals_are_masks ? SMALL_LETTERS : ALL_LETTERS, spelling);
     EBS_TRY(parse_slashes(trimmed, spelling));
-    if (!*spelling->body) { /* perf's "cycles/period=1000/" */
+    if (g_strcmp0(spelling->body, "") == 0) { /* perf's "cycles/period=1000/" */
         g_free(spelling->body);
         spelling->body = g_steal_pointer(&spelling->pmu);
     }

@@ -184,12 +184,11 @@ static ebs_error *apply_field(const char *pmu, const char *term, struct perf_eve
     g_autofree char *format = ebs_sysfs_pmu_text(pmu, "format", key);
     if (format)
         return set_field(key, format, value, attr);
-    if (config_word(attr, key))
-        *config_word(attr, key) = value;
-    else if (!pair[1] && key[0] == 'r' && parse_number(key + 1, 16, &value))
-        attr->config = value;
-    else
+    bool is_raw_code = !pair[1] && key[0] == 'r' && parse_number(key + 1, 16, &value);
+    __u64 *word = config_word(attr, is_raw_code ? "config" : key);
+    if (!word)
         return unknown_term(pmu, key, pair[1] != NULL);
+    *word = value;
     return NULL;
 }
 
