@@ -17,9 +17,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_database, ebs_database_free)
 
 void ebs_database_run(ebs_database *database, const char *sql);
 
-/* `sql` is a string constant; its statement is prepared once, and belongs to the database. NULL
- * after a failure. */
-sqlite3_stmt *ebs_database_statement(ebs_database *database, const char *sql);
+/* The statement belongs to the database. */
+sqlite3_stmt *ebs_database_query(ebs_database *database, const char *sql);
 
 /* True if there is another row. */
 bool ebs_database_step(ebs_database *database, sqlite3_stmt *statement);

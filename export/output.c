@@ -106,9 +106,8 @@ static ebs_error *export_to(int fd, ebs_exporter exporter, const ebs_export_requ
     if (!out)
         return ebs_error_errno(errno, "cannot write %s", path);
     EBS_TRY(exporter(request, out, notices));
-    errno = 0;
     if (fflush(out) != 0 || ferror(out))
-        return ebs_error_errno(errno ? errno : EIO, "cannot write %s", path);
+        return ebs_error_errno(errno, "cannot write %s", path);
     return NULL;
 }
 

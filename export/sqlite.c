@@ -261,6 +261,11 @@ static const char fill_sched_events[] =
     " WHERE state = 'running' AND spans.end_ns > spans.start_ns AND cpu NOT NULL"
     " ORDER BY time_ns, is_in";
 
+/* A globalTid cannot tell apart two lifetimes of one TID in a process. */
+static const char keep_last_names[] =
+    "DELETE FROM ThreadNames WHERE rowid NOT IN"
+    " (SELECT max(rowid) FROM ThreadNames GROUP BY globalTid)";
+
 /* A database cannot stream, so for anything but a file of its own it is made aside and copied. */
 static ebs_error *export_through_copy(const ebs_export_request *request, FILE *out,
                                       ebs_notices *notices)
@@ -309,5 +314,6 @@ ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_n
     }
     write_catalog(&self);
     ebs_database_run(database, fill_sched_events);
+    ebs_database_run(database, keep_last_names);
     return ebs_database_commit(database);
 }
