@@ -1,0 +1,133 @@
+#include "engine/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/cleanup.h"
+#include "engine/rank.h"
+
+#define SUFFIX ".ebs"
+
+static void append_part(GString *path, const char *text)
+{
+    g_autofree char *part = g_strdelimit(g_strdup(text), "/", '_');
+    g_string_append(path, part);
+}
+
+static ebs_error *expand(const char *pattern, char **out)
+{
+    ebs_rank rank = ebs_rank_detect();
+    g_autoptr(GString) path = g_string_new(NULL);
+    for (const char *p = pattern; *p; p++) {
+        if (*p != '%' || *++p == '%')
+            g_string_append_c(path, *p);
+        else if (*p == 'h')
+            append_part(path, g_get_host_name());
+        else if (*p == 'j')
+            append_part(path, rank.job[0] ? rank.job : "0");
+        else if (*p == 'p' || *p == 'r')
+            g_string_append_printf(path, "%d", *p == 'p' ? getpid() : MAX(rank.rank, 0));
+        else
+            return ebs_error_usage("-o %s: a %% must be followed by h (host), r (rank), j (job), p "
+                                   "(PID) or another %%",
+                                   pattern);
+    }
+    bool is_unique = strstr(pattern, "%r") || (strstr(pattern, "%h") && strstr(pattern, "%p"));
+    if (rank.has_peers && !is_unique && !g_str_equal(pattern, "/dev/null")) {
+        g_autofree char *number = g_strdup_printf(".%d", rank.rank);
+        g_string_insert(
+            path, (gssize)(path->len - (g_str_has_suffix(path->str, SUFFIX) ? strlen(SUFFIX) : 0)),
+            number);
+    }
+    *out = g_strdup(path->str);
+    return NULL;
+}
+
+ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
+{
+    g_autoptr(ebs_output) output = g_new0(ebs_output, 1);
+    output->fd = -1;
+    if (pattern && (!pattern[0] || g_str_equal(pattern, "-")))
+        return ebs_error_usage("-o needs a file's name: the standard output is the application's");
+    if (pattern && g_file_test(pattern, G_FILE_TEST_IS_DIR))
+        return ebs_error_usage("%s is a folder; name a file in it, such as -o %s/run.ebs", pattern,
+                               pattern);
+    if (pattern)
+        EBS_TRY(expand(pattern, &output->path));
+
+    g_autofree char *folder = output->path ? g_path_get_dirname(output->path) : g_strdup(".");
+    g_autofree char *whole_folder = g_canonicalize_filename(folder, NULL);
+    output->is_device =
+        output->path && (g_str_equal(whole_folder, "/dev") || g_str_equal(whole_folder, "/dev/fd"));
+    if (output->is_device) {
+        output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    } else {
+        g_autofree char *temporary = g_build_filename(folder, ".ebs-XXXXXX", NULL);
+        output->fd = mkostemp(temporary, O_CLOEXEC);
+        if (output->fd >= 0)
+            output->temporary = g_steal_pointer(&temporary);
+    }
+    if (output->fd < 0)
+        return ebs_error_usage("cannot write the result to %s: %s; name another place with -o FILE",
+                               output->path ? output->path : whole_folder, g_strerror(errno));
+    *out = g_steal_pointer(&output);
+    return NULL;
+}
+
+static unsigned next_number(void)
+{
+    unsigned next = 0;
+    g_autoptr(GDir) folder = g_dir_open(".", 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        size_t digits = name[0] == 'r' ? strspn(name + 1, "0123456789") : 0;
+        if (digits >= 3 && digits <= 8 && g_str_equal(name + 1 + digits, SUFFIX))
+            next = MAX(next, (unsigned)strtoul(name + 1, NULL, 10) + 1);
+    }
+    return next;
+}
+
+/* O_EXCL is atomic on shared file systems too, so ranks never take the same name. */
+static ebs_error *reserve_name(ebs_output *output)
+{
+    for (unsigned number = next_number();; number++) {
+        g_autofree char *name = g_strdup_printf("r%03u" SUFFIX, number);
+        ebs_autoclose int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd >= 0) {
+            output->path = g_steal_pointer(&name);
+            return NULL;
+        }
+        if (errno != EEXIST)
+            return ebs_error_errno(errno, "cannot make %s", name);
+    }
+}
+
+ebs_error *ebs_output_publish(ebs_output *output)
+{
+    if (output->is_device)
+        return NULL;
+    if (output->path) {
+        g_autofree char *old = g_strconcat(output->path, ".old", NULL);
+        if (rename(output->path, old) != 0 && errno != ENOENT)
+            return ebs_error_errno(errno, "cannot keep %s as %s", output->path, old);
+    } else {
+        EBS_TRY(reserve_name(output));
+    }
+    if (rename(output->temporary, output->path) != 0)
+        return ebs_error_errno(errno, "cannot name the result %s", output->path);
+    g_clear_pointer(&output->temporary, g_free);
+    return NULL;
+}
+
+void ebs_output_free(ebs_output *output)
+{
+    if (!output)
+        return;
+    if (output->temporary)
+        unlink(output->temporary);
+    ebs_close(&output->fd);
+    g_free(output->temporary);
+    g_free(output->path);
+    g_free(output);
+}

@@ -1,0 +1,68 @@
+/* An activity and this machine give a plan. Making it starts nothing, and finds every mistake that
+ * can be found beforehand. */
+#pragma once
+
+#include "activity/activity.h"
+#include "cpumask/mask.h"
+#include "pmu/event.h"
+#include "pmu/tracepoint.h"
+#include "result/model.h"
+
+#define EBS_EACH_CPU(cpu, set)                                                                     \
+    for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu))
+
+typedef enum {
+    EBS_TARGET_APPLICATION,   /* the launched one and its descendants */
+    EBS_TARGET_PROCESSES,     /* those of --pid and their descendants */
+    EBS_TARGET_MACHINE,       /* everything on the masked CPUs */
+    EBS_TARGET_OWN_PROCESSES, /* the user's, where the machine is forbidden */
+} ebs_target;
+
+typedef struct {
+    ebs_event *event;
+    const ebs_event_setting *setting; /* several events share one on a hybrid CPU */
+    ebs_cpuset *cpus;                 /* the masked CPUs that have its PMU */
+    bool calibrated;
+    uint64_t period; /* the first value; 0 for frequency mode, while the rate is measured */
+    uint32_t group;  /* events of one group are on the counters together */
+} ebs_planned_event;
+
+typedef struct {
+    const ebs_activity *activity;
+    ebs_notices *notices;
+    ebs_target target;
+    ebs_cpuset *cpus; /* the mask */
+    ebs_cpuset *online;
+    ebs_cpuset *available;
+
+    GArray *events; /* of ebs_planned_event */
+    GArray *ratios; /* of ebs_ratio */
+    uint32_t group_count;
+    double rate; /* the activity's, unless the kernel's throttle needs less */
+    ebs_stacks stacks;
+
+    bool switches;
+    bool cpu_wide_switches; /* these name the next thread */
+    bool switch_stacks;
+    bool in_pid_namespace;
+    ebs_tracepoint *waking;    /* NULL without wakers */
+    ebs_tracepoint *switching; /* with wakers in a PID namespace: ties its TIDs to the kernel's */
+
+    int64_t duration_ns; /* 0 for none */
+} ebs_plan;
+
+/* Borrows `activity`. */
+ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out);
+void ebs_plan_free(ebs_plan *plan);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_plan, ebs_plan_free)
+
+static inline ebs_planned_event *ebs_plan_event(const ebs_plan *plan, uint32_t id)
+{
+    return &g_array_index(plan->events, ebs_planned_event, id);
+}
+
+/* The event that fires as a thread leaves its CPU, for --switch-stacks. */
+struct perf_event_attr ebs_plan_switch_event(void);
+
+/* The part of ebs_plan_make that fills in the events, ratios, groups and rate. */
+ebs_error *ebs_plan_events(ebs_plan *plan);

@@ -1,0 +1,190 @@
+#include "engine/procfs.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "base/cleanup.h"
+#include "base/each.h"
+#include "base/units.h"
+
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
+
+static bool proc_is_ours(void)
+{
+    static int ours = -1;
+    if (ours < 0) {
+        g_autofree char *self = g_file_read_link("/proc/self", NULL);
+        ours = self && strtol(self, NULL, 10) == getpid();
+    }
+    return ours;
+}
+
+/* Goes through task/, since /proc/TID/stat sums the whole process. */
+static char *read_task_file(pid_t tid, const char *name)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", tid, tid, name);
+    char *text = NULL;
+    return proc_is_ours() && g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+}
+
+bool ebs_proc_status(pid_t tid, ebs_task_status *status)
+{
+    /* Fields after the name, counted from the state. */
+    enum {
+        STATE,
+        PARENT,
+        NICE = 16,
+        THREADS,
+        START = 19,
+        CPU = 36
+    };
+    g_autofree char *text = read_task_file(tid, "stat");
+    char *name = text ? strchr(text, '(') : NULL, *name_end = text ? strrchr(text, ')') : NULL;
+    if (!name || !name_end || !name_end[1])
+        return false;
+    *name_end = '\0';
+    g_auto(GStrv) fields = g_strsplit(name_end + 2, " ", CPU + 2);
+    if (g_strv_length(fields) <= CPU)
+        return false;
+    *status = (ebs_task_status){
+        .state = fields[STATE][0],
+        .parent_pid = (pid_t)strtol(fields[PARENT], NULL, 10),
+        .nice = (int)strtol(fields[NICE], NULL, 10),
+        .thread_count = (int)strtol(fields[THREADS], NULL, 10),
+        .start_ticks = strtoull(fields[START], NULL, 10),
+        .cpu = (int)strtol(fields[CPU], NULL, 10),
+    };
+    g_strlcpy(status->name, name + 1, sizeof status->name);
+    return true;
+}
+
+pid_t ebs_proc_process_of(pid_t tid)
+{
+    g_autofree char *text = read_task_file(tid, "status");
+    const char *line = text ? strstr(text, "\nTgid:") : NULL;
+    return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+static bool has_ended(const ebs_task_status *status)
+{
+    return (status->state == 'Z' || status->state == 'X') && status->thread_count <= 1;
+}
+
+bool ebs_proc_has_ended(pid_t pid)
+{
+    ebs_task_status status;
+    return !ebs_proc_status(pid, &status) || has_ended(&status);
+}
+
+int64_t ebs_proc_cpu_ns(pid_t tid)
+{
+    g_autofree char *text = read_task_file(tid, "schedstat");
+    return text ? strtoll(text, NULL, 10) : 0;
+}
+
+bool ebs_proc_in_pid_namespace(void)
+{
+    struct stat status;
+    return stat("/proc/self/ns/pid", &status) == 0 && status.st_ino != FIRST_PID_NAMESPACE;
+}
+
+static GArray *list_numbers(const char *path)
+{
+    GArray *numbers = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GDir) folder = proc_is_ours() ? g_dir_open(path, 0, NULL) : NULL;
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        pid_t number = (pid_t)strtol(name, NULL, 10);
+        if (number > 0)
+            g_array_append_val(numbers, number);
+    }
+    return numbers;
+}
+
+GArray *ebs_proc_threads(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    return list_numbers(path);
+}
+
+GArray *ebs_proc_processes(bool own_only)
+{
+    GArray *pids = list_numbers("/proc");
+    guint kept = 0;
+    EBS_EACH(pid_t, pid, pids)
+    {
+        g_autofree char *path = g_strdup_printf("/proc/%d", *pid);
+        struct stat status;
+        if (!own_only || (stat(path, &status) == 0 && status.st_uid == geteuid()))
+            g_array_index(pids, pid_t, kept++) = *pid;
+    }
+    return g_array_set_size(pids, kept);
+}
+
+GArray *ebs_proc_family(const pid_t *roots, size_t count)
+{
+    g_autoptr(GArray) pids = ebs_proc_processes(false);
+    g_autofree pid_t *parents = g_new0(pid_t, pids->len + 1);
+    for (guint i = 0; i < pids->len; i++) {
+        ebs_task_status status;
+        if (ebs_proc_status(g_array_index(pids, pid_t, i), &status) && !has_ended(&status))
+            parents[i] = status.parent_pid;
+    }
+    GArray *family =
+        g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(pid_t)), roots, (guint)count);
+    for (guint member = 0; member < family->len; member++) {
+        for (guint i = 0; i < pids->len; i++) {
+            if (parents[i] == g_array_index(family, pid_t, member)) {
+                g_array_append_val(family, g_array_index(pids, pid_t, i));
+                parents[i] = 0;
+            }
+        }
+    }
+    return family;
+}
+
+void ebs_proc_mappings(pid_t tid, void (*visit)(void *context, const ebs_mapping_report *report),
+                       void *context)
+{
+    g_autofree char *text = read_task_file(tid, "maps");
+    int64_t now = ebs_clock_ns(CLOCK_REALTIME);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
+        ebs_mapping_report report = {.realtime_ns = now};
+        uint64_t end;
+        char permissions[5];
+        unsigned major, minor;
+        int path_at = 0;
+        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
+                   &report.start, &end, permissions, &report.file_offset, &major, &minor,
+                   &report.inode, &path_at) != 7 ||
+            !strchr(permissions, 'x'))
+            continue;
+        report.length = end - report.start;
+        report.device = makedev(major, minor);
+        report.path = line + path_at;
+        visit(context, &report);
+    }
+}
+
+ebs_cpu_times ebs_proc_cpu_times(const ebs_cpuset *cpus)
+{
+    ebs_cpu_times times = {0};
+    int64_t tick_ns = EBS_SECOND / sysconf(_SC_CLK_TCK);
+    g_autofree char *text = NULL;
+    g_file_get_contents("/proc/stat", &text, NULL, NULL);
+    for (char *rest = text, *line; (line = strsep(&rest, "\n")) && g_str_has_prefix(line, "cpu");) {
+        unsigned cpu;
+        int64_t idle, waiting, stolen;
+        if (g_ascii_isdigit(line[3]) &&
+            sscanf(line, "cpu%u %*s %*s %*s %" SCNd64 " %" SCNd64 " %*s %*s %" SCNd64, &cpu, &idle,
+                   &waiting, &stolen) == 4 &&
+            hwloc_bitmap_isset(cpus, cpu)) {
+            times.idle_ns += (idle + waiting) * tick_ns;
+            times.stolen_ns += stolen * tick_ns;
+            times.online++;
+        }
+    }
+    return times;
+}
