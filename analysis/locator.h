@@ -30,3 +30,22 @@ size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32
 
 /* Binaries that were needed and have changed or gone since the recording, with the remedy. */
 const ebs_notices *ebs_locator_notices(const ebs_locator *locator);
+
+/* The rest is for looking into a binary, and is for one thread at a time. */
+
+typedef struct {
+    const ebs_elf *elf; /* NULL if the binary has changed or gone */
+    uint64_t end;       /* of the function; 0 if that is not known */
+    bool has_lines;
+} ebs_located_code;
+
+ebs_located_code ebs_locator_code(ebs_locator *locator, const ebs_module *module,
+                                  const ebs_function *function);
+
+/* ebs_locator_expand for any address. The last place has no `function`. */
+size_t ebs_locator_places(ebs_locator *locator, const ebs_module *module, uint64_t address,
+                          ebs_source_place places[EBS_MAX_INLINED]);
+
+/* The function that holds `address`, valid until the next call, or NULL. `start` gets its start. */
+const char *ebs_locator_symbol(ebs_locator *locator, const ebs_module *module, uint64_t address,
+                               uint64_t *start);

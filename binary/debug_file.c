@@ -7,7 +7,6 @@
 #include "binary/elf_parts.h"
 #include "binary/safe_open.h"
 
-#define SYSTEM_FOLDER "/usr/lib/debug"
 #define MAX_CHECKSUMMED_SIZE (1024 * EBS_MIB)
 
 static ebs_elf *open_located(int located, const char *path)
@@ -32,14 +31,14 @@ static ebs_elf *find_by_id(const char *folder, const char *build_id)
 
 ebs_elf *ebs_debug_file_by_id(const char *build_id, const char *const *search_paths)
 {
-    if (strlen(build_id) < 4 || build_id[strspn(build_id, "0123456789abcdef")])
+    if (!ebs_build_id_is_valid(build_id))
         return NULL;
     for (; search_paths && *search_paths; search_paths++) {
         ebs_elf *found = find_by_id(*search_paths, build_id);
         if (found)
             return found;
     }
-    return find_by_id(SYSTEM_FOLDER, build_id);
+    return find_by_id(EBS_SYSTEM_DEBUG_FOLDER, build_id);
 }
 
 static bool has_checksum(const ebs_elf *elf, uint32_t expected)
@@ -60,9 +59,7 @@ static ebs_elf *follow_link(const ebs_elf *elf, const char *folder, const char *
     g_autofree char *path = g_build_filename(folder, name, NULL);
     g_autoptr(ebs_elf) found = open_located(ebs_locate_safely(AT_FDCWD, path), path);
     /* A link may bear the binary's own name, and the stripped binary has the right build ID. */
-    if (!found ||
-        !(ebs_elf_section_of_type(found, SHT_SYMTAB) || //
-          ebs_elf_section(found, ".debug_info")) ||
+    if (!found || !(ebs_elf_section_of_type(found, SHT_SYMTAB) || ebs_elf_has_dwarf(found)) ||
         g_str_equal(path, elf->path))
         return NULL;
     bool matches = *elf->build_id && *found->build_id ? g_str_equal(elf->build_id, found->build_id)
@@ -86,7 +83,7 @@ static ebs_elf *find_by_link(const ebs_elf *elf, const char *const *search_paths
 
     g_autofree char *beside = g_path_get_dirname(elf->path);
     g_autofree char *hidden = g_build_filename(beside, ".debug", NULL);
-    g_autofree char *mirrored = g_build_filename(SYSTEM_FOLDER, beside, NULL);
+    g_autofree char *mirrored = g_build_filename(EBS_SYSTEM_DEBUG_FOLDER, beside, NULL);
     const char *folders[] = {beside, hidden, mirrored};
     for (size_t i = 0; !found && i < G_N_ELEMENTS(folders); i++)
         found = follow_link(elf, folders[i], name, checksum);

@@ -3,6 +3,14 @@
 
 #include "binary/elf_file.h"
 
+#define EBS_SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
+
+/* A build ID becomes part of paths and URLs, and may come from a damaged result. */
+static inline bool ebs_build_id_is_valid(const char *build_id)
+{
+    return strlen(build_id) >= 4 && !build_id[strspn(build_id, "0123456789abcdef")];
+}
+
 /* The debug file of `elf`, by build ID or debug link, or NULL. `search_paths` may be NULL. */
 ebs_elf *ebs_debug_file_of(const ebs_elf *elf, const char *const *search_paths);
 

@@ -122,6 +122,14 @@ const GElf_Shdr *ebs_elf_code_section_at(const ebs_elf *elf, uint64_t address)
     return NULL;
 }
 
+char *ebs_build_id_text(const uint8_t *bytes, size_t size)
+{
+    char *text = g_malloc0(2 * size + 1);
+    for (size_t i = 0; i < size; i++)
+        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
+    return text;
+}
+
 static char *build_id_in_notes(const ebs_elf *elf, uint64_t offset, uint64_t size, uint64_t align)
 {
     g_autofree uint8_t *notes = ebs_elf_load(elf, offset, size, MAX_NOTES);
@@ -134,12 +142,8 @@ static char *build_id_in_notes(const ebs_elf *elf, uint64_t offset, uint64_t siz
         if (value + note.n_descsz > size)
             break;
         if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == 4 &&
-            memcmp(notes + name, "GNU", 4) == 0 && note.n_descsz <= MAX_BUILD_ID) {
-            GString *text = g_string_new(NULL);
-            for (size_t i = 0; i < note.n_descsz; i++)
-                g_string_append_printf(text, "%02x", notes[value + i]);
-            return g_string_free(text, FALSE);
-        }
+            memcmp(notes + name, "GNU", 4) == 0 && note.n_descsz <= MAX_BUILD_ID)
+            return ebs_build_id_text(notes + value, note.n_descsz);
         at = (value + note.n_descsz + padding) & ~padding;
     }
     return NULL;

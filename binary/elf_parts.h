@@ -49,6 +49,13 @@ const GElf_Shdr *ebs_elf_code_section_at(const ebs_elf *elf, uint64_t address);
 
 const char *ebs_elf_section_name(const ebs_elf *elf, const GElf_Shdr *section);
 
+char *ebs_build_id_text(const uint8_t *bytes, size_t size);
+
+static inline bool ebs_elf_has_dwarf(const ebs_elf *elf)
+{
+    return ebs_elf_section(elf, ".debug_info") || ebs_elf_section(elf, ".zdebug_info");
+}
+
 static inline bool ebs_elf_is_64_bit(const ebs_elf *elf)
 {
     return elf->header.e_ident[EI_CLASS] == ELFCLASS64;

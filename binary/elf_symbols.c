@@ -26,7 +26,7 @@ typedef struct {
 typedef struct {
     ebs_symbols source;
     const ebs_elf *elf;
-    ebs_elf *debug_file;
+    ebs_elf *debug_file; /* if it is ours to free */
     name_table full;
     name_table dynamic;
     ebs_ranges functions;
@@ -177,8 +177,10 @@ static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
         symbol->start = stub.start;
     } else if (function && name_function_at(symbols, function->start)) {
         symbol->start = function->start;
+        symbol->size = function->size;
     } else if (ebs_frame_table_find(symbols->frames, address, &entry)) {
         symbol->start = entry.start;
+        symbol->size = entry.end - entry.start;
         if (!name_entry(symbols, &entry) && !name_jump_target(symbols, entry.start))
             return true;
     } else if (name_function_at(symbols, address)) {
@@ -199,7 +201,7 @@ static void clear(ebs_symbols *source)
     g_string_free(symbols->name, TRUE);
 }
 
-ebs_symbols *ebs_symbols_of_elf(ebs_elf *elf, const char *const *search_paths)
+ebs_symbols *ebs_symbols_of_pair(const ebs_elf *elf, const ebs_elf *debug_file)
 {
     elf_symbols *symbols = g_new(elf_symbols, 1);
     *symbols = (elf_symbols){
@@ -208,13 +210,19 @@ ebs_symbols *ebs_symbols_of_elf(ebs_elf *elf, const char *const *search_paths)
         .frames = ebs_frame_table_new(elf),
         .name = g_string_new(NULL),
     };
-    if (!ebs_elf_section(elf, ".debug_info"))
-        symbols->debug_file = ebs_debug_file_of(elf, search_paths);
-    if (symbols->debug_file)
-        symbols->full = read_table(symbols, symbols->debug_file, SHT_SYMTAB);
+    if (debug_file)
+        symbols->full = read_table(symbols, debug_file, SHT_SYMTAB);
     if (!symbols->full.strings)
         symbols->full = read_table(symbols, elf, SHT_SYMTAB);
     symbols->dynamic = read_table(symbols, elf, SHT_DYNSYM);
     ebs_ranges_sort(&symbols->functions);
+    return &symbols->source;
+}
+
+ebs_symbols *ebs_symbols_of_elf(ebs_elf *elf, const char *const *search_paths)
+{
+    ebs_elf *debug_file = ebs_elf_has_dwarf(elf) ? NULL : ebs_debug_file_of(elf, search_paths);
+    elf_symbols *symbols = (elf_symbols *)ebs_symbols_of_pair(elf, debug_file);
+    symbols->debug_file = debug_file;
     return &symbols->source;
 }

@@ -101,7 +101,7 @@ static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
     if (!has_end && address - start >= LAST_FUNCTION_SIZE)
         return false;
     ebs_demangle(best + 1, symbols->name);
-    *symbol = (ebs_symbol){start, symbols->name->str, *module ? module : NULL};
+    *symbol = (ebs_symbol){start, symbols->name->str, *module ? module : NULL, 0};
     return true;
 }
 

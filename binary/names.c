@@ -19,7 +19,7 @@ static void append_part(const char *part, size_t length, void *context)
 
 static bool demangle(const char *symbol, GString *name)
 {
-    if (!g_str_has_prefix(symbol, "_Z") && !g_str_has_prefix(symbol, "_R"))
+    if (!ebs_name_is_mangled(symbol))
         return false;
     demangling state = {.name = name};
     if (setjmp(state.too_long))

@@ -10,6 +10,7 @@ typedef struct {
     /* Demangled. NULL if only the function's unwind entry is known. Valid until the next call. */
     const char *name;
     const char *kernel_module; /* "ext4" for a loaded module's function, else NULL */
+    uint64_t size;             /* of a function in an ELF file; 0 if not known */
 } ebs_symbol;
 
 typedef struct ebs_symbols ebs_symbols;
@@ -17,6 +18,9 @@ typedef struct ebs_symbols ebs_symbols;
 /* Reads the symbol tables of `elf`, which it borrows, and of its separate debug file. That is
  * looked for by build ID and debug link, in `search_paths` (may be NULL) and the usual places. */
 ebs_symbols *ebs_symbols_of_elf(ebs_elf *elf, const char *const *search_paths);
+
+/* The same with a debug file, or NULL, that the caller has found and keeps. */
+ebs_symbols *ebs_symbols_of_pair(const ebs_elf *elf, const ebs_elf *debug_file);
 
 /* Reads /proc/kallsyms on the first look-up, and only as far as look-ups need. */
 ebs_symbols *ebs_symbols_of_kernel(void);
