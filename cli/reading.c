@@ -37,6 +37,8 @@ void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading
 
 ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results)
 {
+    EBS_TRY(ebs_locator_new((const char *const *)reading->symbol_paths,
+                            (const char *const *)reading->source_maps, &reading->locator));
     return ebs_selection_new((const char *const *)results, &reading->filter, &reading->selection);
 }
 
@@ -44,6 +46,9 @@ void ebs_reading_close(ebs_reading_options *reading)
 {
     if (reading->selection)
         ebs_say_notices(ebs_selection_warnings(reading->selection));
+    if (reading->locator)
+        ebs_say_notices(ebs_locator_notices(reading->locator));
+    g_clear_pointer(&reading->locator, ebs_locator_free);
     ebs_selection_free(reading->selection);
     g_free(reading->filter.from);
     g_free(reading->filter.to);
