@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "analysis/states.h"
 #include "base/text.h"
 
 static const char *const switch_events[] = {EBS_EVENT_SWITCHES, EBS_EVENT_OFF_CPU, EBS_EVENT_WALL,
@@ -126,8 +127,8 @@ static ebs_weight span_weight(const ebs_view *view, const ebs_span *span)
 static void count_switch(void *context, const ebs_span *span)
 {
     const scan *self = context;
-    if (!is_off_cpu(span) || span->leave == EBS_LEAVE_UNSEEN ||
-        span->start_ns < self->view->from_ns || !ebs_view_has(self->view, span->thread, span->cpu))
+    if (!ebs_span_is_switch(span) || span->start_ns < self->view->from_ns ||
+        !ebs_view_has(self->view, span->thread, span->cpu))
         return;
     ebs_weight weight = span_weight(self->view, span);
     weight.weight = 1;

@@ -15,6 +15,7 @@
     X(doctor) \
     \
     /* reports */ \
+    X(report) \
     \
     /* threads */ \
     X(threads) \

@@ -1,0 +1,25 @@
+#include "cli/hotspots.h"
+
+#include <float.h>
+
+#include "cli/report_print.h"
+#include "cli/trust.h"
+
+ebs_error *ebs_print_hotspots(FILE *out, const char *result_path, size_t limit)
+{
+    g_autoptr(ebs_selection) selection = NULL;
+    EBS_TRY(ebs_selection_new((const char *[]){result_path, NULL}, NULL, &selection));
+    ebs_report_keys keys = {0};
+    ebs_report_keys_add(&keys, EBS_BY_FUNCTION);
+    g_autoptr(ebs_profile) profile = NULL;
+    EBS_TRY(ebs_profile_new(selection, &(ebs_query){.keys = keys.keys}, &profile));
+    if (profile->ledger->count) {
+        ebs_report_print_table(&(ebs_report){.profile = profile,
+                                             .keys = &keys,
+                                             .choice = {.limit = limit, .least_pct = DBL_MIN},
+                                             .out = out});
+        fputc('\n', out);
+    }
+    ebs_print_trust(out, profile);
+    return NULL;
+}

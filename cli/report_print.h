@@ -1,0 +1,20 @@
+/* The forms in which `ebs report` prints a profile. */
+#pragma once
+
+#include "cli/report_keys.h"
+
+typedef struct {
+    const ebs_profile *profile;
+    const ebs_selection *selection;
+    const ebs_report_keys *keys;
+    ebs_row_choice choice;
+    ebs_format format;
+    FILE *out;
+} ebs_report;
+
+/* CSV or JSON: one row for each key and event, event after event. */
+void ebs_report_print_records(const ebs_report *report);
+
+/* For people: events side by side. These two return the number of rows that they left out. */
+size_t ebs_report_print_table(const ebs_report *report);
+size_t ebs_report_print_imbalance(const ebs_report *report);

@@ -1,0 +1,134 @@
+#include "cli/trust.h"
+
+#include <math.h>
+
+#include "analysis/rows.h"
+#include "base/text.h"
+#include "cli/figures.h"
+
+/* Each thread leaves part of a period unsampled, so a little always is. */
+#define NOTABLE_UNSAMPLED_PCT 10
+
+void ebs_print_line(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = ebs_text_printable(text);
+    fprintf(out, "%s\n", printable);
+}
+
+static double unsampled_pct(const ebs_event_coverage *event)
+{
+    return event->counted ? 100.0 * (double)event->unsampled / (double)event->counted : 0;
+}
+
+static void doubt_event(const ebs_profile *profile, guint series, ebs_notices *doubts)
+{
+    const char *name = profile->events->pdata[series];
+    const ebs_event_coverage *event = ebs_profile_event(profile, series);
+    if (event->results < profile->coverage.results)
+        ebs_notice(doubts, "%s is in only %u of the %u results", name, event->results,
+                   profile->coverage.results);
+    if (event->throttles)
+        ebs_notice(doubts, "the kernel throttled %s %s time%s, for %s; lower --rate", name,
+                   ebs_count_figure(event->throttles).text, ebs_plural(event->throttles),
+                   ebs_weight_figure((double)event->throttled_ns, true).text);
+    if (event->least_running < 0.9995)
+        ebs_notice(doubts, "%s had a counter for %s of the time, and is scaled up to match", name,
+                   ebs_pct_figure(100 * event->least_running).text);
+}
+
+static ebs_notices *list_doubts(const ebs_profile *profile)
+{
+    const ebs_coverage *coverage = &profile->coverage;
+    ebs_notices *doubts = ebs_notices_new();
+    if (coverage->incomplete && coverage->results == 1)
+        ebs_notice(doubts, "the result is incomplete, so these figures cover only part of the run");
+    else if (coverage->incomplete)
+        ebs_notice(doubts, "%u of the %u results %s incomplete", coverage->incomplete,
+                   coverage->results, coverage->incomplete == 1 ? "is" : "are");
+    for (guint i = 0; i < profile->events->len; i++)
+        doubt_event(profile, i, doubts);
+    return doubts;
+}
+
+ebs_notices *ebs_profile_doubts(const ebs_profile *profile)
+{
+    ebs_notices *doubts = list_doubts(profile);
+    if (profile->coverage.lost)
+        ebs_notice(doubts, "the recording lost %s record%s; 'ebs info' tells when",
+                   ebs_count_figure(profile->coverage.lost).text,
+                   ebs_plural(profile->coverage.lost));
+    for (guint i = 0; i < profile->events->len; i++) {
+        double pct = unsampled_pct(ebs_profile_event(profile, i));
+        if (pct > NOTABLE_UNSAMPLED_PCT)
+            ebs_notice(doubts, "%s of %s was counted but is in no sample", ebs_pct_figure(pct).text,
+                       (char *)profile->events->pdata[i]);
+    }
+    return doubts;
+}
+
+static void print_event(FILE *out, const ebs_profile *profile, guint series)
+{
+    const ebs_event_coverage *event = ebs_profile_event(profile, series);
+    const ebs_sums *whole = &profile->whole[series];
+    g_autoptr(GString) line = g_string_new(profile->events->pdata[series]);
+    g_string_append_printf(line, ": %s",
+                           ebs_weight_figure((double)whole->self, event->is_clock).text);
+    if (profile->from_switches) {
+        g_string_append_printf(
+            line, ", of which preemption %s and synchronization %s",
+            ebs_pct_figure(ebs_profile_pct(profile, 0, whole[EBS_SERIES_PREEMPTION].self)).text,
+            ebs_pct_figure(ebs_profile_pct(profile, 0, whole[EBS_SERIES_SYNCHRONIZATION].self))
+                .text);
+    } else {
+        g_string_append_printf(line, " in %s sample%s%s", ebs_count_figure(whole->samples).text,
+                               ebs_plural(whole->samples),
+                               event->without_kernel ? " of user code" : "");
+        if (event->counted)
+            g_string_append_printf(line, "; %s of the %s counted%s is unsampled",
+                                   ebs_pct_figure(unsampled_pct(event)).text,
+                                   ebs_weight_figure((double)event->counted, event->is_clock).text,
+                                   profile->filtered ? " in the whole run" : "");
+    }
+    ebs_print_line(out, "%s", line->str);
+}
+
+static void print_recording(FILE *out, const ebs_profile *profile)
+{
+    const ebs_coverage *coverage = &profile->coverage;
+    if (coverage->results > 1)
+        fprintf(out, "%s results; ", ebs_count_figure(coverage->results).text);
+    if (coverage->lost)
+        fprintf(out, "%s record%s lost (%s among the samples)",
+                ebs_count_figure(coverage->lost).text, ebs_plural(coverage->lost),
+                ebs_count_figure(coverage->lost_samples).text);
+    else
+        fputs("no records lost", out);
+    /* Rounded down, so that 100% means all. */
+    if (coverage->samples_with_stacks && !profile->from_switches)
+        fprintf(out, "; %.1f%% of stacks are whole",
+                floor(1000.0 * (double)coverage->complete_stacks /
+                      (double)coverage->samples_with_stacks) /
+                    10);
+    fputc('\n', out);
+}
+
+void ebs_print_trust(FILE *out, const ebs_profile *profile)
+{
+    for (guint i = 0; i < profile->events->len; i++)
+        print_event(out, profile, i);
+    for (guint i = 0; i < profile->ratios->len; i++) {
+        const ebs_ratio *ratio = &g_array_index(profile->ratios, ebs_ratio, i);
+        ebs_figure whole = ebs_ratio_figure(ebs_profile_ratio(profile, EBS_NONE, ratio, false));
+        ebs_print_line(
+            out, "%s: %s (%s per %s)", ratio->name, *whole.text ? whole.text : "too few samples",
+            (char *)profile->events->pdata[ratio->of], (char *)profile->events->pdata[ratio->per]);
+    }
+    print_recording(out, profile);
+    g_autoptr(ebs_notices) doubts = list_doubts(profile);
+    for (guint i = 0; i < doubts->len; i++)
+        ebs_print_line(out, "%s", (char *)doubts->pdata[i]);
+}
