@@ -26,7 +26,8 @@
     \
     /* exports */ \
     \
-    /* the page */
+    /* the page */ \
+    X(view)
 /* clang-format on */
 
 #define EBS_DECLARE_COMMAND(name) extern const ebs_command ebs_##name##_command;

@@ -1,0 +1,178 @@
+// Weights summed by stack, and from there by function, by module and into trees.
+
+/** @import {Recording} from "viewer/recording.js" */
+/** @import {Schedule} from "viewer/schedule.js" */
+/** @import {Filter} from "viewer/weights.js" */
+import { ROOT } from "viewer/recording.js";
+import { groupRows, remembered } from "viewer/track.js";
+import { scanWeights } from "viewer/weights.js";
+
+/**
+ * A row of a call tree. Its children are made only when it is opened.
+ * @typedef {object} Branch
+ * @property {number} func
+ * @property {number} self
+ * @property {number} total
+ * @property {boolean} isLeaf
+ * @property {number} node in a top-down tree; else -1
+ * @property {() => Branch[]} children
+ */
+
+/** All of the page's stacks as one tree, in which a parent has a lower number than its children. */
+export class Stacks {
+  /** @param {Recording} recording */
+  constructor({ stacks, functions }) {
+    this.parent = stacks.parent;
+    this.func = stacks.func;
+    this.functions = functions;
+    this.childrenOf = groupRows(stacks.parent, stacks.parent.length);
+    this.modules = [...new Set(functions.map((func) => func.module))];
+    const numbers = new Map(this.modules.map((module, number) => [module, number]));
+    this.moduleOf = Int32Array.from(functions, (func) => numbers.get(func.module) ?? 0);
+    this.grouping = remembered((/** @type {"function" | "module"} */ by) =>
+      by === "function"
+        ? this.#grouping(this.func, functions.length)
+        : this.#grouping(
+            this.func.map((func) => this.moduleOf[func]),
+            this.modules.length,
+          ),
+    );
+  }
+
+  /**
+   * Marks the nodes that have no caller with the same key, so that recursion counts once.
+   * @param {Int32Array} keys by node @param {number} size
+   */
+  #grouping(keys, size) {
+    const outermost = new Uint8Array(keys.length);
+    const entered = new Int32Array(size);
+    // A negative entry leaves the node.
+    const pending = Array.from(this.childrenOf(ROOT));
+    for (let node; (node = pending.pop()) !== undefined; ) {
+      if (node < 0) {
+        entered[keys[-node]]--;
+        continue;
+      }
+      outermost[node] = Number(entered[keys[node]]++ === 0);
+      pending.push(-node);
+      for (const child of this.childrenOf(node)) pending.push(child);
+    }
+    return { keys, size, outermost };
+  }
+
+  /** Which functions have `search` in their name or module, whatever its case. @param {string} search */
+  matching(search) {
+    const wanted = search.trim().toLowerCase();
+    if (!wanted) return null;
+    return Uint8Array.from(this.functions, ({ name, module }) =>
+      Number(name.toLowerCase().includes(wanted) || module.toLowerCase().includes(wanted)),
+    );
+  }
+}
+
+export class Profile {
+  /** @param {Stacks} stacks @param {Schedule} schedule @param {number} event @param {Filter} filter */
+  constructor(stacks, schedule, event, filter) {
+    const self = new Float64Array(stacks.parent.length);
+    const counts = new Float64Array(self.length);
+    scanWeights(schedule, event, filter, (weight, count, node) => {
+      self[node] += weight;
+      counts[node] += count;
+    });
+    const total = self.slice();
+    for (let node = total.length - 1; node > ROOT; node--)
+      total[stacks.parent[node]] += total[node];
+    this.stacks = stacks;
+    this.event = schedule.recording.events[event];
+    this.self = self;
+    this.total = total;
+    this.counts = counts;
+    this.whole = total[ROOT];
+    this.count = counts.reduce((a, b) => a + b, 0);
+  }
+
+  /** Self, total and samples for each function or module. @param {"function" | "module"} by */
+  flat(by) {
+    const { keys, size, outermost } = this.stacks.grouping(by);
+    const [self, total, counts] = [0, 0, 0].map(() => new Float64Array(size));
+    for (let node = ROOT + 1; node < keys.length; node++) {
+      self[keys[node]] += this.self[node];
+      counts[keys[node]] += this.counts[node];
+      if (outermost[node]) total[keys[node]] += this.total[node];
+    }
+    return { self, total, counts };
+  }
+
+  /** The weight of the stacks that hold a matching function. @param {Uint8Array} matches */
+  matched(matches) {
+    const { parent, func } = this.stacks;
+    const within = new Uint8Array(parent.length);
+    let sum = 0;
+    for (let node = ROOT + 1; node < parent.length; node++) {
+      within[node] = within[parent[node]] | matches[func[node]];
+      if (within[node]) sum += this.self[node];
+    }
+    return sum;
+  }
+
+  /** Marks the nodes whose function matches or that call one, at any depth. @param {Uint8Array} matches */
+  leadingTo(matches) {
+    const { parent, func } = this.stacks;
+    const leads = new Uint8Array(parent.length);
+    for (let node = parent.length - 1; node > ROOT; node--) {
+      if (this.total[node]) leads[node] |= matches[func[node]];
+      leads[parent[node]] |= leads[node];
+    }
+    return leads;
+  }
+
+  /** @param {number} parent @returns {Branch[]} */
+  topDown(parent = ROOT) {
+    const nodes = this.stacks.childrenOf(parent).filter((node) => this.total[node] > 0);
+    return Array.from(nodes, (node) => ({
+      func: this.stacks.func[node],
+      self: this.self[node],
+      total: this.total[node],
+      isLeaf: this.total[node] === this.self[node],
+      node,
+      children: () => this.topDown(node),
+    }));
+  }
+
+  /** Each function, and under it the callers through which it got its self and total. */
+  bottomUp() {
+    const nodes = Array.from(this.total.keys()).filter(
+      (node) => node !== ROOT && this.total[node] > 0,
+    );
+    return this.#callers(nodes, nodes);
+  }
+
+  /**
+   * @param {number[]} origins nodes of the function at the top of the branch
+   * @param {number[]} reached the caller of each that the branch has come to
+   * @returns {Branch[]}
+   */
+  #callers(origins, reached) {
+    const { parent, func } = this.stacks;
+    const { outermost } = this.stacks.grouping("function");
+    /** @type {Map<number, {self: number, total: number, origins: number[], callers: number[]}>} */
+    const groups = new Map();
+    origins.forEach((origin, i) => {
+      const group = groups.get(func[reached[i]]) ?? { self: 0, total: 0, origins: [], callers: [] };
+      groups.set(func[reached[i]], group);
+      group.self += this.self[origin];
+      if (outermost[origin]) group.total += this.total[origin];
+      if (parent[reached[i]] === ROOT || !(outermost[origin] || this.self[origin])) return;
+      group.origins.push(origin);
+      group.callers.push(parent[reached[i]]);
+    });
+    return Array.from(groups, ([id, group]) => ({
+      func: id,
+      self: group.self,
+      total: group.total,
+      isLeaf: !group.origins.length,
+      node: -1,
+      children: () => this.#callers(group.origins, group.callers),
+    }));
+  }
+}

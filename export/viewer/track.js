@@ -1,0 +1,131 @@
+// Amounts over time, which can be summed over any range without visiting each one.
+
+/** @param {Float64Array} values */
+function rises(values) {
+  for (let i = 1; i < values.length; i++) if (values[i] < values[i - 1]) return false;
+  return true;
+}
+
+/** Stretches that do not overlap, by start. Each spreads an amount evenly over its length. */
+export class Track {
+  /**
+   * @param {Int32Array} rows of some table; sorted in place
+   * @param {(starts: Float64Array, ends: Float64Array, amounts: Float64Array) => void} fill
+   *   gives each of `rows` its stretch
+   */
+  constructor(rows, fill) {
+    const [starts, ends, sums] = [0, 0, 1].map((more) => new Float64Array(rows.length + more));
+    fill(starts, ends, sums.subarray(1));
+    if (!rises(starts)) {
+      const order = Array.from(rows.keys()).sort((a, b) => starts[a] - starts[b]);
+      rows.set(order.map((i) => rows[i]));
+      fill(starts, ends, sums.subarray(1));
+    }
+    for (let i = 0; i < rows.length; i++) sums[i + 1] += sums[i];
+    this.rows = rows;
+    this.starts = starts;
+    this.ends = ends;
+    /** The amounts before each stretch. */
+    this.sums = sums;
+  }
+
+  /** How many stretches start before `time`. @param {number} time */
+  countBefore(time) {
+    const { starts } = this;
+    let low = 0;
+    let high = starts.length;
+    while (low < high) {
+      const middle = (low + high) >>> 1;
+      if (starts[middle] < time) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  /** The indexes of the stretches that touch a range. @param {number} from @param {number} to */
+  within(from, to) {
+    const first = this.countBefore(from);
+    return [first > 0 && this.ends[first - 1] > from ? first - 1 : first, this.countBefore(to)];
+  }
+
+  /** @param {number} time */
+  amountBefore(time) {
+    const last = this.countBefore(time) - 1;
+    if (last < 0) return 0;
+    const { starts, ends, sums } = this;
+    if (time >= ends[last]) return sums[last + 1];
+    const part = (time - starts[last]) / (ends[last] - starts[last]);
+    return sums[last] + (sums[last + 1] - sums[last]) * part;
+  }
+
+  /**
+   * Adds the amount in each of `columns`, which are `step` wide.
+   * @param {Float64Array} columns @param {number} from @param {number} step
+   */
+  addTo(columns, from, step) {
+    const [first, end] = this.within(from, from + step * columns.length);
+    if (end - first > 4 * columns.length) {
+      for (let column = 0, before = this.amountBefore(from); column < columns.length; column++) {
+        const after = this.amountBefore(from + (column + 1) * step);
+        columns[column] += after - before;
+        before = after;
+      }
+      return;
+    }
+    for (let i = first; i < end; i++) {
+      const left = (this.starts[i] - from) / step;
+      const right = (this.ends[i] - from) / step;
+      const amount = this.sums[i + 1] - this.sums[i];
+      if (left === right) {
+        columns[Math.floor(left)] += amount;
+        continue;
+      }
+      const last = Math.min(right, columns.length);
+      for (let column = Math.max(0, Math.floor(left)); column < last; column++)
+        columns[column] +=
+          (amount * (Math.min(right, column + 1) - Math.max(left, column))) / (right - left);
+    }
+  }
+}
+
+/** @param {Track[]} tracks @param {number} from @param {number} to */
+export function amountIn(tracks, from, to) {
+  return tracks.reduce((sum, track) => sum + track.amountBefore(to) - track.amountBefore(from), 0);
+}
+
+/** @param {Track[]} tracks @param {number} from @param {number} step @param {number} count */
+export function columnsOf(tracks, from, step, count) {
+  const columns = new Float64Array(count);
+  for (const track of tracks) track.addTo(columns, from, step);
+  return columns;
+}
+
+/**
+ * Sorts rows into groups, and returns the way to each group's rows. A negative key is in none.
+ * @param {Int32Array} keys by row @param {number} groups
+ */
+export function groupRows(keys, groups) {
+  const firsts = new Int32Array(groups + 1);
+  for (let row = 0; row < keys.length; row++) if (keys[row] >= 0) firsts[keys[row] + 1]++;
+  for (let group = 0; group < groups; group++) firsts[group + 1] += firsts[group];
+  const rows = new Int32Array(firsts[groups]);
+  const next = firsts.slice();
+  for (let row = 0; row < keys.length; row++) if (keys[row] >= 0) rows[next[keys[row]]++] = row;
+  return (/** @type {number} */ group) => rows.subarray(firsts[group], firsts[group + 1]);
+}
+
+/**
+ * Remembers what `make` gives for each key.
+ * @template Key, Value
+ * @param {(key: Key) => Value} make
+ * @returns {(key: Key) => Value}
+ */
+export function remembered(make) {
+  /** @type {Map<Key, Value>} */
+  const known = new Map();
+  return (key) => {
+    const value = known.get(key) ?? make(key);
+    known.set(key, value);
+    return value;
+  };
+}
