@@ -28,15 +28,10 @@ typedef struct {
 /* In place of a stack's ID, for time that has none: this plus its ebs_span_kind. */
 #define NO_STACK (EBS_NONE - EBS_SPAN_UNKNOWN - 1)
 
-static const struct {
-    const char *reason;
-    const char *without_stack;
-} states[] = {
-    [EBS_SPAN_RUNNING] = {"running", "[running, not sampled]"},
-    [EBS_SPAN_OUTSIDE] = {"outside", "[running outside the mask]"},
-    [EBS_SPAN_WAITING] = {"synchronization", "[no stack]"},
-    [EBS_SPAN_PREEMPTED] = {"preemption", "[no stack]"},
-    [EBS_SPAN_UNKNOWN] = {"unknown", "[records lost]"},
+static const char *const reasons[] = {
+    [EBS_SPAN_RUNNING] = "running",         [EBS_SPAN_OUTSIDE] = "outside",
+    [EBS_SPAN_WAITING] = "synchronization", [EBS_SPAN_PREEMPTED] = "preemption",
+    [EBS_SPAN_UNKNOWN] = "unknown",
 };
 
 static ebs_label group_label(const gathering *self, uint32_t id, int32_t cpu, ebs_span_kind state)
@@ -64,7 +59,7 @@ static ebs_label group_label(const gathering *self, uint32_t id, int32_t cpu, eb
     if (keys & EBS_BY_FILE)
         label.text[EBS_LABEL_FILE] = self->result->path;
     if (keys & EBS_BY_REASON)
-        label.text[EBS_LABEL_REASON] = states[state].reason;
+        label.text[EBS_LABEL_REASON] = reasons[state];
     return label;
 }
 
@@ -74,7 +69,7 @@ static ebs_sums *sums_at(gathering *self, uint32_t thread, int32_t cpu, ebs_span
     unsigned keys = self->query->keys;
     uint32_t number =
         ebs_ledger_node(self->circumstances, keys & (EBS_BY_THREAD | EBS_BY_PROCESS) ? thread : 0,
-                        (keys & EBS_BY_CPU ? (uint32_t)(cpu + 1) * G_N_ELEMENTS(states) : 0) +
+                        (keys & EBS_BY_CPU ? (uint32_t)(cpu + 1) * G_N_ELEMENTS(reasons) : 0) +
                             (keys & EBS_BY_REASON ? state : 0));
     if (number == self->groups->len) {
         ebs_label label = group_label(self, thread, cpu, state);
@@ -185,7 +180,7 @@ static size_t trace(gathering *self, uint32_t stack)
     size_t length = 0;
     if (stack >= NO_STACK || stack < EBS_ROOT_COUNT) {
         ebs_span_kind state = stack >= NO_STACK ? stack - NO_STACK : EBS_SPAN_WAITING;
-        extend_path(self, &length, marker_label(self, states[state].without_stack));
+        extend_path(self, &length, marker_label(self, ebs_stackless_name(state)));
         return length;
     }
     for (; stack >= EBS_ROOT_COUNT; stack = ebs_result_stack(self->result, stack)->parent) {

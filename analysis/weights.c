@@ -35,6 +35,18 @@ const char *ebs_switch_event(const char *event)
     return *name;
 }
 
+const char *ebs_stackless_name(ebs_span_kind state)
+{
+    static const char *const names[] = {
+        [EBS_SPAN_RUNNING] = "[running, not sampled]",
+        [EBS_SPAN_OUTSIDE] = "[running outside the mask]",
+        [EBS_SPAN_WAITING] = "[no stack]",
+        [EBS_SPAN_PREEMPTED] = "[no stack]",
+        [EBS_SPAN_UNKNOWN] = "[records lost]",
+    };
+    return names[state];
+}
+
 uint32_t ebs_find_event(const ebs_setup *setup, const char *event)
 {
     uint32_t found = EBS_NONE;

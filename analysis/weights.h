@@ -25,6 +25,9 @@ const char *ebs_switch_event(const char *event);
 /* The ID of the sampled event that has this name or was requested by it, or EBS_NONE. */
 uint32_t ebs_find_event(const ebs_setup *setup, const char *event);
 
+/* What stands in for the function of a weight that has no stack. */
+const char *ebs_stackless_name(ebs_span_kind state);
+
 typedef void (*ebs_weight_visitor)(void *context, const ebs_weight *weight);
 
 /* NULL if the result can answer for `event`; else an error that says what it lacks, or lists its
