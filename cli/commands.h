@@ -25,6 +25,7 @@
     /* source */ \
     \
     /* exports */ \
+    X(export) \
     \
     /* the page */ \
     X(view)

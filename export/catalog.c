@@ -176,12 +176,15 @@ void ebs_catalog_unfold(ebs_catalog *catalog, uint32_t stack, ebs_call_chain *ch
     }
 }
 
-void ebs_catalog_mark_root(ebs_catalog *catalog, ebs_call_chain *chain)
+void ebs_catalog_unfold_marked(ebs_catalog *catalog, const ebs_weight *weight,
+                               ebs_call_chain *chain)
 {
     static const ebs_module nowhere = {
         .kind = EBS_MODULE_UNKNOWN, .path = "[unknown]", .name = "[unknown]"};
+    ebs_catalog_unfold(catalog, weight->stack, chain);
     if (chain->depth > 0 && chain->root != EBS_ROOT_TRUNCATED)
         return;
-    ebs_source_place place = {.function = chain->depth ? "[truncated]" : "[no stack]"};
+    ebs_span_kind state = weight->stack == EBS_NONE ? weight->state : EBS_SPAN_WAITING;
+    ebs_source_place place = {.function = chain->depth ? "[truncated]" : ebs_stackless_name(state)};
     chain->locations[chain->depth++] = intern_location(catalog, &nowhere, 0, true, &place, 1);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "analysis/locator.h"
+#include "analysis/weights.h"
 
 typedef struct {
     uint32_t id; /* from 1 */
@@ -60,6 +61,7 @@ typedef struct {
 /* `stack` may be EBS_NONE, which has no locations. */
 void ebs_catalog_unfold(ebs_catalog *catalog, uint32_t stack, ebs_call_chain *chain);
 
-/* For formats that have no other way to say so: gives a chain that was cut short or is empty an
+/* For formats that have no other way to say so, a stack that was cut short or not taken gets an
  * outermost frame with that news as its name. */
-void ebs_catalog_mark_root(ebs_catalog *catalog, ebs_call_chain *chain);
+void ebs_catalog_unfold_marked(ebs_catalog *catalog, const ebs_weight *weight,
+                               ebs_call_chain *chain);

@@ -18,7 +18,7 @@ typedef struct {
 struct ebs_database {
     ebs_fd_vfs vfs;
     sqlite3 *connection;
-    GHashTable *pending; /* by the address of the table's name */
+    GPtrArray *pending; /* of pending_rows */
     ebs_error *failure;
 };
 
@@ -40,7 +40,7 @@ static bool check(ebs_database *database, int status)
 ebs_database *ebs_database_new(int fd)
 {
     ebs_database *database = g_new0(ebs_database, 1);
-    database->pending = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    database->pending = g_ptr_array_new_with_free_func(g_free);
     ebs_fd_vfs_register(&database->vfs, fd);
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     check(database, sqlite3_open_v2(fd < 0 ? "" : "/ebs-export", &database->connection, flags,
@@ -103,23 +103,29 @@ static void insert_pending(ebs_database *database, pending_rows *rows, sqlite3_s
     ebs_database_step(database, statement);
 }
 
-static void flush_table(G_GNUC_UNUSED void *table, void *pending, void *database)
+static void flush_table(void *pending, void *database)
 {
     pending_rows *rows = pending;
     if (rows->count)
         insert_pending(database, rows, prepare_insert(database, rows));
 }
 
+static pending_rows *pending_for(ebs_database *database, const char *table, size_t columns)
+{
+    for (guint i = 0; i < database->pending->len; i++)
+        if (((pending_rows *)database->pending->pdata[i])->table == table)
+            return database->pending->pdata[i];
+    pending_rows *rows = g_new0(pending_rows, 1);
+    rows->table = table;
+    rows->columns = columns;
+    g_ptr_array_add(database->pending, rows);
+    return rows;
+}
+
 void ebs_database_insert(ebs_database *database, const char *table, const ebs_cell *cells,
                          size_t count)
 {
-    pending_rows *rows = g_hash_table_lookup(database->pending, table);
-    if (!rows) {
-        rows = g_new0(pending_rows, 1);
-        rows->table = table;
-        rows->columns = count;
-        g_hash_table_insert(database->pending, (void *)table, rows);
-    }
+    pending_rows *rows = pending_for(database, table, count);
     for (size_t i = 0; i < count; i++) {
         ebs_cell *cell = &rows->cells[rows->count++];
         *cell = cells[i];
@@ -135,14 +141,14 @@ void ebs_database_insert(ebs_database *database, const char *table, const ebs_ce
 
 void ebs_database_run(ebs_database *database, const char *sql)
 {
-    g_hash_table_foreach(database->pending, flush_table, database);
+    g_ptr_array_foreach(database->pending, flush_table, database);
     if (!database->failure)
         check(database, sqlite3_exec(database->connection, sql, NULL, NULL, NULL));
 }
 
 sqlite3_stmt *ebs_database_query(ebs_database *database, const char *sql)
 {
-    g_hash_table_foreach(database->pending, flush_table, database);
+    g_ptr_array_foreach(database->pending, flush_table, database);
     return prepare(database, sql);
 }
 
@@ -154,8 +160,8 @@ ebs_error *ebs_database_commit(ebs_database *database)
 
 void ebs_database_free(ebs_database *database)
 {
-    g_hash_table_foreach(database->pending, flush_table, database);
-    g_hash_table_unref(database->pending);
+    g_ptr_array_foreach(database->pending, flush_table, database);
+    g_ptr_array_unref(database->pending);
     for (sqlite3_stmt *statement;
          database->connection && (statement = sqlite3_next_stmt(database->connection, NULL));)
         sqlite3_finalize(statement);

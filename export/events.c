@@ -1,7 +1,6 @@
 #include "export/events.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 enum {
     MAX_SUMS = 200000
@@ -101,13 +100,14 @@ ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray *
 typedef struct {
     uint32_t thread;
     uint32_t stack;
+    ebs_span_kind state;
     uint64_t weight;
 } sum;
 
 typedef struct {
     sum *sums; /* MAX_SUMS of them, in order of first sight */
     GHashTable *index;
-    ebs_sum_visitor visit;
+    ebs_weight_visitor visit;
     void *context;
 } summer;
 
@@ -117,15 +117,19 @@ static guint hash_sum(const void *key)
     return entry->thread * 2654435761U + entry->stack;
 }
 
-static gboolean same_sum(const void *a, const void *b)
+static gboolean same_sum(const void *first, const void *second)
 {
-    return memcmp(a, b, offsetof(sum, weight)) == 0;
+    const sum *a = first, *b = second;
+    return a->thread == b->thread && a->stack == b->stack && a->state == b->state;
 }
 
 static void flush_sums(summer *self)
 {
     for (guint i = 0; i < g_hash_table_size(self->index); i++)
-        self->visit(self->context, self->sums[i].thread, self->sums[i].stack, self->sums[i].weight);
+        self->visit(self->context, &(ebs_weight){.weight = self->sums[i].weight,
+                                                 .thread = self->sums[i].thread,
+                                                 .stack = self->sums[i].stack,
+                                                 .state = self->sums[i].state});
     g_hash_table_remove_all(self->index);
 }
 
@@ -133,7 +137,7 @@ static void add_weight(void *context, const ebs_weight *weight)
 {
     summer *self = context;
     sum *next = &self->sums[g_hash_table_size(self->index)];
-    *next = (sum){weight->thread, weight->stack, weight->weight};
+    *next = (sum){weight->thread, weight->stack, weight->state, weight->weight};
     sum *known = g_hash_table_lookup(self->index, next);
     if (known)
         known->weight += weight->weight;
@@ -143,7 +147,8 @@ static void add_weight(void *context, const ebs_weight *weight)
         flush_sums(self);
 }
 
-void ebs_export_sum(const ebs_view *view, const char *event, ebs_sum_visitor visit, void *context)
+void ebs_export_sum(const ebs_view *view, const char *event, ebs_weight_visitor visit,
+                    void *context)
 {
     g_autofree sum *sums = g_new(sum, MAX_SUMS);
     g_autoptr(GHashTable) index = g_hash_table_new(hash_sum, same_sum);

@@ -22,10 +22,10 @@ ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **e
 ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events,
                                      ebs_notices *notices);
 
-typedef void (*ebs_sum_visitor)(void *context, uint32_t thread, uint32_t stack, uint64_t weight);
-
-/* Visits the weight of each thread's stacks. To bound memory, one pair may come in parts. */
-void ebs_export_sum(const ebs_view *view, const char *event, ebs_sum_visitor visit, void *context);
+/* Visits the weights summed by thread, stack and state. To bound memory, a sum may come in parts.
+ */
+void ebs_export_sum(const ebs_view *view, const char *event, ebs_weight_visitor visit,
+                    void *context);
 
 /* The part of `span` that the filters select; false if there is none. */
 bool ebs_export_clip(const ebs_view *view, const ebs_span *span, ebs_span *clipped);

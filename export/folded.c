@@ -57,14 +57,13 @@ static void flush_lines(folder *self)
     self->held_bytes = 0;
 }
 
-static void add_stack(void *context, uint32_t thread, uint32_t stack, uint64_t weight)
+static void add_stack(void *context, const ebs_weight *sum)
 {
     folder *self = context;
     ebs_call_chain chain;
-    ebs_catalog_unfold(self->catalog, stack, &chain);
-    ebs_catalog_mark_root(self->catalog, &chain);
+    ebs_catalog_unfold_marked(self->catalog, sum, &chain);
     uint32_t name =
-        ebs_catalog_intern(self->catalog, ebs_result_thread(self->result, thread)->name);
+        ebs_catalog_intern(self->catalog, ebs_result_thread(self->result, sum->thread)->name);
     g_string_assign(self->line, frame_name(self, name));
     for (size_t depth = chain.depth; depth-- > 0;)
         for (size_t i = chain.locations[depth]->line_count; i-- > 0;) {
@@ -73,7 +72,7 @@ static void add_stack(void *context, uint32_t thread, uint32_t stack, uint64_t w
                             frame_name(self, chain.locations[depth]->lines[i].function));
         }
 
-    weight += (uintptr_t)g_hash_table_lookup(self->weights, self->line->str);
+    uint64_t weight = sum->weight + (uintptr_t)g_hash_table_lookup(self->weights, self->line->str);
     if (g_hash_table_insert(self->weights, g_strdup(self->line->str), (void *)(uintptr_t)weight))
         self->held_bytes += self->line->len + LINE_OVERHEAD;
     if (self->held_bytes > MERGE_BYTES)

@@ -89,11 +89,10 @@ static void define_location(const sequence *self, const ebs_location *location)
 }
 
 /* Returns the CPU mode of its leaf. */
-static uint8_t define_stack(const sequence *self, uint32_t stack)
+static uint8_t define_stack(const sequence *self, const ebs_weight *weight)
 {
     ebs_call_chain chain;
-    ebs_catalog_unfold(self->trace->catalog, stack, &chain);
-    ebs_catalog_mark_root(self->trace->catalog, &chain);
+    ebs_catalog_unfold_marked(self->trace->catalog, weight, &chain);
     g_array_set_size(self->frames, 0);
     for (size_t depth = chain.depth; depth-- > 0;) {
         const ebs_location *location = chain.locations[depth];
@@ -105,7 +104,7 @@ static uint8_t define_stack(const sequence *self, uint32_t stack)
         }
     }
     Perfetto__Callstack callstack = PERFETTO__CALLSTACK__INIT;
-    callstack.iid = (uint64_t)stack + 1;
+    callstack.iid = (uint64_t)weight->stack + 1;
     callstack.n_frame_ids = self->frames->len;
     callstack.frame_ids = (uint64_t *)(void *)self->frames->data;
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
@@ -120,7 +119,7 @@ static void write_sample(void *context, const ebs_weight *weight)
     const sequence *self = context;
     const ebs_trace *trace = self->trace;
     if (!self->stack_mode[weight->stack])
-        self->stack_mode[weight->stack] = define_stack(self, weight->stack);
+        self->stack_mode[weight->stack] = define_stack(self, weight);
     int cpu = MAX(weight->cpu, 0);
     Perfetto__PerfSample sample = PERFETTO__PERF_SAMPLE__INIT;
     sample.cpu = trace->first_cpu + cpu;

@@ -116,8 +116,8 @@ static slice read_slice(const ebs_trace *trace, sqlite3_stmt *row)
 
 ebs_error *ebs_trace_end_slices(ebs_trace *trace, ebs_notices *notices)
 {
-    sqlite3_stmt *rows = ebs_database_query(
-        trace->slices, "SELECT * FROM slices ORDER BY cpu, start_ns, end_ns");
+    sqlite3_stmt *rows =
+        ebs_database_query(trace->slices, "SELECT * FROM slices ORDER BY cpu, start_ns, end_ns");
     slice last = idle;
     int64_t overlap_ns = 0;
     while (ebs_database_step(trace->slices, rows)) {

@@ -70,12 +70,11 @@ static size_t thread_labels(profile *self, uint32_t id, Pprof__Label labels[MAX_
     return count;
 }
 
-static void write_sample(void *context, uint32_t thread, uint32_t stack, uint64_t weight)
+static void write_sample(void *context, const ebs_weight *sum)
 {
     profile *self = context;
     ebs_call_chain chain;
-    ebs_catalog_unfold(self->catalog, stack, &chain);
-    ebs_catalog_mark_root(self->catalog, &chain);
+    ebs_catalog_unfold_marked(self->catalog, sum, &chain);
     uint64_t locations[G_N_ELEMENTS(chain.locations)];
     for (size_t i = 0; i < chain.depth; i++)
         locations[i] = chain.locations[i]->id;
@@ -84,13 +83,13 @@ static void write_sample(void *context, uint32_t thread, uint32_t stack, uint64_
     for (size_t i = 0; i < MAX_LABELS; i++)
         label_list[i] = &labels[i];
     Pprof__Sample sample = PPROF__SAMPLE__INIT;
-    sample.n_label = thread_labels(self, thread, labels);
+    sample.n_label = thread_labels(self, sum->thread, labels);
     sample.label = label_list;
     sample.n_location_id = chain.depth;
     sample.location_id = locations;
     sample.n_value = self->events->len;
     sample.value = self->values;
-    self->values[self->event] = (int64_t)weight;
+    self->values[self->event] = (int64_t)sum->weight;
     EMIT(self, sample, &sample);
     self->values[self->event] = 0;
     self->any = true;

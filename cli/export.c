@@ -1,0 +1,97 @@
+#include <string.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/reading.h"
+#include "export/export.h"
+
+typedef struct {
+    const char *name;
+    ebs_exporter exporter;
+    const char *endings[5]; /* of file names that mean this format */
+    bool is_text;
+} export_format;
+
+static const export_format formats[] = {
+    {"sqlite", ebs_export_sqlite, {".sqlite", ".sqlite3", ".db"}, false},
+    {"pprof", ebs_export_pprof, {".pprof", ".pb.gz"}, false},
+    {"folded", ebs_export_folded, {".folded"}, true},
+    {"perfetto", ebs_export_perfetto, {".pftrace", ".perfetto-trace", ".perfetto"}, false},
+};
+
+static bool has_ending(const export_format *format, const char *path)
+{
+    for (const char *const *ending = format->endings; *ending; ending++)
+        if (g_str_has_suffix(path, *ending))
+            return true;
+    return false;
+}
+
+static ebs_error *choose_format(const char *name, const char *path, const export_format **format)
+{
+    const char *names[G_N_ELEMENTS(formats) + 1] = {NULL};
+    for (size_t i = 0; i < G_N_ELEMENTS(formats); i++) {
+        *format = &formats[i];
+        names[i] = formats[i].name;
+        if (name ? g_ascii_strcasecmp(name, names[i]) == 0 : has_ending(*format, path))
+            return NULL;
+    }
+    if (!name) {
+        g_autofree char *choices = g_strjoinv(", ", (char **)names);
+        return ebs_error_usage("give --format: one of %s", choices);
+    }
+    g_autofree char *hint = ebs_text_suggest(name, names);
+    return ebs_error_usage("unknown format '%s'; %s", name, hint);
+}
+
+static ebs_error *export_results(GOptionContext *context, char **argv)
+{
+    g_autofree char *format_name = NULL, *output = NULL, *event = NULL;
+    g_auto(ebs_reading_options) reading = {0};
+    const GOptionEntry entries[] = {
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name,
+         "sqlite, pprof, folded or perfetto; by default what the ending of FILE says", "FORMAT"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+         "The file to write; by default, or with -, standard output", "FILE"},
+        {"event", 0, 0, G_OPTION_ARG_FILENAME, &event,
+         "One event; pprof and folded also take switches, off-cpu and wall", "EVENT"},
+        G_OPTION_ENTRY_NULL,
+    };
+    g_option_context_add_main_entries(context, entries, NULL);
+    ebs_reading_add_filters(context, &reading);
+    ebs_reading_add_paths(context, &reading);
+    g_auto(ebs_arguments) arguments = {0};
+    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+
+    const char *path = output ? output : "-";
+    if (!*path)
+        return ebs_error_usage("-o needs the name of a file, or - for standard output");
+    const export_format *format;
+    EBS_TRY(choose_format(format_name, path, &format));
+    if (g_str_equal(path, "-") && !format->is_text && isatty(STDOUT_FILENO))
+        return ebs_error_usage("%s is not for a terminal; give -o FILE", format->name);
+    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+
+    g_autoptr(ebs_notices) notices = ebs_notices_new();
+    ebs_export_request request = {reading.selection, reading.locator, event};
+    EBS_TRY(ebs_export_to_file(format->exporter, &request, path, notices));
+    ebs_say_notices(notices);
+    return NULL;
+}
+
+static int export_main(GOptionContext *context, char **argv)
+{
+    return ebs_command_finish(export_results(context, argv));
+}
+
+const ebs_command ebs_export_command = {
+    .name = "export",
+    .operands = "[RESULT…]",
+    .summary = "write results for other tools",
+    .examples = "ebs export --format sqlite -o run.sqlite\n"
+                "ebs export r003.ebs --format pprof -o profile.pb.gz\n"
+                "ebs export --format folded --event off-cpu | flamegraph.pl > waits.svg\n"
+                "ebs export ranks/ --from 2s --to 3s --format perfetto -o job.pftrace",
+    .main = export_main,
+};
