@@ -15,7 +15,9 @@
     X(doctor) \
     \
     /* reports */ \
+    X(info) \
     X(report) \
+    X(diff) \
     \
     /* threads */ \
     X(threads) \

@@ -3,6 +3,7 @@
 #include <glib.h>
 #include <inttypes.h>
 #include <math.h>
+#include <stdio.h>
 #include <string.h>
 
 enum {
@@ -105,4 +106,11 @@ ebs_error *ebs_parse_percent(const char *option, const char *text, double *pct)
         return ebs_error_usage("%s: '%s' is not a percentage; write it as 5 or 2.5", option, text);
     *pct = g_ascii_strtod(text, NULL);
     return NULL;
+}
+
+void ebs_print_left_out(size_t rows)
+{
+    if (rows)
+        printf("(%s more row%s; --limit 0 shows all)\n", ebs_count_figure(rows).text,
+               ebs_plural(rows));
 }

@@ -23,3 +23,6 @@ char *ebs_brief_name(const char *name);
 
 /* "5", "2.5" or "5%", as the value of `option`. */
 ebs_error *ebs_parse_percent(const char *option, const char *text, double *pct);
+
+/* The line under a table that was cut; nothing for 0. */
+void ebs_print_left_out(size_t rows);

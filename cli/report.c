@@ -10,7 +10,8 @@
 #include "cli/trust.h"
 
 enum {
-    TERMINAL_ROWS = 40
+    TERMINAL_ROWS = 40,
+    LONGEST_TARGET = 50
 };
 #define TREE_LEAST_PCT 0.5
 
@@ -146,30 +147,35 @@ static ebs_error *check_results(const ebs_selection *selection, const ebs_query 
     return NULL;
 }
 
+static void name_result(const ebs_report *report)
+{
+    g_autofree char *target = ebs_text_printable(ebs_selection_setup(report->selection, 0)->target);
+    g_autoptr(GString) line = g_string_new(target);
+    if (g_utf8_strlen(target, -1) > LONGEST_TARGET) {
+        g_string_truncate(line, g_utf8_offset_to_pointer(target, LONGEST_TARGET) - target);
+        g_string_append(line, "...");
+    }
+    uint64_t notices = report->profile->coverage.notices;
+    if (notices)
+        g_string_append_printf(line, " (%s notice%s: see 'ebs info')",
+                               ebs_count_figure(notices).text, ebs_plural(notices));
+    ebs_print_line(stdout, "%s: %s", ebs_selection_path(report->selection, 0), line->str);
+}
+
 static void print_for_people(const ebs_report *report)
 {
     const ebs_profile *profile = report->profile;
     if (profile->ledger->count) {
         size_t left_out = profile->query.imbalance ? ebs_report_print_imbalance(report)
                                                    : ebs_report_print_table(report);
-        if (left_out)
-            printf("(%s more row%s; --limit 0 shows all)\n", ebs_count_figure(left_out).text,
-                   ebs_plural(left_out));
+        ebs_print_left_out(left_out);
         putchar('\n');
     } else {
         puts(profile->filtered ? "Nothing was recorded that matches the filters.\n"
                                : "Nothing was recorded to report on.\n");
     }
-    if (profile->coverage.results == 1) {
-        const ebs_setup *setup = ebs_selection_setup(report->selection, 0);
-        uint64_t notices = profile->coverage.notices;
-        g_autofree char *hint = g_strdup_printf(" (%u notice%s: see 'ebs info')", (unsigned)notices,
-                                                ebs_plural(notices));
-        g_autofree char *target =
-            g_utf8_substring(setup->target, 0, MIN(g_utf8_strlen(setup->target, -1), 50));
-        ebs_print_line(stdout, "%s: %s%s%s", ebs_selection_path(report->selection, 0), target,
-                       strlen(target) < strlen(setup->target) ? "..." : "", notices ? hint : "");
-    }
+    if (profile->coverage.results == 1)
+        name_result(report);
     ebs_print_trust(stdout, profile);
 }
 
