@@ -18,6 +18,7 @@ static const export_format formats[] = {
     {"pprof", ebs_export_pprof, {".pprof", ".pb.gz"}, false},
     {"folded", ebs_export_folded, {".folded"}, true},
     {"perfetto", ebs_export_perfetto, {".pftrace", ".perfetto-trace", ".perfetto"}, false},
+    {"html", ebs_export_html, {".html", ".htm"}, false},
 };
 
 static bool has_ending(const export_format *format, const char *path)
@@ -51,11 +52,11 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
     g_auto(ebs_reading_options) reading = {0};
     const GOptionEntry entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name,
-         "sqlite, pprof, folded or perfetto; by default what the ending of FILE says", "FORMAT"},
+         "sqlite, pprof, folded, perfetto or html; by default what FILE's ending says", "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "The file to write; by default, or with -, standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &event,
-         "One event; pprof and folded also take switches, off-cpu and wall", "EVENT"},
+         "One event; pprof, folded and html also take switches, off-cpu and wall", "EVENT"},
         G_OPTION_ENTRY_NULL,
     };
     g_option_context_add_main_entries(context, entries, NULL);

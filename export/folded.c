@@ -8,7 +8,7 @@
 #include "export/events.h"
 
 /* Equal lines are merged up to this much text. The format's readers add up any that repeat. */
-#define MERGE_BYTES (24 * EBS_MIB)
+#define MERGE_BYTES (12 * EBS_MIB)
 #define LINE_OVERHEAD 64
 
 typedef struct {
