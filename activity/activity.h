@@ -125,6 +125,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity_options, ebs_activity_options_free)
 /* What --config named, or NULL. */
 const char *ebs_activity_options_config(const ebs_activity_options *options);
 
+/* Finds the mistakes that are in the options whatever the file, for commands that take several. */
+ebs_error *ebs_activity_options_check(const ebs_activity_options *options);
+
+/* Borrows --config's file and `operands`; with neither, it holds one NULL. */
+GPtrArray *ebs_activity_options_files(const ebs_activity_options *options, char *const *operands);
+
 /* Defaults, then `file` (or --config if it is NULL), then the parsed options, then `command`
  * unless it is NULL. Finds every mistake that does not depend on the machine.
  * `options` may be NULL. */

@@ -12,7 +12,7 @@ typedef struct {
     bool by_option[EBS_SETTINGS];
     bool command_by_option;
     bool environment_by_option;
-    bool events_by_option;
+    bool events_by_option; /* or otherwise no longer as the file lists them */
 } ebs_draft;
 
 void ebs_draft_clear(ebs_draft *draft);

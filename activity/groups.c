@@ -256,10 +256,9 @@ static ebs_error *read_group(GPtrArray *groups, const ebs_document *document,
 ebs_error *ebs_event_file_load(const char *path, GPtrArray **groups)
 {
     g_autoptr(ebs_document) document = NULL;
-    const char *shipped = ebs_shipped_text(EBS_SHIPPED_EVENTS);
     EBS_TRY(path ? ebs_document_read(path, &document)
-                 : ebs_document_from_text("configs/" EBS_SHIPPED_EVENTS, shipped ? shipped : "",
-                                          &document));
+                 : ebs_document_from_text("configs/" EBS_SHIPPED_EVENTS,
+                                          ebs_shipped_text(EBS_SHIPPED_EVENTS), &document));
     EBS_TRY(ebs_settings_check_root(document, "events"));
     EBS_TRY(ebs_document_check(document, document->root, EBS_NAMES("version"), EBS_NAMES("group")));
     g_autoptr(GPtrArray) loaded =
@@ -273,7 +272,7 @@ ebs_error *ebs_event_file_load(const char *path, GPtrArray **groups)
 /* Names the neighbour that a mistyped file name probably meant. */
 static ebs_error *explain_missing_file(ebs_error *error, const char *path)
 {
-    if (!error || error->errnum != ENOENT)
+    if (error->errnum != ENOENT)
         return error;
     g_autofree char *nearest = ebs_document_nearest(path);
     if (nearest)
@@ -284,7 +283,9 @@ static ebs_error *explain_missing_file(ebs_error *error, const char *path)
 ebs_error *ebs_event_group_include(ebs_event_group *list, const char *path, const char *name)
 {
     g_autoptr(GPtrArray) groups = NULL;
-    EBS_TRY(explain_missing_file(ebs_event_file_load(path, &groups), path));
+    ebs_error *error = ebs_event_file_load(path, &groups);
+    if (error)
+        return explain_missing_file(error, path);
     ebs_event_group *group = find_named(groups, name);
     if (!group) {
         g_autofree char *hint = suggest_named(groups, name);

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "activity/draft.h"
+#include "activity/shipped.h"
 #include "pmu/event.h"
 
 #define FIFO_PREFIX "fifo:"
@@ -16,6 +17,7 @@ typedef struct {
 
 struct ebs_activity_options {
     char *config;
+    char *config_help;
     GStrv events;
     GStrv groups;
     char *event_file;
@@ -53,9 +55,11 @@ static void add_value(GOptionContext *context, const ebs_setting *setting, given
 ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
 {
     ebs_activity_options *options = g_new0(ebs_activity_options, 1);
+    g_auto(GStrv) shipped = ebs_shipped_activities();
+    g_autofree char *names = g_strjoinv(", ", shipped);
+    options->config_help = g_strdup_printf("An activity file, or a shipped one (%s)", names);
     const GOptionEntry lists[] = {
-        {"config", 0, 0, G_OPTION_ARG_FILENAME, &options->config,
-         "An activity file, or the name of a shipped one; options override it", "FILE"},
+        {"config", 0, 0, G_OPTION_ARG_FILENAME, &options->config, options->config_help, "FILE"},
         {"events", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->events,
          "Events to sample, or none for context switches alone (default: " EBS_DEFAULT_EVENT ")",
          "A,B"},
@@ -89,6 +93,7 @@ void ebs_activity_options_free(ebs_activity_options *options)
         g_free(options->settings[id].help);
     }
     g_free(options->config);
+    g_free(options->config_help);
     g_strfreev(options->events);
     g_strfreev(options->groups);
     g_free(options->event_file);
@@ -199,4 +204,20 @@ ebs_error *ebs_draft_apply_options(ebs_draft *draft, const ebs_activity_options 
     EBS_TRY(apply_events(draft, options));
     EBS_TRY(apply_variables(draft, options->variables));
     return options->control ? apply_control(draft, options->control) : NULL;
+}
+
+ebs_error *ebs_activity_options_check(const ebs_activity_options *options)
+{
+    g_auto(ebs_draft) draft = {.activity = ebs_activity_new(), .list = ebs_event_group_new()};
+    return ebs_draft_apply_options(&draft, options);
+}
+
+GPtrArray *ebs_activity_options_files(const ebs_activity_options *options, char *const *operands)
+{
+    GPtrArray *files = g_ptr_array_new();
+    if (options->config || !*operands)
+        g_ptr_array_add(files, options->config);
+    for (; *operands; operands++)
+        g_ptr_array_add(files, *operands);
+    return files;
 }

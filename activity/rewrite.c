@@ -1,9 +1,49 @@
 #include "activity/rewrite.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "activity/canonical.h"
 #include "activity/edit.h"
+
+/* The name with another value in its period modifier, if it has one. */
+static char *with_period(const char *name, uint64_t period)
+{
+    g_autoptr(GRegex) modifier = g_regex_new("(?<=[:,/]period=)\\w+", G_REGEX_CASELESS, 0, NULL);
+    g_autofree char *value = g_strdup_printf("%" PRIu64, period);
+    return g_regex_replace_literal(modifier, name, -1, 0, value, 0, NULL);
+}
+
+static bool rename_if_equal(char **name, const char *old, const char *new)
+{
+    if (!g_str_equal(*name, old))
+        return false;
+    g_free(*name);
+    *name = g_strdup(new);
+    return true;
+}
+
+void ebs_draft_fix_value(ebs_draft *draft, ebs_event_setting *event, uint64_t sample_after)
+{
+    ebs_activity *activity = draft->activity;
+    if (activity->calibration == EBS_CALIBRATE_ALL)
+        activity->calibration = EBS_CALIBRATE_PER_EVENT;
+    if (event->calibrate == EBS_YES)
+        event->calibrate = EBS_NO;
+    event->sample_after = sample_after;
+
+    g_autofree char *old = event->name;
+    event->name = with_period(old, sample_after);
+    if (g_str_equal(event->name, old))
+        return;
+    /* Groups and ratios know the event by its old name, so the list has to be written anew. */
+    draft->events_by_option |= event->group != NULL;
+    for (guint i = 0; i < activity->ratios->len; i++) {
+        ebs_ratio_setting *ratio = activity->ratios->pdata[i];
+        draft->events_by_option |= rename_if_equal(&ratio->of, old, event->name);
+        draft->events_by_option |= rename_if_equal(&ratio->per, old, event->name);
+    }
+}
 
 /* The way from one absolute path to another. The first has no link in it. */
 static char *relative_path(const char *from, const char *to)
@@ -122,9 +162,11 @@ static void replace_events(ebs_editor *editor, const ebs_activity *activity)
 
 static xmlNode *find_event(const ebs_editor *editor, const char *name)
 {
+    g_autofree char *wanted = with_period(name, 0);
     ebs_xml_foreach(child, find_section(editor, "sampling")) {
-        g_autofree char *found = ebs_xml_value(child, "name");
-        if (ebs_xml_is(child, "event") && g_ascii_strcasecmp(found, name) == 0)
+        g_autofree char *written = ebs_xml_value(child, "name");
+        g_autofree char *found = with_period(written, 0);
+        if (ebs_xml_is(child, "event") && g_ascii_strcasecmp(found, wanted) == 0)
             return child;
     }
     return NULL;

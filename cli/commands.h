@@ -8,6 +8,8 @@
     /* recording */ \
     \
     /* activities */ \
+    X(calibrate) \
+    X(check) \
     X(cpus) \
     \
     /* the machine */ \

@@ -61,6 +61,9 @@ static inline ebs_planned_event *ebs_plan_event(const ebs_plan *plan, uint32_t i
     return &g_array_index(plan->events, ebs_planned_event, id);
 }
 
+/* The value that the user gave it, in its name, beside it or for all events; else 0. */
+uint64_t ebs_plan_given_period(const ebs_plan *plan, const ebs_planned_event *planned);
+
 /* The event that fires as a thread leaves its CPU, for --switch-stacks. */
 struct perf_event_attr ebs_plan_switch_event(void);
 

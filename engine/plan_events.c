@@ -12,6 +12,14 @@
 /* Leaves room for calibration's error, and for the kernel's counting by ticks. */
 #define THROTTLE_MARGIN 0.75
 
+uint64_t ebs_plan_given_period(const ebs_plan *plan, const ebs_planned_event *planned)
+{
+    if (planned->event->period)
+        return planned->event->period;
+    uint64_t own = planned->setting->sample_after;
+    return own ? own : plan->activity->sample_after;
+}
+
 static ebs_error *choose_period(ebs_plan *plan, ebs_planned_event *planned)
 {
     const ebs_activity *activity = plan->activity;
@@ -20,9 +28,7 @@ static ebs_error *choose_period(ebs_plan *plan, ebs_planned_event *planned)
     if (event->period && setting->sample_after && event->period != setting->sample_after)
         return ebs_error_usage(
             "%s has two sample-after values, in its name and beside it; keep one", setting->name);
-    uint64_t given = event->period           ? event->period
-                     : setting->sample_after ? setting->sample_after
-                                             : activity->sample_after;
+    uint64_t given = ebs_plan_given_period(plan, planned);
     if (activity->calibration == EBS_CALIBRATE_PER_EVENT)
         planned->calibrated =
             setting->calibrate == EBS_UNSET ? !given : setting->calibrate == EBS_YES;
