@@ -1,0 +1,38 @@
+# DESCRIPTION
+
+An _activity_ says what to sample, on which CPUs and for how long. It comes from
+options, from an XML file, or from both. *ebs run* carries one out and writes a
+_result_, which the other commands read. A command line that starts with an
+option means *ebs run*.
+
+Results are named r000.ebs, r001.ebs and so on. A command that is given none
+reads the newest in the current folder.
+
+If sampling does not work, *ebs doctor* gives the cause and the remedy.
+
+# EXIT STATUS
+
+*0*
+	Success.
+
+*1*
+	Failure.
+
+*2*
+	A wrong option, activity or filter.
+
+*3*
+	*ebs diff --fail-above* found a regression.
+
+*ebs run* differs; see *ebs-run*(1).
+
+# FILES
+
+Both are under the prefix that ebs was installed to.
+
+share/doc/ebs/docs/
+	The manual. activities.md describes every setting.
+
+share/ebs/configs/
+	Copies of the shipped activities, the event groups and the XML schema, to
+	start from. ebs itself has them compiled in.
