@@ -27,6 +27,7 @@
     X(switches) \
     \
     /* source */ \
+    X(annotate) \
     \
     /* exports */ \
     X(export) \
