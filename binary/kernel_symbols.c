@@ -1,6 +1,7 @@
 /* /proc/kallsyms gives the kernel's own symbols in order of address, then its modules' and BPF
  * programs' in no order. It gives no sizes: a function ends where the next symbol starts. */
 #include "base/cleanup.h"
+#include "binary/kernel_lookup.h"
 #include "binary/names.h"
 #include "binary/ranges.h"
 #include "binary/symbol_source.h"
@@ -16,6 +17,7 @@ typedef struct {
     ebs_symbols source;
     FILE *file; /* NULL before it is opened, and at its end */
     bool opened;
+    ebs_kernel_lookup *lookup; /* where there is one, the list is never read */
     /* A range's value is where `texts` has its type letter, name, NUL, module and NUL. */
     ebs_ranges table;
     GString *texts;
@@ -57,9 +59,6 @@ static void add_line(kernel_symbols *symbols, char *line)
 
 static void read_past(kernel_symbols *symbols, uint64_t address)
 {
-    if (!symbols->opened)
-        symbols->file = fopen(KALLSYMS, "re");
-    symbols->opened = true;
     ebs_ranges *table = &symbols->table;
     char line[1024];
     while (symbols->file && !(table->sorted > 0 && table->items[0].start <= address &&
@@ -79,18 +78,18 @@ static bool is_function(const char *text)
            !g_str_equal(text + 1, "_einittext");
 }
 
-static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
+static bool find_in_list(kernel_symbols *symbols, uint64_t address, ebs_symbol *symbol)
 {
-    kernel_symbols *symbols = (kernel_symbols *)source;
     read_past(symbols, address);
     size_t rank = ebs_ranges_rank(&symbols->table, address);
     if (rank == 0)
         return false;
     uint64_t start = symbols->table.items[rank - 1].start;
     const char *best = NULL;
+    /* The kernel lists the most public of several names first. */
     for (size_t i = rank; i > 0 && symbols->table.items[i - 1].start == start; i--) {
         const char *text = text_of(symbols, i - 1);
-        if (is_function(text) && (!best || ebs_name_is_plainer(text + 1, best + 1)))
+        if (is_function(text))
             best = text;
     }
     if (!best)
@@ -100,14 +99,28 @@ static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
                    g_str_equal(module, module_of(text_of(symbols, rank)));
     if (!has_end && address - start >= LAST_FUNCTION_SIZE)
         return false;
-    ebs_demangle(best + 1, symbols->name);
-    *symbol = (ebs_symbol){start, symbols->name->str, *module ? module : NULL, 0};
+    *symbol = (ebs_symbol){start, best + 1, *module ? module : NULL, 0};
+    return true;
+}
+
+static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
+{
+    kernel_symbols *symbols = (kernel_symbols *)source;
+    if (!symbols->opened && !(symbols->lookup = ebs_kernel_lookup_new()))
+        symbols->file = fopen(KALLSYMS, "re");
+    symbols->opened = true;
+    if (symbols->lookup ? !ebs_kernel_lookup_find(symbols->lookup, address, symbol)
+                        : !find_in_list(symbols, address, symbol))
+        return false;
+    ebs_demangle(symbol->name, symbols->name);
+    symbol->name = symbols->name->str;
     return true;
 }
 
 static void clear(ebs_symbols *source)
 {
     kernel_symbols *symbols = (kernel_symbols *)source;
+    ebs_kernel_lookup_free(symbols->lookup);
     g_clear_pointer(&symbols->file, fclose);
     ebs_ranges_clear(&symbols->table);
     g_string_free(symbols->texts, TRUE);
@@ -122,6 +135,14 @@ ebs_symbols *ebs_symbols_of_kernel(void)
         .texts = g_string_new(NULL),
         .name = g_string_new(NULL),
     };
+    return &symbols->source;
+}
+
+ebs_symbols *ebs_symbols_of_kernel_list(const char *path)
+{
+    kernel_symbols *symbols = (kernel_symbols *)ebs_symbols_of_kernel();
+    symbols->file = fopen(path, "re");
+    symbols->opened = true;
     return &symbols->source;
 }
 

@@ -22,8 +22,12 @@ ebs_symbols *ebs_symbols_of_elf(ebs_elf *elf, const char *const *search_paths);
 /* The same with a debug file, or NULL, that the caller has found and keeps. */
 ebs_symbols *ebs_symbols_of_pair(const ebs_elf *elf, const ebs_elf *debug_file);
 
-/* Reads /proc/kallsyms on the first look-up, and only as far as look-ups need. */
+/* Asks the kernel about each address where it may, and otherwise reads /proc/kallsyms. Nothing
+ * happens before the first look-up. */
 ebs_symbols *ebs_symbols_of_kernel(void);
+
+/* From a file in the form of /proc/kallsyms, which is read only as far as look-ups need. */
+ebs_symbols *ebs_symbols_of_kernel_list(const char *path);
 
 /* Follows the perf-PID.map of a process as it grows; a later line wins. Call it while the process
  * lives, so that the map is found in the process's own namespaces. It may not exist yet. */

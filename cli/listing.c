@@ -1,6 +1,7 @@
 #include "cli/listing.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 #include "base/text.h"
 

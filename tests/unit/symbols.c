@@ -4,7 +4,8 @@
 #include <sys/stat.h>
 
 #include "binary/names.h"
-#include "tests/unit/own_process.h"
+#include "tests/tools/mappings.h"
+#include "tests/unit/suite.h"
 
 static void assert_name(ebs_symbols *symbols, uint64_t address, const char *expected)
 {
@@ -15,14 +16,14 @@ static void assert_name(ebs_symbols *symbols, uint64_t address, const char *expe
 
 static void assert_own_name(GArray *mappings, const void *function, const char *expected)
 {
-    own_mapping *mapping = own_mapping_at(mappings, (uintptr_t)function);
-    g_autoptr(ebs_symbols) symbols = ebs_symbols_of_elf(mapping->elf, NULL);
-    assert_name(symbols, (uintptr_t)function + 1 - mapping->code.bias, expected);
+    mapping *holder = mapping_at(mappings, (uintptr_t)function);
+    g_autoptr(ebs_symbols) symbols = ebs_symbols_of_elf(holder->elf, NULL);
+    assert_name(symbols, (uintptr_t)function + 1 - holder->code.bias, expected);
 }
 
 START_TEST(aliases_go_by_their_public_name)
 {
-    g_autoptr(GArray) mappings = own_mappings();
+    g_autoptr(GArray) mappings = read_mappings(getpid());
     void *libc = dlopen("libc.so.6", RTLD_LAZY);
     const char *names[] = {"malloc", "free", "write", "nanosleep", "lseek", "pthread_mutex_lock"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
@@ -70,6 +71,8 @@ START_TEST(kernel_names_match_kallsyms)
             address = strtoull(line, NULL, 16);
     ck_assert_int_eq(ebs_kernel_symbols_visible(), address != 0);
     assert_name(symbols, address + 4, address ? "vfs_read" : NULL);
+    g_autoptr(ebs_symbols) listed = ebs_symbols_of_kernel_list("/proc/kallsyms");
+    assert_name(listed, address + 4, address ? "vfs_read" : NULL);
     assert_name(symbols, 0x1000, NULL);
     assert_name(symbols, UINT64_MAX - 1, NULL);
 }
@@ -87,6 +90,28 @@ static void append(const char *path, const char *text)
     g_autoptr(FILE) file = fopen(path, "ae");
     ck_assert_int_ge(fputs(text, file), 0);
 }
+
+START_TEST(kernel_functions_end_where_the_next_symbol_starts)
+{
+    g_autofree char *path = map_path();
+    append(path, "0000000000000000 A percpu\n"
+                 "ffff1000 T first\nffff1000 t __first\nffff1100 t second\nffff1200 T _etext\n"
+                 "ffff2000 D data\n"
+                 "fffff100 t last\t[ext4]\nfffff000 t inner\t[ext4]\n");
+    g_autoptr(ebs_symbols) symbols = ebs_symbols_of_kernel_list(path);
+    unlink(path);
+    assert_name(symbols, 0xffff10ff, "first");
+    assert_name(symbols, 0xffff1100, "second");
+    assert_name(symbols, 0xffff1300, NULL);
+    assert_name(symbols, 0xffff2001, NULL);
+    assert_name(symbols, 0xfffff101, "last");
+    assert_name(symbols, 0x100010000, NULL);
+    ebs_symbol symbol;
+    ck_assert(ebs_symbols_find(symbols, 0xfffff0ff, &symbol));
+    ck_assert_str_eq(symbol.name, "inner");
+    ck_assert_str_eq(symbol.kernel_module, "ext4");
+}
+END_TEST
 
 START_TEST(a_jit_map_is_followed_as_it_grows)
 {
@@ -196,5 +221,6 @@ END_TEST
 
 EBS_SUITE(symbols, aliases_go_by_their_public_name, names_are_demangled,
           a_name_that_doubles_at_each_step_stays_mangled, kernel_names_match_kallsyms,
-          a_jit_map_is_followed_as_it_grows, a_huge_jit_map_keeps_its_latest_lines,
-          a_planted_or_stale_jit_map_is_ignored, only_the_mapped_file_itself_is_opened)
+          kernel_functions_end_where_the_next_symbol_starts, a_jit_map_is_followed_as_it_grows,
+          a_huge_jit_map_keeps_its_latest_lines, a_planted_or_stale_jit_map_is_ignored,
+          only_the_mapped_file_itself_is_opened)

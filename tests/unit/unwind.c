@@ -6,16 +6,10 @@
 #include <ucontext.h>
 
 #include "binary/elf_parts.h"
-#include "tests/unit/own_process.h"
+#include "tests/tools/mappings.h"
+#include "tests/unit/suite.h"
 
 #if defined(__aarch64__)
-enum {
-    REGISTERS = 33,
-    FP = 29,
-    SP = 31,
-    PC = 32
-};
-
 static void take_registers(const ucontext_t *context, uint64_t *registers)
 {
     memcpy(registers, context->uc_mcontext.regs, 31 * sizeof *registers);
@@ -23,13 +17,6 @@ static void take_registers(const ucontext_t *context, uint64_t *registers)
     registers[PC] = context->uc_mcontext.pc;
 }
 #else
-enum {
-    REGISTERS = 17,
-    FP = 6,
-    SP = 7,
-    PC = 8
-};
-
 static void take_registers(const ucontext_t *context, uint64_t *registers)
 {
     static const int order[] = {REG_RAX, REG_RBX, REG_RCX, REG_RDX, REG_RSI, REG_RDI,
@@ -115,7 +102,7 @@ static ebs_unwind_outcome unwind(ebs_unwinder *unwinder, GArray *mappings, const
 {
     /* A block of just that size, so that a sanitizer sees any read outside it. */
     g_autofree uint8_t *stack = g_memdup2(shot->stack, stack_size);
-    ebs_unwind_input input = {shot->registers, stack, stack_size, .find_code = find_own_code,
+    ebs_unwind_input input = {shot->registers, stack, stack_size, .find_code = find_mapped_code,
                               .context = mappings};
     return ebs_unwind(unwinder, &input, frames, DEPTH);
 }
@@ -123,7 +110,7 @@ static ebs_unwind_outcome unwind(ebs_unwinder *unwinder, GArray *mappings, const
 START_TEST(frames_agree_with_libgcc)
 {
     take_snapshots();
-    g_autoptr(GArray) mappings = own_mappings();
+    g_autoptr(GArray) mappings = read_mappings(getpid());
     g_autoptr(ebs_unwinder) unwinder = ebs_unwinder_new();
     int compared = 0;
     for (const snapshot *shot = snapshots; shot < snapshots + SAMPLES; shot++) {
@@ -148,7 +135,7 @@ END_TEST
 START_TEST(a_short_copy_gives_the_inner_frames_and_says_so)
 {
     take_snapshots();
-    g_autoptr(GArray) mappings = own_mappings();
+    g_autoptr(GArray) mappings = read_mappings(getpid());
     g_autoptr(ebs_unwinder) unwinder = ebs_unwinder_new();
     const snapshot *shot = &snapshots[SAMPLES - 1];
     ebs_unwound_frame all[DEPTH];
@@ -167,7 +154,7 @@ END_TEST
 static uint64_t random_word(GRand *random, GArray *mappings, uint64_t stack)
 {
     const ebs_code *code =
-        &g_array_index(mappings, own_mapping, g_rand_int(random) % mappings->len).code;
+        &g_array_index(mappings, mapping, g_rand_int(random) % mappings->len).code;
     switch (g_rand_int(random) % 5) {
     case 0:
         return (uint64_t)g_rand_int(random) << 32 | g_rand_int(random);
@@ -181,7 +168,7 @@ static uint64_t random_word(GRand *random, GArray *mappings, uint64_t stack)
 
 START_TEST(garbage_stacks_stay_within_known_code)
 {
-    g_autoptr(GArray) mappings = own_mappings();
+    g_autoptr(GArray) mappings = read_mappings(getpid());
     g_autoptr(ebs_unwinder) unwinder = ebs_unwinder_new();
     g_autoptr(GRand) random = g_rand_new_with_seed(5);
     const uint64_t start = UINT64_C(0x7ffc00000000);
@@ -198,13 +185,13 @@ START_TEST(garbage_stacks_stay_within_known_code)
         if (round % 8)
             registers[SP] = start;
         ebs_unwind_input input = {round % 16 ? registers : NULL, (uint8_t *)stack, words * 8, chain,
-                                  G_N_ELEMENTS(chain),           find_own_code,    mappings};
+                                  G_N_ELEMENTS(chain),           find_mapped_code, mappings};
         ebs_unwound_frame frames[DEPTH];
         ebs_unwind_outcome outcome = ebs_unwind(unwinder, &input, frames, DEPTH);
         bool sound =
             outcome.depth >= 1 && outcome.depth <= DEPTH && outcome.stack_used <= words * 8;
         for (size_t i = 1; i < outcome.depth; i++)
-            sound &= frames[i].code && frames[i].code == find_own_code(mappings, frames[i].pc);
+            sound &= frames[i].code && frames[i].code == find_mapped_code(mappings, frames[i].pc);
         ck_assert(sound);
         deepest = MAX(deepest, outcome.depth);
     }

@@ -1,0 +1,41 @@
+/* list_stacks RESULT: prints each sampled stack as a line of JSON, the outermost frame first. */
+#include <jansson.h>
+
+#include "result/reader.h"
+
+static void count_sample(void *counts, const ebs_sample *sample)
+{
+    ((uint64_t *)counts)[sample->stack]++;
+}
+
+static void print_stack(const ebs_result *result, uint32_t stack, uint64_t samples)
+{
+    uint32_t frames[EBS_MAX_DEPTH];
+    uint32_t root;
+    json_t *list = json_array();
+    for (size_t i = ebs_result_unfold(result, stack, frames, &root); i-- > 0;) {
+        const ebs_frame *frame = ebs_result_frame(result, frames[i]);
+        const ebs_function *function = ebs_result_function(result, frame->function);
+        json_array_append_new(list, json_pack("[ssI]", function->name,
+                                              ebs_result_module(result, function->module)->name,
+                                              (json_int_t)frame->address));
+    }
+    json_auto_t *line = json_pack("{sIsbso}", "samples", (json_int_t)samples, "whole",
+                                  root == EBS_ROOT_WHOLE, "frames", list);
+    json_dumpf(line, stdout, 0);
+    putchar('\n');
+}
+
+int main(int argc, char **argv)
+{
+    g_autoptr(ebs_result) result = NULL;
+    g_autoptr(ebs_error) error = argc == 2 ? ebs_result_open(argv[1], &result) : NULL;
+    if (!result)
+        return 1;
+    g_autofree uint64_t *counts = g_new0(uint64_t, result->stacks->len);
+    ebs_result_scan_samples(result, 0, INT64_MAX, count_sample, counts);
+    for (uint32_t stack = 0; stack < result->stacks->len; stack++)
+        if (counts[stack])
+            print_stack(result, stack, counts[stack]);
+    return 0;
+}
