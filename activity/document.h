@@ -41,9 +41,8 @@ ebs_error *ebs_document_check(const ebs_document *document, const xmlNode *eleme
                               const char *const *attributes, const char *const *children);
 #define EBS_XML_TEXT "#text"
 
-typedef xmlNode *ebs_xml_cursor;
 #define ebs_xml_foreach(child, parent)                                                             \
-    for (ebs_xml_cursor child = xmlFirstElementChild((xmlNode *)(parent)); child;                  \
+    for (xmlNode *child = xmlFirstElementChild((xmlNode *)(parent)); child;                        \
          (child) = xmlNextElementSibling(child))
 
 bool ebs_xml_is(const xmlNode *element, const char *name);

@@ -282,6 +282,9 @@ static ebs_error *explain_missing_file(ebs_error *error, const char *path)
 
 ebs_error *ebs_event_group_include(ebs_event_group *list, const char *path, const char *name)
 {
+    if (++list->included > EBS_MOST_EVENTS)
+        return ebs_error_usage("there are too many groups; the limit for one activity is %d",
+                               EBS_MOST_EVENTS);
     g_autoptr(GPtrArray) groups = NULL;
     ebs_error *error = ebs_event_file_load(path, &groups);
     if (error)

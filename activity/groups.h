@@ -10,6 +10,7 @@ typedef struct {
     char *description; /* or NULL */
     GPtrArray *events; /* of ebs_event_setting */
     GPtrArray *ratios; /* of ebs_ratio_setting */
+    unsigned included; /* how many groups it has taken in */
     char *place;
 } ebs_event_group;
 

@@ -131,13 +131,12 @@ static ebs_error *read_mask(const char *at, ebs_mask *mask)
 ebs_error *ebs_mask_parse(const char *text, ebs_mask **mask)
 {
     text += strspn(text, SPACES);
-    if (!*text)
-        return ebs_error_usage("the CPU mask is empty; " EXAMPLES);
     g_autoptr(ebs_mask) parsed = g_new0(ebs_mask, 1);
     parsed->numbers = hwloc_bitmap_alloc();
     for (int level = 0; level < EBS_CPU_LEVELS; level++)
         parsed->objects[level] = hwloc_bitmap_alloc();
-    EBS_TRY(ebs_error_prefix(read_mask(text, parsed), "CPU mask '%.60s': ", text));
+    EBS_TRY(*text ? ebs_error_prefix(read_mask(text, parsed), "CPU mask '%.60s': ", text)
+                  : ebs_error_usage("the CPU mask is empty; " EXAMPLES));
     *mask = g_steal_pointer(&parsed);
     return NULL;
 }
