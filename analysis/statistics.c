@@ -13,7 +13,9 @@ double ebs_share_error(ebs_weighed part, ebs_weighed whole)
     double sum = whole.sum + 4 * weight, share = (part.sum + 2 * weight) / sum;
     double inside = part.squares + more_squares;
     double outside = fmax(whole.squares - part.squares, 0) + more_squares;
-    return Z_95 * sqrt((1 - share) * (1 - share) * inside + share * share * outside) / sum;
+    double half = Z_95 * sqrt((1 - share) * (1 - share) * inside + share * share * outside) / sum;
+    /* That interval is not centred on the share that is shown; reach its far end. */
+    return half + fabs(share - part.sum / whole.sum);
 }
 
 /* The regularised incomplete beta function, from its continued fraction by Lentz's method. */

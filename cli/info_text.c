@@ -27,11 +27,10 @@ static char *cpu_list(const GArray *cpus)
 static void print_origin(const ebs_result *result)
 {
     const ebs_setup *setup = result->setup;
-    g_autofree char *size = g_format_size(result->file_size);
     g_autofree char *started = ebs_format_moment(setup, 0, 3);
     g_autofree char *masked = cpu_list(setup->cpus), *online = cpu_list(setup->online_cpus);
-    fact("result", "%s (%s, format %u, ebs %s)", result->path, size, result->format_version,
-         setup->ebs_version);
+    fact("result", "%s (%s bytes, format %u, ebs %s)", result->path,
+         ebs_count_figure(result->file_size).text, result->format_version, setup->ebs_version);
     fact("complete", "%s", result->complete ? "yes" : "no: the result is incomplete");
     fact("target", "%s", setup->target);
     fact("started", "%s", started);
