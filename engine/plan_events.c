@@ -88,6 +88,26 @@ static ebs_error *add_event(ebs_plan *plan, const ebs_event_setting *setting, eb
     return NULL;
 }
 
+/* A machine with no PMU lacks many events for one reason, which is said once. */
+static void leave_out_optional(ebs_plan *plan, const char *name, const char *message)
+{
+    g_autofree char *own_words = g_strdup_printf("cannot sample %s: ", name);
+    const char *cause = message + (g_str_has_prefix(message, own_words) ? strlen(own_words) : 0);
+    g_autofree char *ending = g_strconcat(" left out: ", cause, NULL);
+    for (guint i = 0; i < plan->notices->len; i++) {
+        const char *earlier = plan->notices->pdata[i];
+        if (!g_str_has_prefix(earlier, "optional event") || !g_str_has_suffix(earlier, ending))
+            continue;
+        const char *names = strchr(earlier + strlen("optional event"), ' ') + 1;
+        int length =
+            (int)(g_strrstr_len(names, (gssize)(strlen(names) - strlen(ending)), " ") - names);
+        ebs_notice(plan->notices, "optional events %.*s, %s are%s", length, names, name, ending);
+        g_ptr_array_remove_index(plan->notices, i);
+        return;
+    }
+    ebs_notice(plan->notices, "optional event %s is%s", name, ending);
+}
+
 static ebs_error *add_setting(ebs_plan *plan, const ebs_event_setting *setting)
 {
     ebs_event_request request = {
@@ -101,8 +121,7 @@ static ebs_error *add_setting(ebs_plan *plan, const ebs_event_setting *setting)
     if (error && !setting->optional)
         return g_steal_pointer(&error);
     if (error) {
-        ebs_notice(plan->notices, "optional event %s is left out: %s", setting->name,
-                   error->message);
+        leave_out_optional(plan, setting->name, error->message);
         return NULL;
     }
     while (events->len)

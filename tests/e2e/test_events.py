@@ -149,3 +149,11 @@ def test_terms_fill_split_fields_and_must_fit(ebs):
     ]
     assert "12 bits" in ebs("events", "cpu/event=0x1000/", env=env, status=1).stderr
     assert "did you mean umask?" in ebs("events", "cpu/umsk=1/", env=env, status=1).stderr
+
+
+def test_optional_events_missing_for_one_reason_share_a_notice(ebs):
+    names = [f"software/config={code}/" for code in (97, 98, 99)]
+    events = "".join(f'<event name="{name}" optional="true"/>' for name in ["cpu-clock", *names])
+    (ebs.folder / "a.xml").write_text(f"<activity><sampling>{events}</sampling></activity>")
+    (notice,) = [line for line in ebs("check", "a.xml").stderr.splitlines() if "optional" in line]
+    assert f"events {', '.join(names)} are left out: this kernel does not have" in notice
