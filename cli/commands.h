@@ -6,6 +6,7 @@
 /* clang-format off */
 #define EBS_COMMANDS(X) \
     /* recording */ \
+    X(run) \
     \
     /* activities */ \
     X(calibrate) \

@@ -79,6 +79,13 @@ bool ebs_proc_has_ended(pid_t pid)
     return !ebs_proc_status(pid, &status) || has_ended(&status);
 }
 
+bool ebs_proc_is_gone(pid_t tid)
+{
+    ebs_task_status status;
+    return proc_is_ours() &&
+           (!ebs_proc_status(tid, &status) || status.state == 'Z' || status.state == 'X');
+}
+
 int64_t ebs_proc_cpu_ns(pid_t tid)
 {
     g_autofree char *text = read_task_file(tid, "schedstat");

@@ -26,6 +26,7 @@ typedef struct {
 bool ebs_proc_status(pid_t tid, ebs_task_status *status);
 pid_t ebs_proc_process_of(pid_t tid); /* 0 if it is gone */
 bool ebs_proc_has_ended(pid_t pid);   /* all its threads */
+bool ebs_proc_is_gone(pid_t tid);     /* this thread, for certain */
 int64_t ebs_proc_cpu_ns(pid_t tid);
 bool ebs_proc_in_pid_namespace(void);
 
