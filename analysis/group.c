@@ -41,12 +41,12 @@ ebs_error *ebs_parse_grouping(const char *text, ebs_grouping allowed, ebs_groupi
     return NULL;
 }
 
-ebs_group ebs_group_of(ebs_grouping grouping, size_t index, const ebs_result *result,
-                       uint32_t thread)
+ebs_group ebs_group_of(ebs_grouping grouping, size_t index, const ebs_view *view, uint32_t thread)
 {
+    const ebs_result *result = view->result;
     ebs_group group = {.result = -1, .id = -1, .rank = -1, .cpu = -1, .pid = -1, .tid = -1};
     if (grouping & EBS_PER_HOST)
-        group.host = g_intern_string(result->setup->host);
+        group.host = ebs_selection_keep(view->selection, result->setup->host);
     if (grouping & EBS_PER_RANK)
         group.rank = result->setup->rank;
     if (!(grouping & EBS_PER_PROCESS))
@@ -55,14 +55,14 @@ ebs_group ebs_group_of(ebs_grouping grouping, size_t index, const ebs_result *re
     const ebs_thread *owner = ebs_result_thread(result, thread);
     if (grouping & EBS_PER_THREAD) {
         group.tid = owner->tid;
-        group.label = g_intern_string(owner->label);
+        group.label = ebs_selection_keep(view->selection, owner->label);
     } else if (ebs_is_thread_id(owner->process)) {
         owner = ebs_result_thread(result, owner->process);
     }
     group.result = (int32_t)index;
     group.id = (int32_t)owner->id;
     group.pid = owner->pid;
-    group.name = g_intern_string(owner->name);
+    group.name = ebs_selection_keep(view->selection, owner->name);
     return group;
 }
 

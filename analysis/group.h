@@ -15,7 +15,7 @@ typedef enum {
  */
 ebs_error *ebs_parse_grouping(const char *text, ebs_grouping allowed, ebs_grouping *grouping);
 
-/* What the grouping leaves out is NULL or -1. The texts are interned. */
+/* What the grouping leaves out is NULL or -1. The selection keeps the texts. */
 typedef struct {
     int32_t result; /* its place in the selection */
     int32_t id;     /* of the thread, or of the process's first thread */
@@ -29,8 +29,7 @@ typedef struct {
 } ebs_group;
 
 /* `thread` is needed only for threads and processes. The CPU is left for the caller to set. */
-ebs_group ebs_group_of(ebs_grouping grouping, size_t index, const ebs_result *result,
-                       uint32_t thread);
+ebs_group ebs_group_of(ebs_grouping grouping, size_t index, const ebs_view *view, uint32_t thread);
 
 /* For qsort and bsearch, on anything that starts with an ebs_group. */
 int ebs_group_compare(const void *a, const void *b);

@@ -19,9 +19,10 @@ struct ebs_selection {
     ebs_thread_filter *threads;
     bool *cpus;
 
-    GMutex lock;       /* for the two below */
+    GMutex lock;       /* for all below */
     ebs_result *first; /* left open by checking the filters, so that it is read only once */
     ebs_notices *warnings;
+    GStringChunk *texts;
 };
 
 static ebs_error *add_file(ebs_selection *selection, const char *path)
@@ -154,6 +155,7 @@ ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
     made->paths = g_ptr_array_new_with_free_func(g_free);
     made->setups = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_setup_free);
     made->warnings = ebs_notices_new();
+    made->texts = g_string_chunk_new(4 * EBS_KIB);
     g_mutex_init(&made->lock);
     made->filtered =
         filter->from || filter->to || filter->at || filter->threads || filter->pids || filter->cpus;
@@ -179,6 +181,7 @@ void ebs_selection_free(ebs_selection *selection)
     g_mutex_clear(&selection->lock);
     g_clear_pointer(&selection->first, ebs_result_free);
     g_ptr_array_unref(selection->warnings);
+    g_string_chunk_free(selection->texts);
     g_free(selection);
 }
 
@@ -205,6 +208,14 @@ const ebs_setup *ebs_selection_origin(const ebs_selection *selection)
 int64_t ebs_selection_interval_ns(const ebs_selection *selection)
 {
     return selection->range.interval_ns;
+}
+
+const char *ebs_selection_keep(ebs_selection *selection, const char *text)
+{
+    g_mutex_lock(&selection->lock);
+    const char *kept = g_string_chunk_insert_const(selection->texts, text ? text : "");
+    g_mutex_unlock(&selection->lock);
+    return kept;
 }
 
 const ebs_notices *ebs_selection_warnings(const ebs_selection *selection)

@@ -66,5 +66,8 @@ int64_t ebs_selection_interval_ns(const ebs_selection *selection);
 /* Safe to call from several threads at once. */
 ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view **view);
 
+/* A copy that lives as long as the selection; equal texts get one pointer. Safe in threads. */
+const char *ebs_selection_keep(ebs_selection *selection, const char *text);
+
 /* The warnings of every view that has been freed, each with its file's name. */
 const ebs_notices *ebs_selection_warnings(const ebs_selection *selection);

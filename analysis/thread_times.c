@@ -72,7 +72,7 @@ static void describe(const job *self, const ebs_view *view, uint32_t id, ebs_thr
     const ebs_thread *parent = result->setup->has_lifetimes && ebs_is_thread_id(thread->parent)
                                    ? ebs_result_thread(result, thread->parent)
                                    : NULL;
-    times->parent_label = parent ? g_intern_string(parent->label) : NULL;
+    times->parent_label = parent ? ebs_selection_keep(view->selection, parent->label) : NULL;
     times->parent_tid = parent ? parent->tid : -1;
     times->start_ns = lined_up(view, thread->start_ns);
     times->end_ns = lined_up(view, thread->end_ns);
@@ -140,7 +140,7 @@ static void sum_view(void *context, size_t index, const ebs_view *view)
     for (uint32_t id = 0; id < result->threads->len; id++) {
         if (!is_listed(view, id, &rows[id]))
             continue;
-        rows[id].group = ebs_group_of(self->grouping, index, result, id);
+        rows[id].group = ebs_group_of(self->grouping, index, view, id);
         describe(self, view, id, &rows[id]);
         rows[count++] = rows[id];
     }

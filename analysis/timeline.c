@@ -94,11 +94,11 @@ static void list_series(const ebs_timeline *timeline, size_t index, const ebs_vi
     if (!ebs_timeline_of_cpus(timeline)) {
         for (uint32_t id = 0; id < result->threads->len; id++)
             if (ebs_view_life(view, id, &life))
-                add_series(found, view, ebs_group_of(timeline->grouping, index, result, id), life,
+                add_series(found, view, ebs_group_of(timeline->grouping, index, view, id), life,
                            recorded);
         return;
     }
-    ebs_group group = ebs_group_of(timeline->grouping, index, result, EBS_NONE);
+    ebs_group group = ebs_group_of(timeline->grouping, index, view, EBS_NONE);
     for (guint i = 0; i < result->setup->cpus->len; i++) {
         group.cpu = g_array_index(result->setup->cpus, int, i);
         if (!view->cpus || view->cpus[group.cpu])

@@ -182,7 +182,7 @@ static void fill_cpus(void *context, size_t index, const ebs_view *view)
         return;
     g_autofree cpu_slot *slots = g_new0(cpu_slot, EBS_MAX_CPUS);
     const GArray *mask = result->setup->cpus;
-    ebs_group group = ebs_group_of(self->timeline->grouping, index, result, EBS_NONE);
+    ebs_group group = ebs_group_of(self->timeline->grouping, index, view, EBS_NONE);
     for (guint i = 0; i < mask->len; i++) {
         group.cpu = g_array_index(mask, int, i);
         slots[group.cpu].series = find_series(self->timeline, &group);
@@ -210,7 +210,7 @@ static void fill_threads(void *context, size_t index, const ebs_view *view)
     g_autofree ebs_series **by_thread = g_new0(ebs_series *, threads);
     g_autofree GArray **thread_cpus = self->per_cpu ? g_new0(GArray *, threads) : NULL;
     for (uint32_t id = 0; id < threads; id++) {
-        ebs_group group = ebs_group_of(self->timeline->grouping, index, result, id);
+        ebs_group group = ebs_group_of(self->timeline->grouping, index, view, id);
         by_thread[id] = find_series(self->timeline, &group);
     }
     scan spans = {.job = self, .view = view, .by_thread = by_thread, .thread_cpus = thread_cpus};

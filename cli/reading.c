@@ -35,6 +35,22 @@ void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading
     g_option_context_add_main_entries(context, entries, NULL);
 }
 
+ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, ebs_reading_options *reading,
+                             ebs_format *format, GStrv *results)
+{
+    *format = EBS_FORMAT_TABLE;
+    ebs_format_add_option(context, format);
+    ebs_reading_add_filters(context, reading);
+    g_auto(ebs_arguments) arguments = {0};
+    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)arguments.operands);
+    if (arguments.application)
+        g_strv_builder_addv(all, (const char **)arguments.application);
+    *results = g_strv_builder_end(all);
+    return NULL;
+}
+
 ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results)
 {
     EBS_TRY(ebs_locator_new((const char *const *)reading->symbol_paths,

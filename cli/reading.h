@@ -3,6 +3,7 @@
 
 #include "analysis/locator.h"
 #include "analysis/selection.h"
+#include "cli/table.h"
 
 typedef struct {
     ebs_filter filter;
@@ -17,6 +18,11 @@ void ebs_reading_add_filters(GOptionContext *context, ebs_reading_options *readi
 
 /* --symbol-path and --source-map. */
 void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading);
+
+/* Adds --format and the filters to `context`, and parses a command line whose operands, before and
+ * after any "--", are `results`. */
+ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, ebs_reading_options *reading,
+                             ebs_format *format, GStrv *results);
 
 ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results);
 

@@ -147,12 +147,10 @@ static ebs_error *run(GOptionContext *context, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format format = EBS_FORMAT_TABLE;
-    ebs_format_add_option(context, &format);
+    ebs_format format;
     g_auto(ebs_reading_options) reading = {0};
-    ebs_reading_add_filters(context, &reading);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_auto(GStrv) results = NULL;
+    EBS_TRY(ebs_reading_parse(context, argv, &reading, &format, &results));
 
     int64_t min_off_ns = 0;
     if (min_off)
@@ -160,7 +158,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     uint64_t limit = UINT64_MAX;
     if (limit_text)
         EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 1, G_MAXUINT, &limit), "--limit: "));
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, results));
     return list(reading.selection, format, min_off_ns, limit);
 }
 

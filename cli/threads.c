@@ -125,19 +125,17 @@ static ebs_error *run(GOptionContext *context, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format format = EBS_FORMAT_TABLE;
-    ebs_format_add_option(context, &format);
+    ebs_format format;
     g_auto(ebs_reading_options) reading = {0};
-    ebs_reading_add_filters(context, &reading);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_auto(GStrv) results = NULL;
+    EBS_TRY(ebs_reading_parse(context, argv, &reading, &format, &results));
 
     ebs_grouping grouping;
     EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~EBS_PER_CPU, &grouping));
     uint64_t limit = G_MAXUINT;
     if (limit_text)
         EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 1, G_MAXUINT, &limit), "--limit: "));
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, results));
 
     ebs_caveats caveats = {0};
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(ebs_thread_times));

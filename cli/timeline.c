@@ -180,12 +180,10 @@ static ebs_error *run(GOptionContext *context, char **argv)
         G_OPTION_ENTRY_NULL,
     };
     g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format format = EBS_FORMAT_TABLE;
-    ebs_format_add_option(context, &format);
+    ebs_format format;
     g_auto(ebs_reading_options) reading = {0};
-    ebs_reading_add_filters(context, &reading);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_auto(GStrv) results = NULL;
+    EBS_TRY(ebs_reading_parse(context, argv, &reading, &format, &results));
 
     ebs_grouping grouping;
     EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~0, &grouping));
@@ -194,7 +192,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
         return ebs_error_usage("--by: process does not go with cpu; use --by cpu --pid PID");
     if (draw_only && format != EBS_FORMAT_TABLE)
         return ebs_error_usage("--draw prints no rows, so it does not go with --format");
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, results));
     return show(&reading, grouping, format, draw_only);
 }
 

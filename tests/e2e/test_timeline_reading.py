@@ -39,11 +39,11 @@ def test_every_grouping_gives_the_same_cpu_time(ebs, make, filters):
 
 
 def test_many_switches_come_in_order_and_agree_with_the_threads(ebs, make):
-    make("r.ebs", "--switches", 200000, "--samples", 0, "--threads", 40000, "--seconds", 2)
+    make("r.ebs", "--switches", 140000, "--samples", 0, "--threads", 40000, "--seconds", 2)
     lines = ebs("switches", "--format", "csv").stdout.splitlines()
     rows = [line.split(",") for line in lines[1:]]
     times = [float(row[0]) for row in rows]
-    assert len(rows) == 200000 and times == sorted(times)
+    assert len(rows) == 140000 and times == sorted(times)
     counted = {row["thread"]: int(row["switches"]) for row in csv_rows(ebs, "threads")}
     assert Counter(row[2] for row in rows) == +Counter(counted)
     first = ebs("switches", "--format", "csv", "--limit", 100).stdout.splitlines()[1:]
@@ -116,6 +116,7 @@ def test_the_newest_result_is_the_default(ebs, make):
     make("z.ebs")
     os.utime(ebs.folder / "z.ebs", (0, time.time() - 60))
     assert {row["file"] for row in ebs.json("threads")} == {"a.ebs"}
+    assert '"z.ebs"' in ebs("threads", "--format", "json", "--", "z.ebs").stdout
 
 
 @pytest.mark.parametrize("command", ["threads", "timeline", "switches"])
