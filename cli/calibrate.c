@@ -185,7 +185,8 @@ static ebs_error *run_batch(batch *work, const GPtrArray *files, ebs_format form
     EBS_TRY(ebs_signals_new(&signals));
     /* Standard output is for the rows alone. */
     work->counting = (ebs_counting){.signals = signals, .output_fd = STDERR_FILENO, .say = say};
-    g_autoptr(ebs_table) table = work->table = start_table(format);
+    g_autoptr(ebs_table) table = start_table(format);
+    work->table = table;
     for (guint i = 0; i < files->len; i++) {
         int own = calibrate_or_explain(work, files->pdata[i], outputs->pdata[i]);
         *status = MAX(*status, own);

@@ -36,9 +36,8 @@ static bool respell_operand(GHashTable *names, char **operand)
 /* After this the plan's settings are gone, so it is only good for freeing. */
 static void take_events(ebs_activity *activity, const ebs_plan *plan)
 {
-    g_autoptr(GPtrArray) asked = activity->events;
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    activity->events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
+    GPtrArray *events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
     const ebs_event_setting *last = NULL;
     EBS_EACH(ebs_planned_event, planned, plan->events)
     {
@@ -46,7 +45,7 @@ static void take_events(ebs_activity *activity, const ebs_plan *plan)
             continue;
         last = planned->setting;
         ebs_event_setting *described = describe_event(plan, planned);
-        g_ptr_array_add(activity->events, described);
+        g_ptr_array_add(events, described);
         g_hash_table_insert(names, last->name, described->name);
         g_hash_table_insert(names, described->name, described->name);
     }
@@ -55,6 +54,8 @@ static void take_events(ebs_activity *activity, const ebs_plan *plan)
         if (!respell_operand(names, &ratio->of) || !respell_operand(names, &ratio->per))
             g_ptr_array_remove_index(activity->ratios, i);
     }
+    g_ptr_array_unref(activity->events);
+    activity->events = events;
     activity->sample_after = 0;
 }
 
