@@ -36,6 +36,8 @@ ebs_ledger *ebs_ledger_new(uint32_t series)
 {
     ebs_ledger *ledger = g_new0(ebs_ledger, 1);
     ledger->series = series;
+    ledger->nodes = g_new0(ebs_node, FIRST_CAPACITY);
+    ledger->sums = g_new0(ebs_sums, (size_t)FIRST_CAPACITY * MAX(series, 1));
     reserve(ledger, FIRST_CAPACITY);
     return ledger;
 }
