@@ -1,21 +1,12 @@
 #include "export/html_data.h"
 
-#include <stdbool.h>
-#include <string.h>
+#include <inttypes.h>
 #include <zlib.h>
 
 #include "base/text.h"
 
 enum {
     BLOCK_ROWS = 1 << 16,
-    COLUMN_HEAD = 3,
-    LONGEST_VARINT = 10
-};
-
-enum {
-    PLAIN,
-    CONSTANT,
-    STEPS
 };
 
 struct ebs_html_table {
@@ -67,72 +58,60 @@ ebs_html_table *ebs_html_table_new(FILE *out, const char *name, size_t columns)
     return table;
 }
 
-static uint64_t size_of(int64_t value)
+static uint64_t common_divisor(uint64_t a, uint64_t b)
 {
-    return value < 0 ? -(uint64_t)value : (uint64_t)value;
-}
-
-static uint8_t *put_varint(uint8_t *next, int64_t value, uint64_t unit)
-{
-    uint64_t size = unit == 1 ? size_of(value) : size_of(value) / unit;
-    uint8_t byte = (size & 0x3f) | (value < 0 ? 0x40 : 0);
-    for (size >>= 6; size; size >>= 7) {
-        *next++ = byte | 0x80;
-        byte = size & 0x7f;
+    while (a) {
+        uint64_t rest = b % a;
+        b = a;
+        a = rest;
     }
-    *next++ = byte;
-    return next;
+    return b;
 }
 
-static uint64_t common_divisor(const int64_t *values, size_t count)
+/* Appends the column's planes to `plain` and its head to `heads`. Changes `values`. */
+static void put_column(int64_t *values, size_t count, GByteArray *plain, GString *heads)
 {
-    uint64_t divisor = 0;
-    for (size_t i = 0; i < count && divisor != 1; i++) {
-        uint64_t rest = size_of(values[i]);
-        for (uint64_t before; rest && divisor; rest = before) {
-            before = divisor;
-            divisor = rest % divisor;
-        }
-        divisor += rest;
-    }
-    return MAX(divisor, 1);
-}
-
-static uint8_t *put_column(uint8_t *next, int64_t *values, size_t count, bool as_steps)
-{
-    int64_t first = values[0];
-    bool constant = memcmp(values, values + 1, (count - 1) * sizeof *values) == 0;
-    if (constant)
-        count = 0;
-    for (size_t i = count; as_steps && i-- > 0;)
-        values[i] -= i ? values[i - 1] : first;
-    uint64_t unit = common_divisor(values, count);
-    const int64_t head[COLUMN_HEAD] = {constant   ? CONSTANT
-                                       : as_steps ? STEPS
-                                                  : PLAIN,
-                                       first, (int64_t)unit};
-    for (size_t i = 0; i < COLUMN_HEAD; i++)
-        next = put_varint(next, head[i], 1);
+    int64_t least = values[0];
     for (size_t i = 0; i < count; i++)
-        next = put_varint(next, values[i], unit);
-    return next;
+        least = MIN(least, values[i]);
+    uint64_t *sizes = (uint64_t *)values, unit = 0, most = 0;
+    for (size_t i = 0; i < count; i++) {
+        sizes[i] -= (uint64_t)least;
+        most = MAX(most, sizes[i]);
+        if (unit != 1)
+            unit = common_divisor(unit, sizes[i]);
+    }
+    for (size_t i = 0; unit > 1 && i < count; i++)
+        sizes[i] /= unit;
+    unsigned planes = most ? (g_bit_storage(most / unit) + 7) / 8 : 0;
+    for (unsigned plane = 0; plane < planes; plane++) {
+        g_byte_array_set_size(plain, plain->len + count);
+        uint8_t *bytes = plain->data + plain->len - count;
+        for (size_t i = 0; i < count; i++)
+            bytes[i] = (uint8_t)(sizes[i] >> 8 * plane);
+    }
+    g_string_append_printf(heads, "%s[%" PRId64 ",%" PRIu64 ",%u]", heads->len ? "," : "", least,
+                           unit, planes);
 }
 
 static void write_block(ebs_html_table *table)
 {
-    g_autofree uint8_t *plain =
-        g_malloc(table->columns * (table->rows + COLUMN_HEAD) * LONGEST_VARINT);
-    uint8_t *end = plain;
+    int64_t first = table->values[0];
+    for (size_t i = table->rows; i-- > 0;)
+        table->values[i] -= i ? table->values[i - 1] : first;
+    g_autoptr(GByteArray) plain = g_byte_array_sized_new(BLOCK_ROWS);
+    g_autoptr(GString) heads = g_string_new(NULL);
     for (size_t i = 0; i < table->columns; i++)
-        end = put_column(end, table->values + i * BLOCK_ROWS, table->rows, i == 0);
+        put_column(table->values + i * BLOCK_ROWS, table->rows, plain, heads);
 
-    uLongf size = compressBound(end - plain);
+    uLongf size = compressBound(plain->len);
     g_autofree uint8_t *packed = g_malloc(size);
-    if (compress2(packed, &size, plain, end - plain, Z_BEST_SPEED) != Z_OK)
+    if (compress2(packed, &size, plain->data, plain->len, Z_BEST_SPEED) != Z_OK)
         g_error("out of memory");
     fprintf(table->out,
-            "<script type=\"application/octet-stream\" data-table=\"%s\" data-rows=\"%zu\">",
-            table->name, table->rows);
+            "<script type=\"application/octet-stream\" data-table=\"%s\" data-rows=\"%zu\" "
+            "data-first=\"%" PRId64 "\" data-columns=\"[%s]\">",
+            table->name, table->rows, first, heads->str);
     ebs_html_put_base64(table->out, packed, size);
     fputs("</script>\n", table->out);
     table->rows = 0;

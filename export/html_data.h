@@ -1,9 +1,9 @@
 /* The data inside the page, in script elements that a browser never runs. viewer/parts.js reads it.
  *
  * A table of numbers is a row of blocks, each deflated and in base64. In a block the columns follow
- * one another. A column is three numbers (its form, its first value, its unit), then in that
- * unit each row's value (form 0), nothing if all are equal (1), or each row's step (2). A number is
- * a varint of its size, with its sign in bit 6 of the first byte. */
+ * one another. The element gives each column's least value, unit and number of planes; a plane has
+ * one byte of every row's distance from the least, in that unit, the lowest byte first. The first
+ * column holds the steps from row to row. */
 #pragma once
 
 #include <glib.h>

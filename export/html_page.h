@@ -14,8 +14,8 @@ typedef struct ebs_html_stacks ebs_html_stacks;
 ebs_html_stacks *ebs_html_stacks_new(FILE *out, ebs_locator *locator);
 /* Chooses the result whose stacks are asked for from here on. */
 void ebs_html_stacks_use(ebs_html_stacks *stacks, const ebs_result *result);
-/* `stack` may be EBS_NONE. */
-uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack);
+/* For EBS_NONE, the node that stands for time in `state` with no stack. */
+uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack, ebs_span_kind state);
 /* Writes what is left. */
 void ebs_html_stacks_free(ebs_html_stacks *stacks);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_html_stacks, ebs_html_stacks_free)

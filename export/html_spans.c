@@ -63,17 +63,18 @@ static void put_single(const span_writer *writer, const ebs_span *span)
 {
     bool off_cpu = span->kind == EBS_SPAN_WAITING || span->kind == EBS_SPAN_PREEMPTED;
     int64_t lead = lead_of(span);
-    span_row row = {.end = span->end_ns,
-                    .length = span->end_ns - span->start_ns,
-                    .lead = lead < 0 ? -EBS_TICK : lead, /* keeps the column's unit */
-                    .thread = page_thread(writer, span->thread),
-                    .cpu = span->cpu,
-                    .state = span->kind,
-                    .leave = span->leave,
-                    .next = page_thread(writer, span->next_thread),
-                    .waker = page_thread(writer, span->waker),
-                    .resumed = span->resumed_cpu,
-                    .node = ebs_html_node(writer->part->stacks, off_cpu ? span->stack : EBS_NONE)};
+    span_row row = {
+        .end = span->end_ns,
+        .length = span->end_ns - span->start_ns,
+        .lead = lead < 0 ? -EBS_TICK : lead, /* keeps the column's unit */
+        .thread = page_thread(writer, span->thread),
+        .cpu = span->cpu,
+        .state = span->kind,
+        .leave = span->leave,
+        .next = page_thread(writer, span->next_thread),
+        .waker = page_thread(writer, span->waker),
+        .resumed = span->resumed_cpu,
+        .node = ebs_html_node(writer->part->stacks, off_cpu ? span->stack : EBS_NONE, span->kind)};
     put_row(writer, &row);
 }
 

@@ -6,6 +6,15 @@ enum {
     FUNCTIONS_PER_PART = 4096
 };
 
+/* As `report` calls them. The first is node 1, which viewer/recording.js relies on. */
+static const char *const stackless_names[] = {
+    [EBS_SPAN_RUNNING] = "[running, not sampled]",
+    [EBS_SPAN_OUTSIDE] = "[running outside the mask]",
+    [EBS_SPAN_WAITING] = "[no stack]",
+    [EBS_SPAN_PREEMPTED] = "[no stack]",
+    [EBS_SPAN_UNKNOWN] = "[records lost]",
+};
+
 struct ebs_html_stacks {
     FILE *out;
     ebs_catalog *catalog;
@@ -13,7 +22,7 @@ struct ebs_html_stacks {
     GHashTable *nodes;     /* a parent and a function, to their node */
     GHashTable *functions; /* the text IDs of a name and a module, to their function */
     json_t *unwritten;     /* functions */
-    uint32_t no_stack;
+    uint32_t stackless[EBS_SPAN_UNKNOWN + 1]; /* nodes, by state */
     uint32_t *by_stack; /* the node of each stack of the result at hand; ROOT_NODE until needed */
 };
 
@@ -81,7 +90,8 @@ ebs_html_stacks *ebs_html_stacks_new(FILE *out, ebs_locator *locator)
                                 .functions = g_hash_table_new(hash_pair, NULL),
                                 .unwritten = json_array()};
     marker_under(stacks, EBS_NONE, "[all]");
-    stacks->no_stack = marker_under(stacks, ROOT_NODE, "[no stack]");
+    for (size_t state = 0; state < G_N_ELEMENTS(stackless_names); state++)
+        stacks->stackless[state] = marker_under(stacks, ROOT_NODE, stackless_names[state]);
     return stacks;
 }
 
@@ -96,10 +106,10 @@ static uint32_t add_stack(ebs_html_stacks *stacks, uint32_t stack)
 {
     ebs_call_chain chain;
     ebs_catalog_unfold(stacks->catalog, stack, &chain);
-    if (!chain.depth)
-        return stacks->no_stack;
     uint32_t node = ROOT_NODE;
-    if (chain.root == EBS_ROOT_TRUNCATED)
+    if (!chain.depth || chain.root == EBS_ROOT_LEAF_ONLY)
+        node = stacks->stackless[EBS_SPAN_WAITING];
+    else if (chain.root == EBS_ROOT_TRUNCATED)
         node = marker_under(stacks, node, "[truncated]");
     while (chain.depth--) {
         const ebs_location *location = chain.locations[chain.depth];
@@ -112,10 +122,10 @@ static uint32_t add_stack(ebs_html_stacks *stacks, uint32_t stack)
     return node;
 }
 
-uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack)
+uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack, ebs_span_kind state)
 {
     if (stack == EBS_NONE)
-        return stacks->no_stack;
+        return stacks->stackless[state];
     if (stacks->by_stack[stack] == ROOT_NODE)
         stacks->by_stack[stack] = add_stack(stacks, stack);
     return stacks->by_stack[stack];

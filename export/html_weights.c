@@ -97,7 +97,7 @@ static void add_weight(void *context, const ebs_weight *weight)
                       .thread = (int64_t)part->first_thread + weight->thread,
                       .cpu = weight->cpu,
                       .state = weight->state,
-                      .node = ebs_html_node(part->stacks, weight->stack)};
+                      .node = ebs_html_node(part->stacks, weight->stack, weight->state)};
     bool running = weight->state == EBS_SPAN_RUNNING;
     if (writer->shortest_ns && running && weight->stack == EBS_NONE)
         spread_over_life(part->view, weight->thread, &row);

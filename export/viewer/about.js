@@ -4,6 +4,7 @@
 import { definitions, element, part } from "viewer/dom.js";
 import { amount, count, counted, dateAndTime, duration, offset, percent } from "viewer/format.js";
 import { resultName } from "viewer/recording.js";
+import { sumOf } from "viewer/track.js";
 
 const MOST_LISTED_GAPS = 100;
 
@@ -83,7 +84,7 @@ export function showSummary(recording) {
     counted(
       sum(
         recording.weights.filter((_, id) => recording.events[id].is_sampled),
-        (weights) => weights.count.reduce((a, b) => a + b, 0),
+        (weights) => sumOf(weights.count),
       ),
       "sample",
     ),

@@ -8,13 +8,7 @@ import { MILLISECOND, amount, count, counted, duration } from "viewer/format.js"
 import { offset, percent, roundStep, timeOfDay } from "viewer/format.js";
 import { isCpus } from "viewer/lanes.js";
 import { SAMPLES_TOP, showsSlices } from "viewer/painter.js";
-import {
-  IDLE_OR_INTERRUPT,
-  NOT_TOLD,
-  NO_STACK,
-  OTHER_NAMESPACE,
-  OUTSIDE,
-} from "viewer/recording.js";
+import { IDLE_OR_INTERRUPT, NOT_TOLD, OTHER_NAMESPACE, OUTSIDE } from "viewer/recording.js";
 import { PREEMPTED, ROOT, RUNNABLE, RUNNING, SINGLE, STATE_NAMES } from "viewer/recording.js";
 import { UNKNOWN, WAITING, threadName } from "viewer/recording.js";
 import { amountIn, columnsOf } from "viewer/track.js";
@@ -38,8 +32,8 @@ function section(title, pairs, ...more) {
 /** @param {Recording} recording @param {number} node */
 function stackList({ stacks, functions }, node) {
   const names = [];
-  for (; node !== ROOT && node !== NO_STACK; node = stacks.parent[node])
-    names.push(functions[stacks.func[node]].name);
+  for (; node !== ROOT; node = stacks.parent[node]) names.push(functions[stacks.func[node]].name);
+  if (names.at(-1) === "[no stack]") names.pop();
   const hidden = names.splice(MOST_FRAMES);
   if (hidden.length) names.push(`… ${counted(hidden.length, "more caller")}`);
   return names.length ? [element("ol", {}, ...names.map((name) => element("li", {}, name)))] : [];

@@ -17,6 +17,8 @@ const SAMPLES_BOTTOM = LANE_HEIGHT - 2;
 const COLUMN = 2;
 const PIXELS_PER_SLICE = 3;
 const PIXELS_PER_SAMPLE = 3;
+// Keeps a level that falls between two pixels from flickering with rounding errors.
+const STEADYING = 0.001;
 const NARROWEST_LABEL = 30;
 
 /** @typedef {{text: string, x: number, y: number, room: number, colour: Colour}} Label */
@@ -141,7 +143,10 @@ export class Painter {
       for (let i = 0; i < columns.length; i++) {
         // Any running at all shows, as a thread that ran briefly is not one that slept.
         const least = state === RUNNING && columns[i] >= 1 ? 1 : 0;
-        const size = Math.min(Math.max((columns[i] / full) * height, least), height - stacked[i]);
+        const size = Math.min(
+          Math.max((columns[i] / full) * height + STEADYING, least),
+          height - stacked[i],
+        );
         const floor = top + bottom - stacked[i];
         if (size >= 0.5) raster.fill(colour, i * COLUMN, (i + 1) * COLUMN, floor - size, floor);
         stacked[i] += size;

@@ -7,10 +7,15 @@ export function readJson(kind) {
 }
 
 /** @param {string} base64 */
-async function inflate(base64) {
+function bytesOf(base64) {
   const text = atob(base64);
-  const packed = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) packed[i] = text.charCodeAt(i);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < bytes.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
+/** @param {Uint8Array<ArrayBuffer>} packed */
+async function inflate(packed) {
   const stream = new DecompressionStream("deflate");
   const writer = stream.writable.getWriter();
   const [bytes] = await Promise.all([
@@ -23,40 +28,30 @@ async function inflate(base64) {
 
 /** @typedef {Float64Array | Int32Array | Int16Array | Int8Array} Numbers */
 
-const [CONSTANT, STEPS] = [1, 2];
-
-/**
- * Fills `numbers` from varints, and returns where they end.
- * @param {Uint8Array} bytes @param {number} at @param {Numbers} numbers @param {number} unit
- */
-function readVarints(bytes, at, numbers, unit) {
-  for (let i = 0, count = numbers.length; i < count; i++) {
-    let byte = bytes[at++];
-    let size = byte & 0x3f;
-    const factor = byte & 0x40 ? -unit : unit;
-    // Multiplies, as shifts would keep only 32 bits.
-    for (let scale = 0x40; byte & 0x80; scale *= 0x80) {
-      byte = bytes[at++];
-      size += (byte & 0x7f) * scale;
-    }
-    numbers[i] = size * factor;
-  }
-  return at;
+/** Adds one byte of each row's number. @param {Numbers} values @param {Uint8Array} plane @param {number} worth */
+function addPlane(values, plane, worth) {
+  for (let i = 0; i < plane.length; i++) values[i] += plane[i] * worth;
 }
 
-/** @param {Uint8Array} bytes @param {number} at @param {Numbers} values */
-function readColumn(bytes, at, values) {
-  const head = new Float64Array(3);
-  at = readVarints(bytes, at, head, 1);
-  const [form, first, unit] = head;
-  if (form === CONSTANT) {
-    if (first) values.fill(first);
-    return at;
-  }
-  at = readVarints(bytes, at, values, unit);
-  if (form === STEPS)
-    for (let i = 0, sum = first; i < values.length; i++) values[i] = sum += values[i];
-  return at;
+/** @param {Numbers} values @param {number} first */
+function sumSteps(values, first) {
+  for (let i = 0, sum = first; i < values.length; i++) values[i] = sum += values[i];
+}
+
+/** @param {Element} block @param {Numbers[]} columns its rows of each */
+async function readBlock(block, columns) {
+  /** @type {[least: number, unit: number, planes: number][]} */
+  const heads = JSON.parse(block.getAttribute("data-columns") ?? "");
+  const bytes = await inflate(bytesOf(block.textContent ?? ""));
+  let at = 0;
+  columns.forEach((values, i) => {
+    const [least, unit, planes] = heads[i];
+    if (least) values.fill(least);
+    for (let plane = 0; plane < planes; plane++, at += values.length)
+      addPlane(values, bytes.subarray(at, at + values.length), unit * 256 ** plane);
+  });
+  sumSteps(columns[0], Number(block.getAttribute("data-first")));
+  block.remove();
 }
 
 /**
@@ -72,12 +67,12 @@ export async function readTable(name, layout) {
   const columns = Object.entries(layout).map(([key, Type]) => ({ key, array: new Type(rows) }));
   let first = 0;
   for (const [index, block] of blocks.entries()) {
-    const bytes = await inflate(block.textContent ?? "");
-    block.remove();
-    let at = 0;
-    for (const { array } of columns)
-      at = readColumn(bytes, at, array.subarray(first, first + sizes[index]));
-    first += sizes[index];
+    const end = first + sizes[index];
+    await readBlock(
+      block,
+      columns.map(({ array }) => array.subarray(first, end)),
+    );
+    first = end;
   }
   const table = Object.fromEntries(columns.map(({ key, array }) => [key, array]));
   return /** @type {{[Column in keyof Layout]: InstanceType<Layout[Column]>}} */ (table);

@@ -4,7 +4,7 @@
 /** @import {Schedule} from "viewer/schedule.js" */
 /** @import {Filter} from "viewer/weights.js" */
 import { ROOT } from "viewer/recording.js";
-import { groupRows, remembered } from "viewer/track.js";
+import { groupRows, sumOf } from "viewer/track.js";
 import { scanWeights } from "viewer/weights.js";
 
 /**
@@ -29,35 +29,20 @@ export class Stacks {
     this.modules = [...new Set(functions.map((func) => func.module))];
     const numbers = new Map(this.modules.map((module, number) => [module, number]));
     this.moduleOf = Int32Array.from(functions, (func) => numbers.get(func.module) ?? 0);
-    this.grouping = remembered((/** @type {"function" | "module"} */ by) =>
-      by === "function"
-        ? this.#grouping(this.func, functions.length)
-        : this.#grouping(
-            this.func.map((func) => this.moduleOf[func]),
-            this.modules.length,
-          ),
-    );
-  }
 
-  /**
-   * Marks the nodes that have no caller with the same key, so that recursion counts once.
-   * @param {Int32Array} keys by node @param {number} size
-   */
-  #grouping(keys, size) {
-    const outermost = new Uint8Array(keys.length);
-    const entered = new Int32Array(size);
-    // A negative entry leaves the node.
-    const pending = Array.from(this.childrenOf(ROOT));
-    for (let node; (node = pending.pop()) !== undefined; ) {
-      if (node < 0) {
-        entered[keys[-node]]--;
-        continue;
-      }
-      outermost[node] = Number(entered[keys[node]]++ === 0);
-      pending.push(-node);
-      for (const child of this.childrenOf(node)) pending.push(child);
+    // In `order` a node's descendants follow it, up to the place that `ends` gives for it. A call is
+    // recursive, and counts in no total, if it comes before the end of an earlier one.
+    const count = this.parent.length;
+    const sizes = new Int32Array(count).fill(1);
+    for (let node = count - 1; node > ROOT; node--) sizes[this.parent[node]] += sizes[node];
+    this.order = new Int32Array(count);
+    this.ends = new Int32Array(count).fill(1);
+    for (let node = ROOT + 1; node < count; node++) {
+      const place = this.ends[this.parent[node]];
+      this.order[place] = node;
+      this.ends[node] = place + 1;
+      this.ends[this.parent[node]] += sizes[node];
     }
-    return { keys, size, outermost };
   }
 
   /** Which functions have `search` in their name or module, whatever its case. @param {string} search */
@@ -88,17 +73,25 @@ export class Profile {
     this.total = total;
     this.counts = counts;
     this.whole = total[ROOT];
-    this.count = counts.reduce((a, b) => a + b, 0);
+    this.count = sumOf(counts);
   }
 
   /** Self, total and samples for each function or module. @param {"function" | "module"} by */
   flat(by) {
-    const { keys, size, outermost } = this.stacks.grouping(by);
-    const [self, total, counts] = [0, 0, 0].map(() => new Float64Array(size));
-    for (let node = ROOT + 1; node < keys.length; node++) {
-      self[keys[node]] += this.self[node];
-      counts[keys[node]] += this.counts[node];
-      if (outermost[node]) total[keys[node]] += this.total[node];
+    const { functions, modules, moduleOf, func, order, ends } = this.stacks;
+    const size = (by === "module" ? modules : functions).length;
+    const [self, total, counts, until] = [0, 0, 0, 0].map(() => new Float64Array(size));
+    for (let place = 1; place < order.length; place++) {
+      const node = order[place];
+      const key = by === "module" ? moduleOf[func[node]] : func[node];
+      self[key] += this.self[node];
+      counts[key] += this.counts[node];
+      // A marker such as [truncated] calls nothing.
+      if (functions[func[node]].kind === "marker") total[key] += this.self[node];
+      else if (place >= until[key]) {
+        total[key] += this.total[node];
+        until[key] = ends[node];
+      }
     }
     return { self, total, counts };
   }
@@ -139,30 +132,46 @@ export class Profile {
     }));
   }
 
+  /** By node, the part of its total that passes through no deeper call of the same function. */
+  #innermostTotals() {
+    const { functions, func, order, ends } = this.stacks;
+    const totals = this.total.slice();
+    const outer = new Int32Array(order.length);
+    const latest = new Int32Array(functions.length);
+    for (let place = 1; place < order.length; place++) {
+      const node = order[place];
+      outer[node] = latest[func[node]];
+      while (place >= ends[outer[node]]) outer[node] = outer[outer[node]];
+      latest[func[node]] = node;
+      totals[outer[node]] -= this.total[node];
+    }
+    return totals;
+  }
+
   /** Each function, and under it the callers through which it got its self and total. */
   bottomUp() {
-    const nodes = Array.from(this.total.keys()).filter(
-      (node) => node !== ROOT && this.total[node] > 0,
-    );
-    return this.#callers(nodes, nodes);
+    const totals = this.#innermostTotals();
+    // Shares of `wall` leave rounding errors, far below a nanosecond.
+    const nodes = Array.from(this.stacks.order.subarray(1).filter((node) => totals[node] > 0.5));
+    return this.#callers(nodes, nodes, totals);
   }
 
   /**
    * @param {number[]} origins nodes of the function at the top of the branch
    * @param {number[]} reached the caller of each that the branch has come to
+   * @param {Float64Array} totals
    * @returns {Branch[]}
    */
-  #callers(origins, reached) {
+  #callers(origins, reached, totals) {
     const { parent, func } = this.stacks;
-    const { outermost } = this.stacks.grouping("function");
     /** @type {Map<number, {self: number, total: number, origins: number[], callers: number[]}>} */
     const groups = new Map();
     origins.forEach((origin, i) => {
       const group = groups.get(func[reached[i]]) ?? { self: 0, total: 0, origins: [], callers: [] };
       groups.set(func[reached[i]], group);
       group.self += this.self[origin];
-      if (outermost[origin]) group.total += this.total[origin];
-      if (parent[reached[i]] === ROOT || !(outermost[origin] || this.self[origin])) return;
+      group.total += totals[origin];
+      if (parent[reached[i]] === ROOT) return;
       group.origins.push(origin);
       group.callers.push(parent[reached[i]]);
     });
@@ -172,7 +181,7 @@ export class Profile {
       total: group.total,
       isLeaf: !group.origins.length,
       node: -1,
-      children: () => this.#callers(group.origins, group.callers),
+      children: () => this.#callers(group.origins, group.callers, totals),
     }));
   }
 }

@@ -18,7 +18,8 @@ export const [UNSEEN, BY_PREEMPTION, BY_SYNCHRONIZATION, BY_EXIT] = [0, 1, 2, 3]
 export const [NOT_TOLD, IDLE_OR_INTERRUPT, OTHER_NAMESPACE] = [-1, -2, -3];
 // What a row of spans is: one span, or the sum of a thread's or a CPU's short ones.
 export const [SINGLE, THREAD_SUM, CPU_SUM] = [0, 1, 2];
-export const [ROOT, NO_STACK] = [0, 1];
+// Nodes of the tree of stacks.
+export const [ROOT, NOT_SAMPLED] = [0, 1];
 
 /** @typedef {[from: number, to: number]} Range */
 

@@ -34,16 +34,7 @@ export class Schedule {
     this.cpus.forEach(({ result, cpu }, slot) => (this.slots[result][cpu] = slot));
     this.slotsByThread = recording.threads.map((thread) => this.slots[thread.result]);
 
-    const { thread, cpu, sum, state } = recording.spans;
-    const byThread = new Int32Array(thread.length);
-    const byCpu = new Int32Array(thread.length);
-    for (let row = 0; row < thread.length; row++) {
-      byThread[row] = sum[row] === CPU_SUM ? -1 : thread[row] * STATES + state[row];
-      const onCpu = sum[row] !== THREAD_SUM && (state[row] === RUNNING || state[row] === UNKNOWN);
-      byCpu[row] = onCpu
-        ? this.slotOf(thread[row], cpu[row]) * 2 + Number(state[row] === UNKNOWN)
-        : -1;
-    }
+    const { byThread, byCpu } = this.#spanKeys();
     this.threadRows = groupRows(byThread, recording.threads.length * STATES);
     this.cpuRows = groupRows(byCpu, this.cpus.length * 2);
 
@@ -53,6 +44,19 @@ export class Schedule {
     );
     this.cpuUnknown = remembered((/** @type {number} */ slot) => this.#cpuUnknown(slot));
     this.samples = remembered((/** @type {number} */ event) => this.#samples(event));
+  }
+
+  /** Which of the threads' tracks, and which of the CPUs', each span is in. */
+  #spanKeys() {
+    const { thread, cpu, sum, state } = this.recording.spans;
+    const byThread = new Int32Array(thread.length).fill(-1);
+    const byCpu = new Int32Array(thread.length).fill(-1);
+    for (let row = 0; row < thread.length; row++) {
+      if (sum[row] !== CPU_SUM) byThread[row] = thread[row] * STATES + state[row];
+      if (sum[row] !== THREAD_SUM && (state[row] === RUNNING || state[row] === UNKNOWN))
+        byCpu[row] = this.slotOf(thread[row], cpu[row]) * 2 + (state[row] === UNKNOWN ? 1 : 0);
+    }
+    return { byThread, byCpu };
   }
 
   /** The slot of a CPU in a thread's result, or -1. @param {number} thread @param {number} cpu */

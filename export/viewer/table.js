@@ -38,7 +38,7 @@ function stackKey({ profile }, by, shown) {
   /** @param {number} event */
   const sums = (event) => ({ ...profile(event).flat(by), whole: profile(event).whole });
   if (by === "module")
-    return { titles: ["Module"], names: modules.map((name) => name || "[none]"), sums };
+    return { titles: ["Module"], names: modules.map((name) => name || "[no module]"), sums };
   const [names, details] = [
     functions.map(({ name }) => name),
     functions.map(({ module }) => module),

@@ -6,6 +6,13 @@ function rises(values) {
   return true;
 }
 
+/** Much faster than `reduce` on millions. @param {Float64Array | Int32Array} values */
+export function sumOf(values) {
+  let sum = 0;
+  for (let i = 0; i < values.length; i++) sum += values[i];
+  return sum;
+}
+
 /** Stretches that do not overlap, by start. Each spreads an amount evenly over its length. */
 export class Track {
   /**

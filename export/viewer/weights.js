@@ -3,7 +3,7 @@
 
 /** @import {Range, RecordedEvent, Weights} from "viewer/recording.js" */
 /** @import {Schedule} from "viewer/schedule.js" */
-import { NO_STACK, PREEMPTED, RUNNING, UNSEEN, WAITING } from "viewer/recording.js";
+import { NOT_SAMPLED, PREEMPTED, RUNNING, UNSEEN, WAITING } from "viewer/recording.js";
 
 const MOST_CPUS = 8192;
 
@@ -118,7 +118,7 @@ function scanWall(schedule, filter, visit) {
     });
   }
   for (const { rest, thread, cpu } of stays.values())
-    if (rest) visit(rest, 1, NO_STACK, thread, cpu, RUNNING);
+    if (rest) visit(rest, 1, NOT_SAMPLED, thread, cpu, RUNNING);
 }
 
 /** @param {Schedule} schedule @param {number} event @param {Filter} filter @param {Visitor} visitAll */
