@@ -14,6 +14,8 @@ typedef struct {
     uint32_t last_ended; /* whose samples these are, once the kernel gives no TID */
     bool going_idle;     /* in a PID namespace, where idle and outsiders both have TID 0 */
     int64_t throttled_ns;
+    int64_t switched_out_ns; /* the last time that a task left it */
+    pid_t switched_out_tid;
 } ebs_cpu_state;
 
 typedef struct {

@@ -21,6 +21,8 @@ enum {
 
 /* The kernel lifts a throttle at the next tick, but says so only when the task next runs. */
 #define LONGEST_THROTTLE_NS (10 * EBS_MS)
+/* With more between a switch-out and a switch-in, a task that we do not see may have run. */
+#define LONGEST_SWITCH_NS (5 * EBS_US)
 
 void ebs_collector_end_task(ebs_collector *collector, ebs_task *task, int cpu, uint32_t next)
 {
@@ -140,11 +142,27 @@ static uint32_t next_thread(ebs_collector *collector, int cpu, const ebs_cpu_swi
     return plan->switching ? EBS_OTHER_NAMESPACE : EBS_NONE;
 }
 
+/* The kernel charges the switch itself to the task that comes in, and so do we. */
+static int64_t switch_in_time(const ebs_collector *collector, int cpu,
+                              const ebs_cpu_switch_record *record)
+{
+    const ebs_cpu_state *state = &collector->cpus[cpu];
+    bool handed_over = record->header.type == PERF_RECORD_SWITCH_CPU_WIDE &&
+                       state->switched_out_tid > 0 && record->other_tid == state->switched_out_tid;
+    return handed_over || collector->time_ns - state->switched_out_ns <= LONGEST_SWITCH_NS
+               ? state->switched_out_ns
+               : collector->time_ns;
+}
+
 static void take_switch(ebs_collector *collector, int cpu, const struct perf_event_header *record,
                         const ebs_record_origin *origin)
 {
     bool cpu_wide = record->type == PERF_RECORD_SWITCH_CPU_WIDE,
          out = record->misc & PERF_RECORD_MISC_SWITCH_OUT;
+    if (out) {
+        collector->cpus[cpu].switched_out_ns = collector->time_ns;
+        collector->cpus[cpu].switched_out_tid = origin->tid;
+    }
     if (out && collector->cpus[cpu].exiting_tid) {
         ebs_collector_end_exiting(collector, cpu,
                                   next_thread(collector, cpu, (const void *)record));
@@ -157,7 +175,8 @@ static void take_switch(ebs_collector *collector, int cpu, const struct perf_eve
                           record->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
                           cpu_wide ? next_thread(collector, cpu, (const void *)record) : EBS_NONE);
     else if (task)
-        ebs_switching_in(&collector->switching, task, collector->time_ns, cpu);
+        ebs_switching_in(&collector->switching, task,
+                         switch_in_time(collector, cpu, (const void *)record), cpu);
 }
 
 static pid_t trace_field(const ebs_trace_record *record, int offset)
@@ -284,6 +303,7 @@ void ebs_collector_add_gap(ebs_collector *collector, const ebs_cpu_ring *ring, u
     g_array_append_val(journal->batch->gaps, gap);
     if (ring->kind == EBS_LOST_SWITCHES) {
         collector->switching.last_loss_ns = collector->time_ns;
+        collector->cpus[ring->cpu].switched_out_tid = 0;
         ebs_collector_end_exiting(collector, ring->cpu, EBS_NONE);
     } else if (ring->kind == EBS_LOST_MAPPINGS) {
         collector->last_mapping_loss_ns = collector->time_ns;

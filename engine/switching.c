@@ -92,6 +92,7 @@ void ebs_switching_in(ebs_switching *switching, ebs_task *task, int64_t time_ns,
         return;
     if (schedule->state == EBS_TASK_WAITING && schedule->woken_early)
         emit(switching, task, EBS_WOKEN, schedule->since_ns, schedule->waker);
+    time_ns = MAX(time_ns, MAX(schedule->since_ns, schedule->woken_ns));
     enter(switching, task, EBS_TASK_RUNNING, time_ns, cpu);
     schedule->woken_ns = 0;
     schedule->woken_early = false;
