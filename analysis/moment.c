@@ -78,8 +78,9 @@ char *ebs_format_moment(const ebs_setup *setup, int64_t ns, int decimals)
 {
     g_autoptr(GTimeZone) zone = zone_of(setup);
     g_autoptr(GDateTime) epoch = g_date_time_new_from_unix_utc(0);
+    int64_t within_ns = setup->start_realtime_ns % EBS_US + ns;
     g_autoptr(GDateTime) utc =
-        g_date_time_add(epoch, setup->start_realtime_ns / EBS_US + ns / EBS_US);
+        g_date_time_add(epoch, setup->start_realtime_ns / EBS_US + within_ns / EBS_US);
     g_autoptr(GDateTime) local = g_date_time_to_timezone(utc, zone);
     g_autofree char *second = g_date_time_format(local, "%Y-%m-%dT%H:%M:%S");
     g_autofree char *fraction = g_date_time_format(local, "%f");

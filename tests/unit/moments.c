@@ -57,6 +57,10 @@ START_TEST(what_is_printed_reads_back)
 {
     g_autofree char *text = ebs_format_moment(&setup, 2 * EBS_SECOND, 3);
     ck_assert_str_eq(text, "2026-01-02T00:00:00.250+05:30");
+    ebs_setup odd = setup;
+    odd.start_realtime_ns += 700;
+    g_autofree char *exact = ebs_format_moment(&odd, 2 * EBS_SECOND - 700, 3);
+    ck_assert_str_eq(exact, text);
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int i = 0; i < 1000; i++) {
         int64_t ns = g_rand_int(random) * EBS_US * 101;
