@@ -1,5 +1,5 @@
-/* duty [SECONDS] [PERCENT]: the thread "duty" runs for that share of every 10 ms. Beside its truth,
- * it prints the time of day and its own CPU clock after each burst. */
+/* duty [SECONDS] [PERCENT]: the thread "worker" runs for that share of every 10 ms. Beside its
+ * truth, it prints the time of day and its own CPU clock after each burst. */
 #include <pthread.h>
 
 #include "thread_truth.h"
@@ -13,7 +13,7 @@ static thread_truth truth;
 
 static DISTINCT void *work(void *unused)
 {
-    prctl(PR_SET_NAME, "duty");
+    prctl(PR_SET_NAME, "worker");
     double start_s = clock_seconds(CLOCK_MONOTONIC);
     for (int i = 0; i < periods; i++) {
         while (thread_cpu_seconds() < (i + 1) * PERIOD_S * share)

@@ -1,6 +1,6 @@
 /* obey: does what each line of standard input says, then prints its truth as a line of JSON.
  *   burn SECONDS | sleep SECONDS | pin CPU | name NAME
- *   exec PROGRAM   with the argument 0.1
+ *   exec PROGRAM   with the argument 0.2
  *   spin SECONDS   starts the thread "spinner", which never waits, until it has used that much
  *   idle           starts the thread "idler", which waits for ever */
 #include <pthread.h>
@@ -52,7 +52,7 @@ static void obey(const char *order, const char *argument)
     } else if (strcmp(order, "name") == 0) {
         prctl(PR_SET_NAME, argument);
     } else if (strcmp(order, "exec") == 0) {
-        execl(argument, argument, "0.1", NULL);
+        execl(argument, argument, "0.2", NULL);
     } else if (strcmp(order, "spin") == 0) {
         spin_s = number;
         pthread_create(&thread, NULL, spin, NULL);
