@@ -54,6 +54,8 @@ static void add_sample(void *context, const ebs_sample *sample)
 static bool is_listed(const ebs_view *view, uint32_t thread, const ebs_thread_times *times)
 {
     ebs_window life;
+    if (ebs_result_thread(view->result, thread)->tid == 0) /* stands in for samples of no thread */
+        return false;
     if (times->samples || ebs_thread_times_recorded(times))
         return true;
     return !view->cpus && ebs_view_life(view, thread, &life);

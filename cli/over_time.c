@@ -28,7 +28,7 @@ static void add_event(ebs_strips *strips, const ebs_recorded_event *event,
         levels[i] /= peak;
     g_autofree char *title = ebs_text_printable(event->name);
     g_autofree char *height = event->is_clock ? g_strdup_printf("%.2f CPUs", peak / EBS_SECOND)
-                                              : g_strdup_printf("%.3g/s", peak);
+                                              : g_strdup_printf("%.0f/s", peak);
     g_autofree char *note = g_strdup_printf("%" PRIu64 " samples, peak %s", samples, height);
     ebs_strips_add(strips, title, levels, note);
 }

@@ -4,7 +4,7 @@
 #include "cli/strips.h"
 
 enum {
-    MOST_THREADS_DRAWN = 40
+    MOST_THREADS_DRAWN = 20
 };
 
 const char *ebs_series_scope(const ebs_series *series, bool selected)

@@ -197,7 +197,10 @@ static uint32_t waker_of(ebs_collector *collector, const ebs_trace_record *recor
     const ebs_task *exiting = ebs_tasks_find(&collector->tasks, collector->cpus[cpu].exiting_tid);
     if (exiting)
         return exiting->entry.id;
-    return ebs_neighbours_id(&collector->neighbours, record->origin.pid, record->origin.tid,
+    /* A process's last thread has given up its TID by the time that it wakes the parent. */
+    bool gave_up_tid = record->origin.tid < 0 && !collector->plan->in_pid_namespace;
+    return ebs_neighbours_id(&collector->neighbours, record->origin.pid,
+                             gave_up_tid ? common->global_tid : record->origin.tid,
                              collector->time_ns);
 }
 

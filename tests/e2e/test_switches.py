@@ -124,6 +124,15 @@ def test_a_waker_outside_the_application_is_named(ebs):
     assert [row["tid"] for row in ebs.json("threads")] == [tid]
 
 
+@needs_root
+def test_a_child_that_ends_wakes_its_parent(ebs):
+    script = 'for i in 1 2 3 4 5 6 7 8; do "$0" 0.01 4; done'
+    ebs("run", *NO_SAMPLES, "--", "sh", "-c", script, ebs.workload("split"), prefix=ONE_CPU)
+    need_wakers(ebs)
+    rows = ebs.json("switches", "--thread", "sh", "--min-off", "30ms")
+    assert sum(row["woken_by_name"] == "split" for row in rows) >= 7
+
+
 def test_no_wakers_leaves_their_cells_empty(ebs):
     record(ebs, "--no-wakers", workload="ping_pong", arguments=[100])
     assert {row["woken_by"] for row in ebs.json("switches")} == {None}

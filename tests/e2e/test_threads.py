@@ -64,7 +64,7 @@ def test_the_whole_machine_includes_other_programs(ebs):
         other.do(f"pin {CPUS[0]}")
         other.do("spin 30")
         wait_until(lambda: ("spinner", "R") in thread_states(other.process.pid))
-        ebs("run", "--system-wide", *NO_SAMPLES, "--duration", "0.3s")
+        ebs("run", "--system-wide", "--duration", "0.3s")
     rows = ebs.json("timeline", "--by", "cpu", "--cpu", CPUS[0], "--interval", "1m")
     assert [row["scope"] for row in rows] == ["machine"]
     assert rows[0]["average_pct"] > 90
