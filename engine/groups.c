@@ -47,6 +47,14 @@ static void add_member(ebs_generation *model, struct perf_event_attr attr, uint3
     g_array_append_val(model->members, ((ebs_member){attr, event}));
 }
 
+/* A function that has set no frame pointer is missing from the kernel's walk, or its caller is.
+ * Leaves often have not, and the top of the stack is enough to put them right. */
+static size_t bytes_to_copy(size_t tuned, bool has_chain)
+{
+    const size_t top_of_stack = 256;
+    return tuned || !has_chain || !ebs_unwind_register_mask() ? tuned : top_of_stack;
+}
+
 static void add_sampled(ebs_generation *model, const ebs_plan *plan, size_t copy,
                         struct perf_event_attr attr, uint32_t event)
 {
@@ -55,6 +63,7 @@ static void add_sampled(ebs_generation *model, const ebs_plan *plan, size_t copy
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
         attr.exclude_callchain_kernel = attr.exclude_kernel;
     }
+    copy = bytes_to_copy(copy, attr.sample_type & PERF_SAMPLE_CALLCHAIN);
     if (copy) {
         attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attr.sample_regs_user = ebs_unwind_register_mask();
@@ -132,7 +141,8 @@ bool ebs_group_is_tuned(const ebs_group *group, const ebs_tuning *tuning)
     if (group->current->ring_kind != EBS_LOST_SAMPLES)
         return true;
     EBS_EACH(ebs_member, member, group->current->members)
-    if (member->attr.sample_stack_user != tuning->copy ||
+    if (member->attr.sample_stack_user !=
+            bytes_to_copy(tuning->copy, member->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
         (member->event != EBS_NONE && ebs_member_period(member) != tuning->periods[member->event]))
         return false;
     return true;

@@ -10,7 +10,7 @@
 
 enum {
     PLAIN_RECORD = 48,
-    CHAIN_AND_REGISTERS = 600,
+    CHAIN_AND_REGISTERS = 800,
     /* Guesses, in samples a second, for events whose rate is not known beforehand. */
     FIXED_EVENT_RATE = 4000,
     SMALL_PERIOD = 50,
