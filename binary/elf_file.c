@@ -169,7 +169,7 @@ static void copy_headers(ebs_elf *elf, Elf *handle)
            gelf_getphdr(handle, (int)elf->segment_count, &elf->segments[elf->segment_count]))
         elf->segment_count++;
 
-    elf->sections = g_new(GElf_Shdr, elf->header.e_shnum);
+    elf->sections = g_new0(GElf_Shdr, elf->header.e_shnum);
     while (elf->section_count < elf->header.e_shnum &&
            gelf_getshdr(elf_getscn(handle, elf->section_count), &elf->sections[elf->section_count]))
         elf->section_count++;

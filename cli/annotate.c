@@ -19,7 +19,7 @@ static void add_columns(ebs_table *table, bool instructions)
 
 static void add_common_cells(ebs_table *table, const ebs_listing *listing,
                              const ebs_annotation *annotation, const ebs_annotated_line *line,
-                             const ebs_annotated_cost *cost)
+                             ebs_annotated_cost cost)
 {
     ebs_table_text(table, annotation->name);
     ebs_table_text(table, annotation->module->name);
@@ -33,11 +33,11 @@ static void add_common_cells(ebs_table *table, const ebs_listing *listing,
         for (int i = 0; i < 3; i++)
             ebs_table_empty(table);
     }
-    ebs_table_integer(table, (int64_t)cost->samples);
-    ebs_table_integer(table, (int64_t)cost->self);
-    ebs_table_integer(table, (int64_t)cost->total);
-    ebs_table_real(table, ebs_listing_percent(cost->self, annotation->cost.self), 2);
-    ebs_table_real(table, ebs_listing_percent(cost->total, annotation->cost.total), 2);
+    ebs_table_integer(table, (int64_t)cost.samples);
+    ebs_table_integer(table, (int64_t)cost.self);
+    ebs_table_integer(table, (int64_t)cost.total);
+    ebs_table_real(table, ebs_listing_percent(cost.self, annotation->cost.self), 2);
+    ebs_table_real(table, ebs_listing_percent(cost.total, annotation->cost.total), 2);
 }
 
 static void add_instruction_rows(ebs_table *table, const ebs_listing *listing,
@@ -47,7 +47,7 @@ static void add_instruction_rows(ebs_table *table, const ebs_listing *listing,
         const ebs_annotated_instruction *instruction =
             &g_array_index(annotation->instructions, ebs_annotated_instruction, i);
         g_autofree char *address = g_strdup_printf("0x%" PRIx64, instruction->address);
-        add_common_cells(table, listing, annotation, instruction->line, &instruction->cost);
+        add_common_cells(table, listing, annotation, instruction->line, instruction->cost);
         ebs_table_text(table, address);
         ebs_table_integer(table, (int64_t)(instruction->address - annotation->function->start));
         ebs_table_text(table, instruction->text);
@@ -60,10 +60,10 @@ static void add_line_rows(ebs_table *table, const ebs_listing *listing,
 {
     for (unsigned i = 0; i < annotation->lines->len; i++) {
         const ebs_annotated_line *line = annotation->lines->pdata[i];
-        add_common_cells(table, listing, annotation, line, &line->cost);
+        add_common_cells(table, listing, annotation, line, line->cost);
     }
     if (annotation->unplaced.total)
-        add_common_cells(table, listing, annotation, NULL, &annotation->unplaced);
+        add_common_cells(table, listing, annotation, NULL, annotation->unplaced);
 }
 
 static void print(const ebs_listing *listing, const GPtrArray *annotations, ebs_format format)

@@ -17,7 +17,7 @@ static char **libraries;
 
 static DISTINCT void print_callers(void)
 {
-    void *frames[1024];
+    static void *frames[1024];
     int depth = backtrace(frames, 1024);
     printf("{\"return_addresses\": [");
     for (int i = depth - 1; i >= 2; i--) {
