@@ -7,6 +7,7 @@
 #include "cli/hotspots.h"
 #include "cli/over_time.h"
 #include "cli/progress.h"
+#include "engine/rank.h"
 
 enum {
     EXIT_EBS_FAILED = 125,
@@ -35,7 +36,8 @@ static void say_notices_from(const ebs_notices *notices, guint first)
 
 static void print_figures(const ebs_plan *plan, const char *path)
 {
-    if (plan->events->len)
+    /* A job's ranks share one log, in which one table is enough. */
+    if (plan->events->len && ebs_rank_detect().rank <= 0)
         ebs_command_finish(ebs_print_hotspots(stderr, path, SUMMARY_ROWS));
     if (plan->activity->over_time)
         ebs_command_finish(ebs_print_over_time(stderr, path));
@@ -46,7 +48,13 @@ static void say_what_next(const ebs_plan *plan, const char *path)
     g_autofree char *safe = g_strconcat(path[0] == '-' ? "./" : "", path, NULL);
     bool is_plain = !safe[strspn(safe, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=/.,:@%")];
     g_autofree char *word = is_plain ? g_strdup(safe) : g_shell_quote(safe);
-    ebs_say("wrote %s; next: ebs %s %s", path, plan->events->len ? "report" : "threads", word);
+    const char *reader = plan->events->len ? "report" : "threads";
+    ebs_rank rank = ebs_rank_detect();
+    if (rank.has_peers)
+        ebs_say("wrote %s for rank %d; next: ebs %s, with all ranks' results or their folder", path,
+                rank.rank, reader);
+    else
+        ebs_say("wrote %s; next: ebs %s %s", path, reader, word);
 }
 
 static ebs_error *record(const ebs_plan *plan, ebs_run *run)
