@@ -29,3 +29,6 @@ $(BUILD)/tools/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/libebs.a
 $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_CFLAGS) -o $@ $<
+
+# The cluster tests build their MPI program themselves, where Open MPI is installed.
+tidy/tests/cluster/%: TIDY_FLAGS += $(patsubst %,-isystem %,$(shell mpicc --showme:incdirs))
