@@ -14,6 +14,7 @@
 enum {
     GENERATION_BUDGET = 8192, /* descriptors */
     CLOSES_AT_A_TIME = 64,
+    MOST_DOUBTS = 3,
     REST_PER_WORK = 10, /* bounds the share of time spent on going over */
 };
 
@@ -140,10 +141,16 @@ static bool inherits(const ebs_generation *generation, const ebs_task *parent, e
     if (!generation || generation->cpu_wide)
         return true;
     const ebs_coverage *from = &parent->coverage[generation->slot];
+    /* A line of short threads would be in doubt at every step, and pile opening on opening. Each
+     * earlier doubt makes it likelier that the line has its events, so it narrows the next. */
+    int64_t margin_ns = from->doubts < MOST_DOUBTS ? LONGEST_FORK_NS >> (4 * from->doubts) : 0;
     bool in_doubt =
-        parent->last_fork_ns <= from->opened_ns && time_ns < from->opened_ns + LONGEST_FORK_NS;
-    if (from->covered && !in_doubt)
-        child->coverage[generation->slot] = (ebs_coverage){.covered = true, .serial = from->serial};
+        parent->last_fork_ns <= from->opened_ns && time_ns < from->opened_ns + margin_ns;
+    child->coverage[generation->slot] = (ebs_coverage){
+        .covered = from->covered && !in_doubt,
+        .doubts = from->doubts + (in_doubt && time_ns > from->opened_ns),
+        .serial = from->serial,
+    };
     return child->coverage[generation->slot].covered;
 }
 
@@ -172,8 +179,9 @@ static int cover(ebs_counters *counters, ebs_generation *generation, ebs_task *t
     uint32_t serial = ++counters->serial;
     int errnum = ebs_generation_open(generation, counters->rings, task->tid, serial,
                                      on ? EBS_OPEN_ON : EBS_OPEN_OFF);
+    ebs_coverage *coverage = &task->coverage[generation->slot];
     if (!errnum)
-        task->coverage[generation->slot] = (ebs_coverage){true, serial, now_ns()};
+        *coverage = (ebs_coverage){true, coverage->doubts, serial, now_ns()};
     return errnum;
 }
 

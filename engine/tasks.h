@@ -33,6 +33,7 @@ typedef struct {
 /* For engine/counters.c: which opening of a group of events reaches this task. */
 typedef struct {
     bool covered;
+    uint8_t doubts; /* ancestors that may or may not have inherited it */
     uint32_t serial;
     int64_t opened_ns; /* 0 if inherited */
 } ebs_coverage;
