@@ -18,7 +18,8 @@
 
 enum {
     MOST_DOUBLINGS = 4,
-    FREE_CHANGES = 4
+    FREE_CHANGES = 3,
+    CALM_STRETCHES_PER_CHANGE = 4
 };
 
 static ebs_tally since(ebs_tally start, ebs_tally now)
@@ -27,9 +28,15 @@ static ebs_tally since(ebs_tally start, ebs_tally now)
                        now.busy_ns - start.busy_ns};
 }
 
-static int64_t stretched(int64_t ns, int changes)
+static int64_t stretched(int64_t ns, int unrest)
 {
-    return ns << CLAMP(changes - FREE_CHANGES, 0, MOST_DOUBLINGS);
+    return ns << MAX(unrest / CALM_STRETCHES_PER_CHANGE - FREE_CHANGES, 0);
+}
+
+static void note_outcome(int *unrest, bool changed)
+{
+    *unrest += changed ? CALM_STRETCHES_PER_CHANGE : -1;
+    *unrest = CLAMP(*unrest, 0, (FREE_CHANGES + MOST_DOUBLINGS) * CALM_STRETCHES_PER_CHANGE);
 }
 
 /* By what factor the value misses the target, in either direction. */
@@ -60,19 +67,17 @@ bool ebs_calibrator_update(ebs_calibrator *calibrator, ebs_tally now)
     double due = (double)calibrator->period * calibrator->target *
                  ebs_seconds(MAX(glance.busy_ns, GLANCE_NS));
     bool flooded = calibrator->period && glance.busy_ns > 0 && (double)glance.count > FLOOD * due;
-    if (!flooded && glance.busy_ns < stretched(GLANCE_NS, calibrator->restlessness))
+    if (!flooded && glance.busy_ns < stretched(GLANCE_NS, calibrator->glance_unrest))
         return false;
 
     calibrator->glance_start = now;
     bool changed = adjust(calibrator, glance, JUMP);
-    calibrator->restlessness =
-        CLAMP(calibrator->restlessness + (changed ? 1 : -1), 0, FREE_CHANGES + MOST_DOUBLINGS);
+    note_outcome(&calibrator->glance_unrest, changed);
     ebs_tally study = since(calibrator->study_start, now);
-    bool study_ends = study.busy_ns >= stretched(STUDY_NS, calibrator->corrections);
+    bool study_ends = study.busy_ns >= stretched(STUDY_NS, calibrator->study_unrest);
     if (!changed && study_ends) {
         changed = adjust(calibrator, study, DRIFT);
-        calibrator->corrections =
-            CLAMP(calibrator->corrections + (changed ? 1 : -1), 0, FREE_CHANGES + MOST_DOUBLINGS);
+        note_outcome(&calibrator->study_unrest, changed);
     }
     if (changed || study_ends)
         calibrator->study_start = now;

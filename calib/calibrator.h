@@ -19,8 +19,8 @@ typedef struct {
     bool too_rare;   /* even the lowest value misses the target */
     ebs_tally glance_start;
     ebs_tally study_start;
-    int restlessness;
-    int corrections;
+    int glance_unrest;
+    int study_unrest;
 } ebs_calibrator;
 
 /* Takes the running totals. Returns true if `period` has changed. */

@@ -1,0 +1,148 @@
+"""Calibration inside a run, against workloads whose event rate and count are known."""
+
+import json
+
+import pytest
+
+FAULTS = ("--events", "page-faults", "--stacks", "none")
+
+
+def record(ebs, *options, phases):
+    run = ebs("run", *options, "--", ebs.workload("fault_phases"), *phases)
+    return json.loads(run.stdout), ebs.info()
+
+
+def values_from(event, time_s):
+    """Every sample-after value in force from that moment on."""
+    earlier = [change for change in event["periods"] if change["time_s"] <= time_s][-1:]
+    later = [change for change in event["periods"] if change["time_s"] > time_s]
+    return [change["sample_after"] for change in earlier + later]
+
+
+def samples_by_thread(ebs, *filters):
+    return {row["tid"]: row for row in ebs.json("report", "--by", "thread", *filters)}
+
+
+def is_prime(number):
+    return number > 1 and all(number % divisor for divisor in range(2, int(number**0.5) + 1))
+
+
+@pytest.mark.parametrize("rate", [10_000, 60_000])
+def test_every_thread_meets_the_target_and_nothing_is_counted_twice(any_ebs, rate):
+    threads, info = record(any_ebs, *FAULTS, phases=(3, rate, 0.8))
+    (event,) = info["events"]
+    faults = sum(thread["faults"] for thread in threads)
+    assert event["calibrated"] and is_prime(event["sample_after"])
+    assert event["counted"] == pytest.approx(faults, rel=0.02)
+    assert event["estimated"] == pytest.approx(event["counted"], rel=0.02)
+    rows = samples_by_thread(any_ebs)
+    for thread in threads:
+        assert rows[thread["tid"]]["self"] == pytest.approx(thread["faults"], rel=0.04)
+    assert rows[threads[-1]["tid"]]["samples"] == pytest.approx(800, rel=0.2)
+
+
+@pytest.mark.parametrize("first", [1, 1_000_000_000])
+def test_the_first_value_does_not_matter(ebs, first):
+    options = (*FAULTS, "--sample-after", first, "--calibrate", "all")
+    _, info = record(ebs, *options, phases=(1, 50_000, 0.8))
+    (event,) = info["events"]
+    assert event["samples"] == pytest.approx(800, rel=0.2)
+    assert event["sample_after"] == pytest.approx(50, rel=0.25)
+    assert event["estimated"] == pytest.approx(event["counted"], rel=0.02)
+
+
+@pytest.mark.parametrize("rates", [(10_000, 100_000), (100_000, 10_000)])
+def test_a_tenfold_move_calibrates_again(ebs, rates):
+    (thread,), info = record(ebs, *FAULTS, phases=(1, rates[0], 0.6, rates[1], 0.8))
+    (event,) = info["events"]
+    assert values_from(event, thread["ends"][0])[0] == pytest.approx(rates[0] / 1000, rel=0.3)
+    assert event["sample_after"] == pytest.approx(rates[1] / 1000, rel=0.3)
+    assert event["estimated"] == pytest.approx(event["counted"], rel=0.02)
+    assert event["counted"] == pytest.approx(thread["faults"], rel=0.02)
+
+
+def test_a_fixed_value_beside_a_calibrated_one_is_never_touched(ebs):
+    events = "page-faults:period=101,minor-faults"
+    (thread,), info = record(ebs, "--events", events, phases=(1, 30_000, 0.6))
+    fixed, calibrated = info["events"]
+    assert not fixed["calibrated"] and values_from(fixed, 0) == [101]
+    assert fixed["estimated"] == 101 * fixed["samples"]
+    assert fixed["estimated"] == pytest.approx(thread["faults"], rel=0.02)
+    assert calibrated["calibrated"] and calibrated["sample_after"] == pytest.approx(30, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    "mode, expected",
+    [
+        ("none", [False, False, False]),
+        ("all", [True, True, True]),
+        ("per-event", [True, False, True]),
+    ],
+)
+def test_the_three_modes(ebs, folder, mode, expected):
+    (folder / "a.xml").write_text(
+        f"""<activity><sampling calibration="{mode}">
+        <event name="cpu-clock"/>
+        <event name="page-faults" sample-after="7"/>
+        <event name="minor-faults" sample-after="5" calibrate="true"/>
+        </sampling></activity>"""
+    )
+    ebs("run", "--config", "a.xml", "--", "true")
+    events = ebs.info()["events"]
+    assert [event["calibrated"] for event in events] == expected
+    if mode == "none":
+        assert [event["sample_after"] for event in events[1:]] == [7, 5]
+
+
+def test_the_application_runs_once(ebs, folder):
+    ebs("run", *FAULTS, "--", "sh", "-c", f"echo ran >>runs; {ebs.workload('split')} 0.3")
+    assert (folder / "runs").read_text() == "ran\n"
+
+
+def test_a_rare_event_gets_the_lowest_value_and_a_notice(ebs):
+    _, info = record(ebs, *FAULTS, phases=(1, 100, 0.6))
+    assert info["events"][0]["sample_after"] == 1
+    assert any("too rare" in notice for notice in info["notices"])
+
+
+def test_a_burst_after_a_quiet_spell_keeps_its_weight(ebs):
+    (thread,), info = record(ebs, *FAULTS, phases=(1, 100, 0.4, 150_000, 0.6))
+    (event,) = info["events"]
+    assert 1 in values_from(event, 0) and event["sample_after"] > 50
+    assert event["estimated"] == pytest.approx(thread["faults"], rel=0.02)
+
+
+def test_the_sum_of_the_rates_stays_under_the_throttle(ebs):
+    with open("/proc/sys/kernel/perf_event_max_sample_rate") as file:
+        limit = int(file.read())
+    if limit > 200_000:
+        pytest.skip("this kernel's throttle is above any rate that can be asked for")
+    ebs(
+        "run",
+        "--events",
+        "cpu-clock,task-clock",
+        "--rate",
+        100_000,
+        "--stacks",
+        "none",
+        "--",
+        "true",
+    )
+    info = ebs.info()
+    assert sum(1e9 / event["sample_after"] for event in info["events"]) < limit
+    assert any("rate is lowered" in notice for notice in info["notices"])
+
+
+def test_a_loop_of_round_length_does_not_fool_it(ebs):
+    ebs("run", "--events", "cpu-clock", "--", ebs.workload("round_loop"), 1.5)
+    shares = ebs.shares(column="total_pct")
+    assert 100 * shares["first"] / (shares["first"] + shares["second"]) == pytest.approx(70, abs=5)
+
+
+def test_past_the_descriptor_limit_it_stays_in_frequency_mode(ebs):
+    limit = ("prlimit", "--nofile=100:100")
+    ebs("run", *FAULTS, "--", ebs.workload("fault_phases"), 1, 30_000, 0.5, prefix=limit)
+    info = ebs.info()
+    assert values_from(info["events"][0], 0) == [None]
+    assert any("frequency mode" in notice for notice in info["notices"])
+    assert info["events"][0]["estimated"] == pytest.approx(info["events"][0]["counted"], rel=0.05)

@@ -1,0 +1,143 @@
+"""When sampling is on, what ends an activity, and what becomes of the application."""
+
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import finish, wait_until
+
+CLOCK = ("--events", "cpu-clock")
+
+
+def lives(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+def test_the_delay_is_part_of_the_duration(ebs):
+    options = ("--delay", "400ms", "--duration", "1s", "--terminate")
+    ebs("run", *CLOCK, *options, "--", ebs.workload("split"), 60)
+    info = ebs.info()
+    assert info["stop_reason"] == "duration" and info["complete"]
+    assert 0.4 <= info["sampling_start_s"] < 0.7 and 1 <= info["sampling_end_s"] < 1.3
+    window_s = info["sampling_end_s"] - info["sampling_start_s"]
+    assert 0 < info["events"][0]["counted"] <= window_s * 1e9
+
+
+def test_with_no_other_way_to_end_it_says_that_it_samples_for_ten_seconds(ebs):
+    run = ebs.start("run", *CLOCK, "--stacks", "none")
+    wait_until(lambda: "samples for 10 s" in run.stderr.readline())
+    run.send_signal(signal.SIGINT)
+    finish(run)
+    assert ebs.info()["stop_reason"] == "interrupted"
+
+
+@pytest.mark.parametrize("count", [1, 137])
+def test_max_samples_is_exact(any_ebs, count):
+    options = ("--events", "cpu-clock,task-clock", "--max-samples", count, "--terminate")
+    any_ebs("run", *options, "--", any_ebs.workload("split"), 60, 3)
+    info = any_ebs.info()
+    assert (info["stop_reason"], info["samples"]) == ("max-samples", count)
+    assert sum(row["samples"] for row in any_ebs.json("report", "--by", "cpu")) == count
+
+
+def test_max_size_stops_near_the_size(ebs, folder):
+    options = ("--max-size", "16K", "--rate", 10_000, "--terminate")
+    ebs("run", *CLOCK, *options, "--", ebs.workload("split"), 60)
+    assert ebs.info()["stop_reason"] == "max-size" and ebs.info()["complete"]
+    assert (folder / "r000.ebs").stat().st_size == pytest.approx(16384, rel=0.1)
+
+
+def test_it_can_go_on_after_the_application_exits(ebs):
+    script = f"{ebs.workload('split')} 0.1 >/dev/null & exit 7"
+    ebs("run", *CLOCK, "--no-stop-on-exit", "--duration", "1s", "--", "sh", "-c", script, status=7)
+    assert ebs.info()["stop_reason"] == "duration" and "heavy" in ebs.shares()
+
+
+def test_it_finishes_the_result_and_waits_for_an_application_that_outlasts_it(ebs):
+    run = ebs.start(
+        "run", "--duration", "100ms", "--", "sh", "-c", "read x; exit 3", stdin=subprocess.PIPE
+    )
+    wait_until(lambda: "waiting for process" in run.stderr.readline())
+    assert ebs.info()["complete"] and run.poll() is None
+    finish(run, 3)
+
+
+def test_detach_leaves_it_running(ebs):
+    script = "echo $$; exec sleep 60 >/dev/null 2>&1"
+    pid = int(ebs("run", "--duration", "100ms", "--detach", "--", "sh", "-c", script).stdout)
+    assert lives(pid)
+    os.kill(pid, signal.SIGKILL)
+
+
+def test_terminate_ends_descendants_that_hide_or_resist(ebs, folder):
+    script = """
+        (setsid sleep 60 & echo $! >pids)
+        sh -c 'trap "" TERM; echo $$ >>pids; exec sleep 60' &
+        trap 'echo polite; exit 5' TERM
+        while [ $(wc -l <pids) -lt 2 ]; do sleep 0.01; done
+        echo stop >control
+        wait"""
+    os.mkfifo(folder / "control")
+    options = ("--control", "fifo:control", "--terminate", "--kill-after", "500ms")
+    assert ebs("run", *options, "--", "sh", "-c", script).stdout == "polite\n"
+    assert not any(lives(pid) for pid in (folder / "pids").read_text().split())
+
+
+def test_a_program_marks_its_own_regions(ebs, folder):
+    for name in ("control", "ack"):
+        os.mkfifo(folder / name)
+    options = (
+        "--events",
+        "page-faults:period=1",
+        "--stacks",
+        "none",
+        "--paused",
+        "--control",
+        "fifo:control,ack",
+    )
+    ebs("run", *options, "--", ebs.workload("region"), "control", "ack")
+    faults = ebs.shares(column="self")
+    assert faults["within"] == 2000 and "outside" not in faults
+    assert len(ebs.info()["windows"]) == 2
+
+
+def test_a_control_path_that_is_no_fifo_is_refused(ebs):
+    assert "mkfifo" in ebs("run", "--control", "fifo:missing", "--", "true", status=2).stderr
+
+
+def test_signals_resume_and_pause(ebs, folder):
+    run = ebs.start("run", *CLOCK, "--paused", "--", ebs.workload("obey"), stdin=subprocess.PIPE)
+
+    def burn(seconds):
+        print("burn", seconds, file=run.stdin, flush=True)
+        run.stdout.readline()
+
+    burn(0.2)
+    run.send_signal(signal.SIGUSR1)
+    wait_until(lambda: ebs.info()["windows"])
+    burn(0.2)
+    run.send_signal(signal.SIGUSR2)
+    time.sleep(0.3)
+    burn(0.2)
+    finish(run)
+    assert ebs.info()["events"][0]["counted"] == pytest.approx(0.2e9, rel=0.2)
+
+
+def test_a_run_that_was_never_resumed_says_so(ebs):
+    assert "never on" in ebs("run", "--paused", "--", "true").stderr
+    assert ebs.info()["samples"] == 0
+
+
+def test_ctrl_c_leaves_a_whole_result_and_the_applications_status(ebs):
+    run = ebs.start("run", "--", "sh", "-c", "echo up; exec sleep 60", start_new_session=True)
+    run.stdout.readline()
+    os.killpg(run.pid, signal.SIGINT)
+    finish(run, 128 + signal.SIGINT)
+    info = ebs.info()
+    assert info["complete"] and info["stop_reason"] == "interrupted"

@@ -1,0 +1,88 @@
+#include <math.h>
+
+#include "base/units.h"
+#include "calib/calibrator.h"
+#include "calib/period.h"
+#include "tests/unit/suite.h"
+
+enum {
+    TARGET = 1000,
+    STEP_MS = 40
+};
+
+/* Feeds `seconds` of events at `rate`, and returns how often the value changed. */
+static int feed(ebs_calibrator *calibrator, ebs_tally *tally, double rate, double seconds)
+{
+    int changes = 0;
+    for (int step = 0; step < (int)(seconds * 1000 / STEP_MS); step++) {
+        tally->count += (uint64_t)(rate * STEP_MS / 1000);
+        tally->busy_ns += STEP_MS * EBS_MS;
+        changes += ebs_calibrator_update(calibrator, *tally);
+    }
+    return changes;
+}
+
+static void assert_on_target(const ebs_calibrator *calibrator, double rate)
+{
+    ck_assert_double_eq_tol(rate / (double)calibrator->period, TARGET, 0.2 * TARGET);
+}
+
+START_TEST(any_rate_is_met_within_half_a_second_and_again_after_a_move)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    for (int i = 0; i < 300; i++) {
+        ebs_calibrator calibrator = {.target = TARGET, .lowest = 1, .step = 1};
+        ebs_tally tally = {0};
+        for (int phase = 0; phase < 3; phase++) {
+            double rate = pow(10, g_rand_double_range(random, 4, 10));
+            feed(&calibrator, &tally, rate, 0.48);
+            assert_on_target(&calibrator, rate);
+            feed(&calibrator, &tally, rate, 0.52);
+            ck_assert_int_eq(feed(&calibrator, &tally, rate, 2), 0);
+        }
+    }
+}
+END_TEST
+
+START_TEST(a_rate_that_swings_is_not_chased_for_ever)
+{
+    ebs_calibrator calibrator = {.target = TARGET, .lowest = 1, .step = 1};
+    ebs_tally tally = {0};
+    int changes = 0;
+    for (int swing = 0; swing < 100; swing++)
+        changes += feed(&calibrator, &tally, swing % 2 ? 1e6 : 3e6, 0.08);
+    ck_assert_int_lt(changes, 25);
+}
+END_TEST
+
+START_TEST(a_rare_event_gets_the_lowest_value)
+{
+    ebs_calibrator calibrator = {.target = TARGET, .lowest = 7, .step = 1};
+    feed(&calibrator, &(ebs_tally){0}, 50, 1);
+    ck_assert(calibrator.period == 7 && calibrator.too_rare);
+    ck_assert_uint_eq(ebs_period_choose(0, TARGET, 144, 16), 144);
+    ck_assert_uint_eq(ebs_period_choose(1e9, TARGET, 144, 16) % 16, 0);
+}
+END_TEST
+
+START_TEST(samples_spread_evenly_over_any_round_loop)
+{
+    enum {
+        SAMPLES = 1000,
+        PARTS = 10
+    };
+    const uint64_t loops[] = {100000, 250000, 500000, 1000000, 2000000, 4000000, 10000000};
+    uint64_t period = ebs_period_choose(1e9, TARGET, 1, 1);
+    for (size_t i = 0; i < G_N_ELEMENTS(loops); i++) {
+        int hits[PARTS] = {0};
+        for (uint64_t sample = 0; sample < SAMPLES; sample++)
+            hits[sample * period % loops[i] * PARTS / loops[i]]++;
+        for (int part = 0; part < PARTS; part++)
+            ck_assert_int_le(abs(hits[part] - SAMPLES / PARTS), 20);
+    }
+}
+END_TEST
+
+EBS_SUITE(calib, any_rate_is_met_within_half_a_second_and_again_after_a_move,
+          a_rate_that_swings_is_not_chased_for_ever, a_rare_event_gets_the_lowest_value,
+          samples_spread_evenly_over_any_round_loop)
