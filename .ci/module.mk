@@ -9,14 +9,14 @@ SHFMT := shfmt --indent 4
 # Runs a command on a list of files, unless the list is empty.
 on = $(if $(strip $(2)),$(1) $(2))
 
-.PHONY: format lint lint-c lint-python lint-shell
+.PHONY: format lint lint-c lint-python lint-shell lint-layers
 
 format:
 	$(call on,clang-format -i,$(C_FILES))
 	$(call on,$(BLACK),$(PYTHON_FILES))
 	$(call on,$(SHFMT) --write,$(SHELL_FILES))
 
-lint: lint-c lint-python lint-shell
+lint: lint-c lint-python lint-shell lint-layers
 
 lint-c: $(patsubst %,tidy/%,$(filter %.c,$(FILES)))
 	$(call on,@clang-format --dry-run --Werror,$(C_FILES))
@@ -33,3 +33,6 @@ lint-python:
 lint-shell:
 	$(call on,$(SHFMT) --diff,$(SHELL_FILES))
 	$(call on,shellcheck,$(SHELL_FILES))
+
+lint-layers:
+	@$(PYTHON) .ci/layers.py
