@@ -150,8 +150,8 @@ static ebs_check check_pmu(void)
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < events->len; i++) {
         const ebs_event *event = events->pdata[i];
-        g_string_append_printf(text, "%s%s has %d counters for cycles", i ? ", " : "", event->pmu,
-                               counters_for(event));
+        g_string_append_printf(text, "%s%s has %d counters free for cycles", i ? ", " : "",
+                               event->pmu, counters_for(event));
         if (event->cpus)
             g_string_append_printf(text, " on CPUs %s", event->cpus);
     }

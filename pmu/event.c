@@ -10,6 +10,7 @@
 
 #include "pmu/advice.h"
 #include "pmu/counter.h"
+#include "pmu/limits.h"
 #include "pmu/sysfs.h"
 
 enum {
@@ -263,7 +264,7 @@ char *ebs_event_doubt(const ebs_event *event)
 
 /* The kernel checks at open that a group fits an empty PMU; it leaves disabled members out of
  * that check, so only the leader is disabled. */
-bool ebs_events_fit_together(const ebs_event *const *events, size_t count, bool system_wide)
+static bool fit_empty_pmu(const ebs_event *const *events, size_t count, bool system_wide)
 {
     g_autofree int *fds = g_new(int, count);
     size_t opened = 0;
@@ -281,4 +282,19 @@ bool ebs_events_fit_together(const ebs_event *const *events, size_t count, bool 
     for (size_t i = opened; i > 0; i--)
         close(fds[i - 1]);
     return opened == count;
+}
+
+/* A group that needs the NMI watchdog's counter opens and then never runs, so one more cycles event
+ * stands in for the watchdog. */
+bool ebs_events_fit_together(const ebs_event *const *events, size_t count, bool system_wide)
+{
+    if (count < 2 || !events[0]->pmu || !ebs_limit_watchdog_holds_counter())
+        return fit_empty_pmu(events, count, system_wide);
+    const ebs_core_pmu *core = events[0]->cpus ? ebs_core_pmu_named(events[0]->pmu) : NULL;
+    ebs_event watchdog = {.cpus = events[0]->cpus, .attr = {.exclude_kernel = 1, .exclude_hv = 1}};
+    watchdog.attr.config = core ? (uint64_t)core->type << EBS_PMU_TYPE_SHIFT : 0;
+    g_autofree const ebs_event **all = g_new(const ebs_event *, count + 1);
+    memcpy(all, events, count * sizeof *all);
+    all[count] = &watchdog;
+    return fit_empty_pmu(all, count + 1, system_wide);
 }
