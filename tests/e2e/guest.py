@@ -1,6 +1,7 @@
 """Runs several shell commands in one boot of the QEMU guest, or the same on this machine."""
 
 import json
+import os
 import shlex
 import shutil
 import subprocess
@@ -9,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
-from harness import SOURCE
+from harness import IS_ROOT, NOBODY, SOURCE, finish
 
 TIMEOUT_S = 1500
 MARK = "\x1e"
@@ -30,6 +31,29 @@ class Outcome:
             documents.append(document)
             rest = rest[end:].lstrip()
         return documents
+
+
+def record(options, command, *reports, runner=""):
+    """A command that prints the workload's truth, then `info` and each report as JSON."""
+    lines = ["rm -f r.ebs", f"{runner} ebs run -o r.ebs {options} -- {command}"]
+    return "; ".join(lines + [f"ebs {words} r.ebs --format json" for words in ("info", *reports)])
+
+
+def events_of(info):
+    return {event["name"]: event for event in info["events"]}
+
+
+def notices_with(info, *words):
+    return [text for text in info["notices"] if all(word in text for word in words)]
+
+
+def assert_split(rows, points=3):
+    """`rows` is a report on the `split` workload."""
+    weights = {row["function"]: row["self"] for row in rows}
+    total = weights["heavy"] + weights["medium"] + weights["light"]
+    for name, share in (("heavy", 50), ("medium", 30), ("light", 20)):
+        assert 100 * weights[name] / total == pytest.approx(share, abs=points), weights
+    assert total > 0.8 * sum(row["self"] for row in rows), weights
 
 
 def script(commands):
@@ -70,3 +94,14 @@ def boot(commands, *options, files=None):
             [*run, script(commands)], capture_output=True, encoding="utf-8", errors="replace"
         )
     return outcomes(commands, process)
+
+
+def on_host(ebs, commands, files):
+    """As `boot`, but here, in the folder of `ebs`."""
+    drop = f"setpriv --reuid {NOBODY} --regid {NOBODY} --clear-groups" if IS_ROOT else ""
+    write_files(ebs.folder, {**files, "bin/as-user": f'#!/bin/sh\nexec {drop} "$@"\n'})
+    (ebs.folder / "bin/as-user").chmod(0o755)
+    ebs.folder.chmod(0o777)
+    path = f"{ebs.folder}/bin:{ebs.programs}:{ebs.programs}/workloads:{os.environ['PATH']}"
+    shell = ebs.spawn("sh", "-c", script(commands), env={"PATH": path})
+    return outcomes(commands, finish(shell, timeout=TIMEOUT_S))

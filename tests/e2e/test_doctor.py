@@ -64,3 +64,17 @@ def test_the_watchdog_holds_a_counter_only_if_there_is_one(ebs, pmus, watchdog, 
     assert checks["nmi-watchdog"]["status"] == expected
     assert ("nmi_watchdog=0" in (checks["nmi-watchdog"]["remedy"] or "")) == (expected != "ok")
     assert ("no hardware PMU" in checks["hardware-pmu"]["finding"]) == (pmus != sysfs.ZEN)
+
+
+@pytest.mark.parametrize("answer", ["eperm", "enosys"])
+def test_run_gives_the_same_advice_under_a_filter(any_ebs, answer):
+    prefix = [any_ebs.tool("without_perf"), answer]
+    remedy = doctor(any_ebs, prefix=prefix, status=1)["seccomp"]["remedy"]
+    assert remedy in any_ebs("run", "--", "true", prefix=prefix, status=125).stderr
+
+
+def test_run_gives_the_same_advice_when_out_of_files(ebs):
+    prefix = ["prlimit", "--nofile=24"]
+    events = ",".join(f"software/config=2,name=e{i}/" for i in range(24))
+    failed = ebs("run", "--events", events, "--", "true", prefix=prefix, status=125)
+    assert doctor(ebs, prefix=prefix)["open-files"]["remedy"] in failed.stderr
