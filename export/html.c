@@ -74,6 +74,10 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
 {
     g_autoptr(ebs_html_stacks) stacks = ebs_html_stacks_new(out, request->locator);
     g_autoptr(ebs_html_table) spans = ebs_html_span_table(out);
+    g_autoptr(GPtrArray) weights =
+        g_ptr_array_new_with_free_func((GDestroyNotify)ebs_html_table_free);
+    for (guint i = 0; i < events->len; i++)
+        g_ptr_array_add(weights, ebs_html_weight_table(out, i));
     ebs_html_result part = {.stacks = stacks};
     for (; part.index < ebs_selection_count(request->selection) && !ferror(out); part.index++) {
         g_autoptr(ebs_view) view = NULL;
@@ -84,10 +88,8 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
         for (guint i = 0; i < events->len; i++) {
             const char *event = g_array_index(events, ebs_export_event, i).name;
             /* While it has every span, the page works these out for whatever time is selected. */
-            if (ebs_switch_event(event) && !detail->thinned)
-                continue;
-            g_autoptr(ebs_html_table) weights = ebs_html_weight_table(out, i);
-            ebs_html_add_weights(weights, &part, event, detail);
+            if (!ebs_switch_event(event) || detail->thinned)
+                ebs_html_add_weights(weights->pdata[i], &part, event, detail);
         }
         ebs_html_put_json(out, "result", ebs_html_describe(&part));
         part.first_thread += view->result->threads->len;

@@ -80,7 +80,7 @@ export function showSummary(recording) {
     ),
     ...(results.length > 1 ? [counted(results.length, "result")] : []),
     dateAndTime(origin, 0),
-    duration(sum(results, (result) => result.windows.length) ? extent[1] - extent[0] : 0),
+    results.some((result) => result.windows.length) ? duration(extent[1] - extent[0]) : "0 s",
     counted(
       sum(
         recording.weights.filter((_, id) => recording.events[id].is_sampled),

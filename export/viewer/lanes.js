@@ -4,7 +4,7 @@
 /** @import {Schedule} from "viewer/schedule.js" */
 import { counted } from "viewer/format.js";
 import { RUNNING, UNKNOWN, resultName } from "viewer/recording.js";
-import { amountIn } from "viewer/track.js";
+import { amountIn, remembered, trackOfRanges } from "viewer/track.js";
 
 /**
  * @typedef {object} Lane
@@ -98,7 +98,7 @@ function processLane({ recording }, members, prefix) {
     detail: `pid ${pid}`,
     result,
     threads: members,
-    capacity: Math.min(members.length, recording.results[result].cpus.length),
+    capacity: Math.min(members.length, recording.results[result].cpus.length || 1),
     children,
   });
 }
@@ -111,10 +111,10 @@ function shownThreads({ recording }) {
   return [...recording.threads.keys()].filter((id) => seen[id]);
 }
 
-/** @param {Schedule} schedule @returns {Lane[]} */
-function topLanes(schedule) {
+/** @param {Schedule} schedule @param {number[]} shown threads @returns {Lane[]} */
+function topLanes(schedule, shown) {
   const { results, threads } = schedule.recording;
-  const byResult = groupBy(shownThreads(schedule), (id) => threads[id].result);
+  const byResult = groupBy(shown, (id) => threads[id].result);
   const ranks = results.map((result, index) => {
     const prefix = results.length > 1 ? `${index}/` : "";
     const members = byResult.get(index) ?? [];
@@ -129,13 +129,18 @@ function topLanes(schedule) {
       slots: cpus.slots,
       capacity: Math.max(1, Math.min(members.length, cpus.capacity)),
       open: results.length <= MOST_OPEN_RESULTS / 2,
-      children: [cpus, ...processes.map((process) => processLane(schedule, process, prefix))],
+      children: [
+        ...(cpus.capacity ? [cpus] : []),
+        ...processes.map((process) => processLane(schedule, process, prefix)),
+      ],
     });
   });
   if (ranks.length === 1) return ranks[0].children;
 
   ranks.sort((a, b) => results[a.result].rank - results[b.result].rank);
-  const hosts = [...groupBy(ranks, (rank) => results[rank.result].host)];
+  // A filter may have left nothing of a result.
+  const filled = ranks.filter((rank) => rank.children.length);
+  const hosts = [...groupBy(filled, (rank) => results[rank.result].host)];
   return hosts.map(([name, children], index) => {
     const cpus = new Set(children.flatMap((rank) => results[rank.result].cpus));
     const wanted = children.reduce((sum, rank) => sum + rank.capacity, 0);
@@ -147,7 +152,7 @@ function topLanes(schedule) {
       result: -1,
       threads: children.flatMap((rank) => rank.threads),
       slots: children.flatMap((rank) => rank.slots),
-      capacity: Math.min(wanted, cpus.size),
+      capacity: Math.min(wanted, cpus.size || 1),
       open: hosts.length <= MOST_OPEN_RESULTS,
       children,
     });
@@ -161,7 +166,11 @@ export class Lanes {
   /** @param {Schedule} schedule */
   constructor(schedule) {
     this.schedule = schedule;
-    this.top = topLanes(schedule);
+    const shown = shownThreads(schedule);
+    /** By thread, its place among those that have lanes, so that neighbours get different colours. */
+    this.places = new Int32Array(schedule.recording.threads.length);
+    shown.forEach((id, place) => (this.places[id] = place));
+    this.top = topLanes(schedule, shown);
     /** @type {Map<string, Lane>} */
     this.byKey = new Map();
     /** @param {Lane} each */
@@ -170,6 +179,9 @@ export class Lanes {
       each.children.forEach(index);
     };
     this.top.forEach(index);
+    this.windows = remembered((/** @type {Lane} */ each) =>
+      trackOfRanges(this.#results(each).flatMap((result) => result.windows)),
+    );
   }
 
   /** @param {string[]} keys those that name no lane are left out */
@@ -218,11 +230,8 @@ export class Lanes {
   }
 
   /** For how long in a range sampling was on. @param {Lane} each @param {Range} range */
-  recorded(each, [from, to]) {
-    const times = this.#results(each).map(({ windows }) =>
-      windows.reduce((sum, [a, b]) => sum + Math.max(0, Math.min(b, to) - Math.max(a, from)), 0),
-    );
-    return times.reduce((a, b) => Math.max(a, b));
+  recorded(each, range) {
+    return amountIn([this.windows(each)], ...range);
   }
 
   /**

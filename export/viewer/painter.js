@@ -31,13 +31,11 @@ function countVisible(tracks, { from, to }) {
 /** Whether the lane is drawn span by span. @param {Lanes} lanes @param {Lane} lane @param {Scale} scale */
 export function showsSlices(lanes, lane, scale) {
   if (lane.children.length) return false;
-  const [running] = lanes.tracks(lane, RUNNING);
-  const [first, end] = running.within(scale.from, scale.to);
   const { sum } = lanes.schedule.recording.spans;
-  return (
-    (end - first) * PIXELS_PER_SLICE < scale.width &&
-    running.rows.subarray(first, end).every((row) => sum[row] === SINGLE)
-  );
+  return [...lanes.tracks(lane, RUNNING), ...lanes.tracks(lane, OUTSIDE)].every((track) => {
+    const rows = track.rows.subarray(...track.within(scale.from, scale.to));
+    return rows.length * PIXELS_PER_SLICE < scale.width && rows.every((row) => sum[row] === SINGLE);
+  });
 }
 
 export class Painter {
@@ -76,7 +74,7 @@ export class Painter {
 
   /** @param {number} thread */
   #threadColour(thread) {
-    return this.palette.threads[thread % this.palette.threads.length];
+    return this.palette.threads[this.lanes.places[thread] % this.palette.threads.length];
   }
 
   /** @param {Track[]} tracks */

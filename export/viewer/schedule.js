@@ -3,23 +3,9 @@
 /** @import {Range, Recording} from "viewer/recording.js" */
 import { CPU_SUM, RUNNABLE, RUNNING, STATE_NAMES } from "viewer/recording.js";
 import { THREAD_SUM, UNKNOWN, WAITING } from "viewer/recording.js";
-import { Track, groupRows, remembered } from "viewer/track.js";
+import { Track, groupRows, remembered, trackOfRanges } from "viewer/track.js";
 
 const STATES = STATE_NAMES.length;
-
-/** @param {Range[]} ranges which may overlap */
-function trackOfRanges(ranges) {
-  /** @type {Range[]} */
-  const joined = [];
-  for (const [from, to] of ranges.sort((a, b) => a[0] - b[0])) {
-    const last = joined.at(-1);
-    if (last && from <= last[1]) last[1] = Math.max(last[1], to);
-    else joined.push([from, to]);
-  }
-  return new Track(Int32Array.from(joined.keys()), (starts, ends, amounts) =>
-    joined.forEach(([from, to], i) => ([starts[i], ends[i], amounts[i]] = [from, to, to - from])),
-  );
-}
 
 export class Schedule {
   /** @param {Recording} recording */

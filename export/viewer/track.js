@@ -1,5 +1,7 @@
 // Amounts over time, which can be summed over any range without visiting each one.
 
+/** @import {Range} from "viewer/recording.js" */
+
 /** @param {Float64Array} values */
 function rises(values) {
   for (let i = 1; i < values.length; i++) if (values[i] < values[i - 1]) return false;
@@ -93,6 +95,20 @@ export class Track {
           (amount * (Math.min(right, column + 1) - Math.max(left, column))) / (right - left);
     }
   }
+}
+
+/** @param {Range[]} ranges which may overlap */
+export function trackOfRanges(ranges) {
+  /** @type {Range[]} */
+  const joined = [];
+  for (const [from, to] of ranges.toSorted((a, b) => a[0] - b[0])) {
+    const last = joined.at(-1);
+    if (last && from <= last[1]) last[1] = Math.max(last[1], to);
+    else joined.push([from, to]);
+  }
+  return new Track(Int32Array.from(joined.keys()), (starts, ends, amounts) =>
+    joined.forEach(([from, to], i) => ([starts[i], ends[i], amounts[i]] = [from, to, to - from])),
+  );
 }
 
 /** @param {Track[]} tracks @param {number} from @param {number} to */

@@ -436,6 +436,14 @@ def test_many_results_line_up_by_wall_clock(browser, ebs):
     assert browser.total() == ranks["rank 0"] + ranks["rank 2"]
 
 
+def test_a_result_that_the_filters_empty_has_no_lane(browser, ebs):
+    make(ebs, "0.ebs", "--rank=0", "--cpus=1")
+    make(ebs, "1.ebs", "--rank=1", "--cpus=2")
+    browser.open(view(ebs, "0.ebs", "1.ebs", "--cpu", "1"))
+    assert browser.lanes()[:3] == ["host:0", "result:1", "cpus:1"]
+    assert "result:0" not in browser.lanes()
+
+
 def test_view_opens_the_page_without_a_shell(ebs):
     make(ebs, "a $(b) 'c'.ebs")
     opener = ebs.folder / "xdg-open"

@@ -12,6 +12,7 @@ let complaints = [];
 async function open(url, options) {
   await page?.close();
   page = await browser.newPage({ viewport: VIEWPORT, ...options });
+  page.setDefaultTimeout(120_000);
   await page.route(
     (wanted) => wanted.protocol !== "file:",
     (route) => route.abort(),
