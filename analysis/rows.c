@@ -49,6 +49,23 @@ double ebs_profile_ratio(const ebs_profile *profile, uint32_t node, const ebs_ra
     return of_total ? (double)of->total / (double)per->total : (double)of->self / (double)per->self;
 }
 
+double ebs_profile_pct_without_lines(const ebs_profile *profile)
+{
+    const ebs_ledger *ledger = profile->ledger;
+    uint64_t weight = 0;
+    for (uint32_t node = 0; node < ledger->count; node++) {
+        const ebs_label *label = ebs_profile_label(profile, node);
+        const char *module = label->text[EBS_LABEL_MODULE];
+        if (!module || *module == '[' || label->text[EBS_LABEL_SOURCE])
+            continue;
+        /* A bottom-up tree repeats a place's weight under its callers. */
+        if (profile->query.shape != EBS_BOTTOM_UP ||
+            ledger->nodes[ledger->nodes[node].parent].parent == EBS_NONE)
+            weight += ebs_ledger_sums(ledger, node)->self;
+    }
+    return ebs_profile_pct(profile, 0, weight);
+}
+
 double ebs_profile_mean(const ebs_profile *profile, uint32_t node, uint32_t series, bool of_total)
 {
     const ebs_sums *sums = &ebs_ledger_sums(profile->ledger, node)[series];

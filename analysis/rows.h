@@ -36,5 +36,8 @@ double ebs_profile_error_pct(const ebs_profile *profile, uint32_t node, uint32_t
 double ebs_profile_ratio(const ebs_profile *profile, uint32_t node, const ebs_ratio *ratio,
                          bool of_total);
 
+/* The first event's share in user code whose source lines are not known. */
+double ebs_profile_pct_without_lines(const ebs_profile *profile);
+
 /* Over the ranks. */
 double ebs_profile_mean(const ebs_profile *profile, uint32_t node, uint32_t series, bool of_total);

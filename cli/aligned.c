@@ -7,12 +7,14 @@
 
 enum {
     PAGE_ROWS = 5000,
+    MOST_LIBRARY_ROWS = 500, /* beyond this, libsmartcols takes longer than the analysis */
     GAP = 2,
     WIDEST_CELL = 120,  /* off a terminal */
     NARROWEST_CUT = 24, /* a name that is cut further says nothing */
 };
 
 typedef struct {
+    char *name;
     ebs_alignment alignment;
     size_t width; /* the widest cell so far, so that later pages line up with earlier ones */
     size_t limit;
@@ -82,7 +84,7 @@ void ebs_aligned_column(ebs_aligned *aligned, const char *name, ebs_alignment al
 {
     scols_table_new_column(aligned->layout, name, 0,
                            alignment == EBS_ALIGN_RIGHT ? SCOLS_FL_RIGHT : 0);
-    column added = {.alignment = alignment, .width = ebs_text_width(name)};
+    column added = {.name = g_strdup(name), .alignment = alignment, .width = ebs_text_width(name)};
     g_array_append_val(aligned->columns, added);
 }
 
@@ -128,7 +130,7 @@ static void shorten_cells(ebs_aligned *aligned)
     }
 }
 
-static void print_first_page(ebs_aligned *aligned)
+static void print_short_table(ebs_aligned *aligned)
 {
     guint count = aligned->columns->len;
     struct libscols_line *line = NULL;
@@ -149,8 +151,7 @@ static void print_first_page(ebs_aligned *aligned)
         freelocale(utf8);
 }
 
-/* Goes on under the first page's header: the library takes too long for millions of rows. */
-static void print_later_page(ebs_aligned *aligned)
+static void print_long_table(ebs_aligned *aligned)
 {
     g_autoptr(GString) page = g_string_new(NULL);
     size_t spaces = 0;
@@ -175,11 +176,24 @@ static void print_later_page(ebs_aligned *aligned)
     fwrite(page->str, 1, page->len, scols_table_get_stream(aligned->layout));
 }
 
+static void prepend_header(ebs_aligned *aligned)
+{
+    for (guint i = aligned->columns->len; i--;) {
+        const char *name = g_array_index(aligned->columns, column, i).name;
+        g_array_prepend_val(aligned->cells, ((cell){name, ebs_text_width(name)}));
+    }
+}
+
 static void print_page(ebs_aligned *aligned)
 {
+    /* The library prints no header for a table with no row. */
+    bool is_short = !aligned->started && aligned->cells->len &&
+                    aligned->cells->len <= MOST_LIBRARY_ROWS * aligned->columns->len;
+    if (!aligned->started && !is_short)
+        prepend_header(aligned);
     fit_columns(aligned);
     shorten_cells(aligned);
-    (aligned->started ? print_later_page : print_first_page)(aligned);
+    (is_short ? print_short_table : print_long_table)(aligned);
     g_array_set_size(aligned->cells, 0);
     g_string_chunk_clear(aligned->texts);
     aligned->started = true;
@@ -196,23 +210,11 @@ void ebs_aligned_cell(ebs_aligned *aligned, const char *text, size_t width)
         print_page(aligned);
 }
 
-/* The library prints nothing for a table with no line. */
-static void print_header_alone(ebs_aligned *aligned)
-{
-    FILE *out = scols_table_get_stream(aligned->layout);
-    for (guint i = 0; i < aligned->columns->len; i++) {
-        struct libscols_column *each = scols_table_get_column(aligned->layout, i);
-        fputs(scols_cell_get_data(scols_column_get_header(each)), out);
-        fputs(i + 1 < aligned->columns->len ? "  " : "\n", out);
-    }
-}
-
 void ebs_aligned_finish(ebs_aligned *aligned)
 {
-    if (aligned->cells->len)
-        print_page(aligned);
-    else if (!aligned->started)
-        print_header_alone(aligned);
+    print_page(aligned);
+    for (guint i = 0; i < aligned->columns->len; i++)
+        g_free(g_array_index(aligned->columns, column, i).name);
     scols_unref_table(aligned->layout);
     g_array_unref(aligned->columns);
     g_array_unref(aligned->cells);

@@ -62,6 +62,8 @@ const char *ebs_plural(uint64_t count)
 /* The length of what starts at `text` and holds brackets that are not brackets, or 0. */
 static size_t literal_length(const char *text)
 {
+    if (*text != 'o' && *text != '(' && *text != '-')
+        return 0;
     if (g_str_has_prefix(text, "operator"))
         return strlen("operator") + strspn(text + strlen("operator"), "<>=-");
     if (g_str_has_prefix(text, "(anonymous namespace)"))

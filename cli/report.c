@@ -11,7 +11,8 @@
 
 enum {
     TERMINAL_ROWS = 40,
-    LONGEST_TARGET = 50
+    LONGEST_TARGET = 50,
+    NOTABLE_PCT = 10
 };
 #define TREE_LEAST_PCT 0.5
 
@@ -176,6 +177,8 @@ static void print_for_people(const ebs_report *report)
     }
     if (profile->coverage.results == 1)
         name_result(report);
+    else if (profile->coverage.notices)
+        puts("some results have notices: see 'ebs info RESULT'");
     ebs_print_trust(stdout, profile);
 }
 
@@ -217,9 +220,15 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     EBS_TRY(ebs_profile_new(reading.selection, &query, &profile));
     if (profile->ratio_only && query.imbalance)
         return ebs_error_usage("--imbalance compares events, and %s is a ratio", query.event);
+    report.never_empty = !options.least_pct;
     report.profile = profile;
     report.selection = reading.selection;
     (options.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report);
+    if (keys.keys & EBS_BY_LINE && ebs_profile_pct_without_lines(profile) >= NOTABLE_PCT)
+        ebs_say("notice: %s of %s is in code with no line information; build it with -g, install "
+                "its debug package, or give --symbol-path",
+                ebs_pct_figure(ebs_profile_pct_without_lines(profile)).text,
+                (char *)profile->events->pdata[0]);
     return NULL;
 }
 

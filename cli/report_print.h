@@ -8,6 +8,7 @@ typedef struct {
     const ebs_selection *selection;
     const ebs_report_keys *keys;
     ebs_row_choice choice;
+    bool never_empty; /* show the heaviest rows if none has the least share */
     ebs_format format;
     FILE *out;
 } ebs_report;

@@ -2,7 +2,8 @@
 #include "cli/report_print.h"
 
 enum {
-    DEEPEST_FULL_INDENT = 16
+    DEEPEST_FULL_INDENT = 16,
+    ROWS_OF_A_THIN_TREE = 40
 };
 
 typedef struct {
@@ -103,6 +104,12 @@ size_t ebs_report_print_table(const ebs_report *report)
     choice.any_series = true;
     size_t left_out;
     g_autoptr(GArray) rows = ebs_profile_rows(profile, &choice, &left_out);
+    if (!rows->len && left_out && report->never_empty) {
+        g_array_unref(rows);
+        choice.least_pct = 0;
+        choice.limit = ROWS_OF_A_THIN_TREE;
+        rows = ebs_profile_rows(profile, &choice, &left_out);
+    }
     g_autoptr(ebs_table) table = ebs_table_new(report->out, EBS_FORMAT_TABLE);
     g_autoptr(GPtrArray) indents = g_ptr_array_new_with_free_func(g_free);
     layout self = {.report = report, .table = table, .indents = indents};

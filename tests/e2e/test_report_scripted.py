@@ -81,6 +81,18 @@ def test_a_limit_keeps_the_heaviest_rows_and_a_whole_tree(ebs):
     assert "(3 more rows" in ebs("report", "--limit", "2").stdout
 
 
+def test_a_tree_of_small_rows_is_not_empty(ebs):
+    script = Script()
+    for number in range(300):
+        script.sample(f"main f{number}")
+    assert "f0\n" in ebs("report", script.write(ebs), "--tree", "bottom-up").stdout
+
+
+def test_missing_line_information_is_explained(ebs):
+    ran = ebs("report", calls().write(ebs), "--by", "line", "--tree", "bottom-up")
+    assert "100.0% of page-faults is in code with no line information" in ran.stderr
+
+
 @pytest.mark.parametrize(
     "by, keys, expected",
     [
