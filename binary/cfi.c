@@ -92,26 +92,55 @@ static const char *operands_of(uint8_t opcode)
     return opcode < G_N_ELEMENTS(operands) ? operands[opcode] : NULL;
 }
 
-/* libdw allocates for the highest register that is named, and again for each remembered state, so
- * a few damaged bytes could take gigabytes. */
-static bool is_modest(const uint8_t *at, const uint8_t *end)
+typedef struct {
+    uint64_t address; /* that is asked about */
+    uint64_t step;    /* the unit of an advance */
+    ebs_extent row;
+    int remembered;
+} survey;
+
+static uint64_t advance_of(const uint8_t *instruction)
 {
-    int remembered = 0;
-    while (at < end) {
-        uint8_t opcode = *at++;
-        const char *operand = operands_of(opcode);
-        remembered += (opcode == DW_CFA_remember_state) - (opcode == DW_CFA_restore_state);
-        if (!operand || remembered > MAX_REMEMBERED)
+    uint32_t distance = 0;
+    if ((*instruction & 0xc0) == DW_CFA_advance_loc)
+        distance = *instruction & 0x3f;
+    else if (*instruction >= DW_CFA_advance_loc1 && *instruction <= DW_CFA_advance_loc4)
+        memcpy(&distance, instruction + 1, 1 << (*instruction - DW_CFA_advance_loc1));
+    return distance;
+}
+
+static bool skip_operands(const char *operands, const uint8_t **at, const uint8_t *end)
+{
+    for (const char *operand = operands; *operand; operand++) {
+        bool fixed = *operand <= '9';
+        uint64_t value = fixed ? (uint64_t)(*operand - '0') : read_uleb(at, end);
+        uint64_t skipped = fixed || *operand == 'b' ? value : 0;
+        if (*at > end || skipped > (uint64_t)(end - *at) ||
+            (*operand == 'r' && value > MAX_REGISTER))
             return false;
-        for (; *operand; operand++) {
-            bool fixed = g_ascii_isdigit(*operand);
-            uint64_t value = fixed ? (uint64_t)(*operand - '0') : read_uleb(&at, end);
-            uint64_t skipped = fixed || *operand == 'b' ? value : 0;
-            if (at > end || skipped > (uint64_t)(end - at) ||
-                (*operand == 'r' && value > MAX_REGISTER))
-                return false;
-            at += skipped;
+        *at += skipped;
+    }
+    return true;
+}
+
+/* Goes through the instructions that libdw is about to run, for two reasons. It allocates for the
+ * highest register that is named, and again for each remembered state, so a few damaged bytes
+ * could take gigabytes. And where it says that a row starts is wrong after a state is restored. */
+static bool look_ahead(survey *state, const uint8_t *at, const uint8_t *end)
+{
+    while (at < end) {
+        const uint8_t *instruction = at++;
+        const char *operands = operands_of(*instruction);
+        state->remembered +=
+            (*instruction == DW_CFA_remember_state) - (*instruction == DW_CFA_restore_state);
+        if (!operands || state->remembered > MAX_REMEMBERED || !skip_operands(operands, &at, end))
+            return false;
+        uint64_t next = state->row.start + advance_of(instruction) * state->step;
+        if (next > state->address) {
+            state->row.end = MIN(state->row.end, next);
+            break;
         }
+        state->row.start = next;
     }
     return true;
 }
@@ -131,22 +160,37 @@ static size_t address_size(const Dwarf_CIE *common)
     return form == DW_EH_PE_udata4 ? 4 : form == DW_EH_PE_udata8 || form == DW_EH_PE_absptr ? 8 : 0;
 }
 
-static bool is_safe_for_libdw(const image *file, size_t common_size, size_t size)
+static bool is_relative(const Dwarf_CIE *common)
+{
+    return *common->augmentation &&
+           (common->augmentation_data[common->augmentation_data_size - 1] & 0x70) == DW_EH_PE_pcrel;
+}
+
+static bool survey_entry(survey *state, const image *file, size_t common_size, size_t size)
 {
     Elf_Data data = {.d_buf = (void *)file->eh_frame, .d_size = common_size};
     Dwarf_Off next;
     Dwarf_CFI_Entry common;
     if (dwarf_next_cfi(file->header.e_ident, &data, true, 0, &next, &common) != 0 ||
         !dwarf_cfi_cie_p(&common) || !address_size(&common.cie) ||
-        !is_modest(common.cie.initial_instructions, common.cie.initial_instructions_end))
+        common.cie.code_alignment_factor > UINT16_MAX ||
+        !look_ahead(state, common.cie.initial_instructions, common.cie.initial_instructions_end))
         return false;
-    size_t head = common_size + 8 + 2 * address_size(&common.cie);
+    size_t fields = address_size(&common.cie);
+    size_t head = common_size + 8 + 2 * fields;
     if (head > size)
         return false;
+    /* libdw must see the same start, or it would run on past what is looked at here. */
+    const uint8_t *field = file->eh_frame + common_size + 8;
+    uint64_t start = fields == 8 ? ebs_load64(field) : (uint64_t)(int32_t)ebs_load32(field);
+    if (is_relative(&common.cie))
+        start += file->sections[1].sh_addr + common_size + 8;
     const uint8_t *at = file->eh_frame + head;
     const uint8_t *end = file->eh_frame + size;
     uint64_t skipped = *common.cie.augmentation ? read_uleb(&at, end) : 0;
-    return at <= end && skipped <= (uint64_t)(end - at) && is_modest(at + skipped, end);
+    state->step = common.cie.code_alignment_factor;
+    return start == state->row.start && at <= end && skipped <= (uint64_t)(end - at) &&
+           look_ahead(state, at + skipped, end);
 }
 
 bool ebs_cfi_row_read(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind_entry *entry,
@@ -169,8 +213,11 @@ bool ebs_cfi_row_read(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind
     memset(file->eh_frame + 4, 0, 4);
     memcpy(file->eh_frame + common_size + 4, &back_to_common, 4);
 
-    return is_safe_for_libdw(file, common_size, size) &&
-           (row->elf = elf_memory(row->image, sizeof *file + size)) &&
+    survey state = {.address = address, .row = {entry->start, entry->end}};
+    if (!survey_entry(&state, file, common_size, size))
+        return false;
+    row->extent = state.row;
+    return (row->elf = elf_memory(row->image, sizeof *file + size)) &&
            (row->cfi = dwarf_getcfi_elf(row->elf)) &&
            dwarf_cfi_addrframe(row->cfi, address, &row->frame) == 0;
 }

@@ -7,6 +7,7 @@
 
 typedef struct {
     Dwarf_Frame *frame;
+    ebs_extent extent; /* the addresses that it holds for */
     Dwarf_CFI *cfi;
     Elf *elf;
     void *image;

@@ -11,6 +11,7 @@
 enum {
     MAX_HEADERS = 4096, /* of sections, and of segments */
     MAX_BUILD_ID = 64,
+    USUAL_NAME = 256,
     MAX_NOTES = 64 * 1024,
 };
 
@@ -73,7 +74,10 @@ void ebs_elf_read_string(const ebs_elf *elf, const GElf_Shdr *table, uint64_t of
                          size_t capacity)
 {
     size_t room = offset < table->sh_size ? MIN(capacity - 1, table->sh_size - offset) : 0;
-    text[ebs_elf_read(elf, table->sh_offset + offset, text, room)] = '\0';
+    size_t length = ebs_elf_read(elf, table->sh_offset + offset, text, MIN(room, USUAL_NAME));
+    if (length == USUAL_NAME && !memchr(text, 0, length))
+        length = ebs_elf_read(elf, table->sh_offset + offset, text, room);
+    text[length] = '\0';
 }
 
 const GElf_Phdr *ebs_elf_segment(const ebs_elf *elf, uint32_t type)

@@ -139,7 +139,7 @@ static bool name_stub(elf_symbols *symbols, const ebs_plt_stub *stub)
 
 /* A symbol with no size names the unwind entry that it starts. A signal trampoline's entry begins
  * one byte early. */
-static bool name_entry(elf_symbols *symbols, const ebs_unwind_entry *entry)
+static bool name_entry(elf_symbols *symbols, const ebs_extent *entry)
 {
     for (uint64_t start = entry->start; start - entry->start < 2; start++) {
         size_t rank = ebs_ranges_rank(&symbols->functions, start);
@@ -172,13 +172,13 @@ static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
     elf_symbols *symbols = (elf_symbols *)source;
     const ebs_range *function = ebs_ranges_next_at(&symbols->functions, address, NULL);
     ebs_plt_stub stub;
-    ebs_unwind_entry entry;
+    ebs_extent entry;
     if (ebs_plt_find_stub(symbols->elf, address, &stub) && name_stub(symbols, &stub)) {
         symbol->start = stub.start;
     } else if (function && name_function_at(symbols, function->start)) {
         symbol->start = function->start;
         symbol->size = function->size;
-    } else if (ebs_frame_table_find(symbols->frames, address, &entry)) {
+    } else if (ebs_frame_table_extent(symbols->frames, address, &entry)) {
         symbol->start = entry.start;
         symbol->size = entry.end - entry.start;
         if (!name_entry(symbols, &entry) && !name_jump_target(symbols, entry.start))
@@ -189,6 +189,19 @@ static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
         return false;
     }
     symbol->name = symbols->name->str;
+    return true;
+}
+
+static bool find_start(ebs_symbols *source, uint64_t address, uint64_t *start)
+{
+    elf_symbols *symbols = (elf_symbols *)source;
+    const ebs_range *function = ebs_ranges_next_at(&symbols->functions, address, NULL);
+    ebs_plt_stub stub;
+    ebs_extent entry = {function ? function->start : 0, 0};
+    if (ebs_plt_find_stub(symbols->elf, address, &stub) ||
+        (!function && !ebs_frame_table_extent(symbols->frames, address, &entry)))
+        return false;
+    *start = entry.start;
     return true;
 }
 
@@ -205,7 +218,7 @@ ebs_symbols *ebs_symbols_of_pair(const ebs_elf *elf, const ebs_elf *debug_file)
 {
     elf_symbols *symbols = g_new(elf_symbols, 1);
     *symbols = (elf_symbols){
-        .source = {find, clear},
+        .source = {find, clear, find_start},
         .elf = elf,
         .frames = ebs_frame_table_new(elf),
         .name = g_string_new(NULL),

@@ -164,8 +164,10 @@ static ebs_rule condense(Dwarf_Frame *frame)
     return rule;
 }
 
-ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool interrupted)
+ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool interrupted,
+                            ebs_extent *extent)
 {
+    *extent = (ebs_extent){0};
     if (!is_native(rules->elf))
         return (ebs_rule){.kind = EBS_RULE_NONE};
     ebs_unwind_entry entry;
@@ -180,6 +182,8 @@ ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool inter
     if (!ebs_cfi_row_read(&row, rules->table, &entry, address))
         return infer_rule(rules, address, interrupted);
     ebs_rule rule = condense(row.frame);
+    if (rule.kind != EBS_RULE_SIGNAL && !rules->is_go)
+        *extent = row.extent;
     if (rule.kind == EBS_RULE_SIGNAL &&
         !ebs_code_is_signal_return(rules->elf, address + !interrupted))
         rule.kind = EBS_RULE_GENERAL;

@@ -28,8 +28,10 @@ typedef struct {
     int16_t saved[EBS_PRESERVED];
 } ebs_rule;
 
-/* `interrupted` is false for a caller, whose `address` is its return address less 1. */
-ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool interrupted);
+/* `interrupted` is false for a caller, whose `address` is its return address less 1. `extent` gets
+ * the addresses that have the same rule, interrupted or not; it may be empty. */
+ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool interrupted,
+                            ebs_extent *extent);
 
 /* Replaces `registers` by the caller's. `interrupted` tells whether this was a signal frame. */
 bool ebs_frame_rules_step(ebs_frame_rules *rules, uint64_t address, ebs_registers *registers,

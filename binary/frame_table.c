@@ -7,7 +7,8 @@
 #include "binary/ranges.h"
 
 /* Only the linker's index is kept in memory. An entry is read from the file when it is needed,
- * since .eh_frame runs to megabytes of which a profile needs little. */
+ * since .eh_frame runs to megabytes of which most profiles need little. The few files that are
+ * asked about again and again are loaded whole, within a budget that all tables share. */
 
 #define MAX_INDEX_SIZE (16 * EBS_MIB)
 #define MAX_SECTION_SIZE (16 * EBS_MIB)
@@ -15,6 +16,8 @@
 
 enum {
     USUAL_RECORD_SIZE = 256,
+    READS_BEFORE_LOADING = 1000,
+    LOADING_BUDGET = 8 << 20,
     RELATIVE_32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4,
 };
 
@@ -36,15 +39,21 @@ struct ebs_frame_table {
 
     index_row *index;
     size_t index_length;
+    uint32_t *sizes; /* of the code of each row of `index`; 0 if not yet known */
     uint64_t index_address;
     ebs_ranges unindexed; /* of a file with no index; the values are offsets in .eh_frame */
     uint64_t eh_frame_address;
+    unsigned reads;
+    uint8_t *loaded; /* .eh_frame */
+    size_t loaded_size;
     record entry;
     record common_part;
 
     GBytes *debug_frame;
     ebs_ranges debug_entries;
 };
+
+static int loaded_bytes;
 
 ebs_frame_table *ebs_frame_table_new(const ebs_elf *elf)
 {
@@ -57,7 +66,10 @@ void ebs_frame_table_free(ebs_frame_table *table)
 {
     if (!table)
         return;
+    g_atomic_int_add(&loaded_bytes, -(int)table->loaded_size);
+    g_free(table->loaded);
     g_free(table->index);
+    g_free(table->sizes);
     g_free(table->entry.bytes);
     g_free(table->common_part.bytes);
     ebs_ranges_clear(&table->unindexed);
@@ -75,17 +87,41 @@ static size_t record_size(const uint8_t *section, size_t size, size_t offset)
     return length >= 8 && length <= MIN(size - offset, MAX_RECORD_SIZE) ? length : 0;
 }
 
-static bool read_record(const ebs_elf *elf, uint64_t address, record *into)
+static void load_eh_frame(ebs_frame_table *table)
+{
+    const GElf_Shdr *section = ebs_elf_section(table->elf, ".eh_frame");
+    int room = LOADING_BUDGET - g_atomic_int_get(&loaded_bytes);
+    if (!section || room <= 0 ||
+        !(table->loaded = ebs_elf_load(table->elf, section->sh_offset, section->sh_size, room)))
+        return;
+    table->loaded_size = section->sh_size;
+    table->eh_frame_address = section->sh_addr;
+    g_atomic_int_add(&loaded_bytes, (int)table->loaded_size);
+}
+
+static size_t read_bytes(ebs_frame_table *table, uint64_t address, uint8_t *buffer, size_t size)
+{
+    if (++table->reads == READS_BEFORE_LOADING && !table->loaded)
+        load_eh_frame(table);
+    uint64_t offset = address - table->eh_frame_address;
+    if (offset >= table->loaded_size)
+        return ebs_elf_read_at(table->elf, address, buffer, size);
+    size = MIN(size, table->loaded_size - offset);
+    memcpy(buffer, table->loaded + offset, size);
+    return size;
+}
+
+static bool read_record(ebs_frame_table *table, uint64_t address, record *into)
 {
     if (into->size && into->address == address)
         return true;
     into->address = address;
     into->bytes = g_realloc(into->bytes, USUAL_RECORD_SIZE);
-    size_t length = ebs_elf_read_at(elf, address, into->bytes, USUAL_RECORD_SIZE);
+    size_t length = read_bytes(table, address, into->bytes, USUAL_RECORD_SIZE);
     size_t whole = length >= 4 ? (size_t)ebs_load32(into->bytes) + 4 : 0;
     if (whole > length && whole <= MAX_RECORD_SIZE) {
         into->bytes = g_realloc(into->bytes, whole);
-        length = ebs_elf_read_at(elf, address, into->bytes, whole);
+        length = read_bytes(table, address, into->bytes, whole);
     }
     into->size = record_size(into->bytes, length, 0);
     return into->size != 0;
@@ -150,7 +186,8 @@ static void index_debug_frame(ebs_frame_table *table)
     ebs_ranges_sort(&table->debug_entries);
 }
 
-static bool search_index(const ebs_frame_table *table, uint64_t address, ebs_unwind_entry *entry)
+/* How many rows start at or before `address`. */
+static size_t rank_in_index(const ebs_frame_table *table, uint64_t address)
 {
     int64_t wanted = (int64_t)(address - table->index_address);
     size_t low = 0;
@@ -162,10 +199,16 @@ static bool search_index(const ebs_frame_table *table, uint64_t address, ebs_unw
         else
             high = middle;
     }
-    if (low == 0)
+    return low;
+}
+
+static bool search_index(const ebs_frame_table *table, uint64_t address, ebs_unwind_entry *entry)
+{
+    size_t rank = rank_in_index(table, address);
+    if (rank == 0)
         return false;
-    entry->start = table->index_address + table->index[low - 1].code;
-    entry->address = table->index_address + table->index[low - 1].entry;
+    entry->start = table->index_address + table->index[rank - 1].code;
+    entry->address = table->index_address + table->index[rank - 1].entry;
     return true;
 }
 
@@ -193,7 +236,7 @@ static bool find_in_eh_frame(ebs_frame_table *table, uint64_t address, ebs_unwin
     } else if (!search_index(table, address, entry)) {
         return false;
     }
-    if (!read_record(table->elf, entry->address, &table->entry))
+    if (!read_record(table, entry->address, &table->entry))
         return false;
     entry->bytes = table->entry.bytes;
     entry->size = table->entry.size;
@@ -228,6 +271,25 @@ bool ebs_frame_table_find(ebs_frame_table *table, uint64_t address, ebs_unwind_e
     return find_in_eh_frame(table, address, entry) || find_in_debug_frame(table, address, entry);
 }
 
+bool ebs_frame_table_extent(ebs_frame_table *table, uint64_t address, ebs_extent *extent)
+{
+    size_t rank = rank_in_index(table, address);
+    if (rank > 0 && !table->sizes)
+        table->sizes = g_new0(uint32_t, table->index_length);
+    uint64_t start = rank > 0 ? table->index_address + table->index[rank - 1].code : 0;
+    if (rank > 0 && address - start < table->sizes[rank - 1]) {
+        *extent = (ebs_extent){start, start + table->sizes[rank - 1]};
+        return true;
+    }
+    ebs_unwind_entry entry;
+    if (!ebs_frame_table_find(table, address, &entry))
+        return false;
+    if (rank > 0 && entry.start == start)
+        table->sizes[rank - 1] = MIN(entry.end - start, UINT32_MAX);
+    *extent = (ebs_extent){entry.start, entry.end};
+    return true;
+}
+
 const uint8_t *ebs_frame_table_common_part(ebs_frame_table *table, const ebs_unwind_entry *entry,
                                            size_t *size)
 {
@@ -238,7 +300,7 @@ const uint8_t *ebs_frame_table_common_part(ebs_frame_table *table, const ebs_unw
         *size = record_size(data, section_size, pointer);
         return *size ? data + pointer : NULL;
     }
-    if (!read_record(table->elf, entry->address + 4 - pointer, &table->common_part))
+    if (!read_record(table, entry->address + 4 - pointer, &table->common_part))
         return NULL;
     *size = table->common_part.size;
     return table->common_part.bytes;

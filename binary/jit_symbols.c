@@ -223,7 +223,7 @@ ebs_symbols *ebs_symbols_of_jit(pid_t pid)
 
     jit_symbols *symbols = g_new(jit_symbols, 1);
     *symbols = (jit_symbols){
-        .source = {find, clear},
+        .source = {find, clear, NULL},
         .folder = ebs_locate_safely(root >= 0 ? root : AT_FDCWD, "/tmp"),
         .owner = last_number(status, "\nUid:", geteuid()),
         .started = start_time(pid),

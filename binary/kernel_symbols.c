@@ -131,7 +131,7 @@ ebs_symbols *ebs_symbols_of_kernel(void)
 {
     kernel_symbols *symbols = g_new(kernel_symbols, 1);
     *symbols = (kernel_symbols){
-        .source = {find, clear},
+        .source = {find, clear, NULL},
         .texts = g_string_new(NULL),
         .name = g_string_new(NULL),
     };

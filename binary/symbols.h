@@ -39,5 +39,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_symbols, ebs_symbols_free)
 /* The function that holds `address`, never merely the nearest one. */
 bool ebs_symbols_find(ebs_symbols *symbols, uint64_t address, ebs_symbol *symbol);
 
+/* The `start` that ebs_symbols_find would give, if that can be told without reading a name. */
+bool ebs_symbols_find_start(ebs_symbols *symbols, uint64_t address, uint64_t *start);
+
 /* Whether /proc/kallsyms shows this user real addresses. */
 bool ebs_kernel_symbols_visible(void);

@@ -1,33 +1,19 @@
 #include "binary/unwind.h"
 
-#include "binary/frame_rules.h"
+#include "binary/rule_cache.h"
 
 enum {
-    CACHE_SET_BITS = 15,
-    CACHE_WAYS = 2,
+
     /* The kernel cuts a chain at 127 frames, its own included; a shorter one ended by itself. */
     SHORTEST_CUT_CHAIN = 96,
 };
 
-/* What can be asked about an address. */
-typedef enum {
-    RULE_OF_CALLER,
-    RULE_OF_INTERRUPTED,
-    RETURN_CHECK, /* the answer is in the rule's `kind` */
-} question;
-
-typedef struct {
-    uint64_t key;
-    uint32_t rules_id; /* 0 in an empty place */
-    ebs_rule rule;
-} cached_rule;
-
 struct ebs_unwinder {
-    cached_rule sets[1 << CACHE_SET_BITS][CACHE_WAYS];
+    ebs_rule_cache *cache;
 };
 
 typedef struct {
-    ebs_unwinder *unwinder;
+    ebs_rule_cache *cache;
     const ebs_unwind_input *input;
     ebs_unwound_frame *frames;
     size_t capacity;
@@ -41,35 +27,16 @@ typedef struct {
 
 ebs_unwinder *ebs_unwinder_new(void)
 {
-    return g_new0(ebs_unwinder, 1);
+    ebs_unwinder *unwinder = g_new(ebs_unwinder, 1);
+    unwinder->cache = ebs_rule_cache_new();
+    return unwinder;
 }
 
 void ebs_unwinder_free(ebs_unwinder *unwinder)
 {
+    if (unwinder)
+        g_free(unwinder->cache);
     g_free(unwinder);
-}
-
-static ebs_rule ask(ebs_unwinder *unwinder, const ebs_code *code, uint64_t pc, question about)
-{
-    ebs_frame_rules *rules = code->rules;
-    uint64_t address = pc - code->bias;
-    uint64_t key = address << 2 | about;
-    uint64_t hash = (key + ((uint64_t)rules->id << 40)) * UINT64_C(0x9e3779b97f4a7c15);
-    cached_rule *set = unwinder->sets[hash >> (64 - CACHE_SET_BITS)];
-    if (set[0].key == key && set[0].rules_id == rules->id)
-        return set[0].rule;
-    /* A rule earns the first place by being needed twice, which most leaves never are. */
-    if (set[1].key == key && set[1].rules_id == rules->id) {
-        cached_rule found = set[1];
-        set[1] = set[0];
-        set[0] = found;
-        return found.rule;
-    }
-    ebs_rule rule = about == RETURN_CHECK
-                        ? (ebs_rule){.kind = ebs_frame_rules_check_return(rules, address)}
-                        : ebs_frame_rules_at(rules, address, about == RULE_OF_INTERRUPTED);
-    set[set[0].rules_id != 0] = (cached_rule){key, rules->id, rule};
-    return rule;
 }
 
 static const ebs_code *last_code(const walk *state)
@@ -98,9 +65,9 @@ static bool add_frame(walk *state, uint64_t address, bool interrupted)
     if (state->depth == state->capacity || (!code && state->depth > 0))
         return false;
     state->interrupted = interrupted;
-    state->rule = code && code->rules ? ask(state->unwinder, code, pc,
-                                            interrupted ? RULE_OF_INTERRUPTED : RULE_OF_CALLER)
-                                      : (ebs_rule){.kind = EBS_RULE_NONE};
+    state->rule = code && code->rules
+                      ? ebs_cached_rule(state->cache, code->rules, pc - code->bias, interrupted)
+                      : (ebs_rule){.kind = EBS_RULE_NONE};
     /* A signal trampoline is returned to, but made no call. */
     state->frames[state->depth++] =
         (ebs_unwound_frame){state->rule.kind == EBS_RULE_SIGNAL ? address : pc, code};
@@ -127,7 +94,7 @@ static bool is_credible_return(const walk *state, uint64_t address)
     const ebs_code *code = find_code(state, address - 1);
     if (!code || !code->rules)
         return code != NULL;
-    ebs_return_kind kind = ask(state->unwinder, code, address, RETURN_CHECK).kind;
+    ebs_return_kind kind = ebs_cached_return_check(state->cache, code->rules, address - code->bias);
     return kind == EBS_RETURN_POSSIBLE ||
            (kind == EBS_RETURN_FROM_RULES && state->rule.kind != EBS_RULE_NONE);
 }
@@ -327,7 +294,7 @@ static bool walk_stack(walk *state)
 ebs_unwind_outcome ebs_unwind(ebs_unwinder *unwinder, const ebs_unwind_input *input,
                               ebs_unwound_frame *frames, size_t capacity)
 {
-    walk state = {.unwinder = unwinder, .input = input, .frames = frames, .capacity = capacity};
+    walk state = {.cache = unwinder->cache, .input = input, .frames = frames, .capacity = capacity};
     bool whole = false;
     if (capacity > 0 && input->registers) {
         ebs_registers_from_sample(&state.registers, input->registers);

@@ -12,10 +12,14 @@ void ebs_id_table_clear(ebs_id_table *table)
     g_clear_pointer(&table->slots, g_free);
 }
 
+static uint32_t first_index(uint32_t first, uint64_t second)
+{
+    return (second + first * UINT64_C(0xc2b2ae3d27d4eb4f)) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+}
+
 static ebs_id_slot *find_slot(const ebs_id_table *table, uint32_t first, uint64_t second)
 {
-    uint64_t hash = (second + first * UINT64_C(0xc2b2ae3d27d4eb4f)) * UINT64_C(0x9e3779b97f4a7c15);
-    for (uint32_t index = (uint32_t)(hash >> 40);; index++) {
+    for (uint32_t index = first_index(first, second);; index++) {
         ebs_id_slot *slot = &table->slots[index & (table->slot_count - 1)];
         if (!slot->id_plus_one || (slot->first == first && slot->second == second))
             return slot;
@@ -50,4 +54,18 @@ bool ebs_id_table_intern(ebs_id_table *table, uint32_t first, uint64_t second, u
     }
     *id = slot->id_plus_one - 1;
     return is_new;
+}
+
+bool ebs_id_table_find(const ebs_id_table *table, uint32_t first, uint64_t second, uint32_t *id)
+{
+    uint32_t id_plus_one = table->slots ? find_slot(table, first, second)->id_plus_one : 0;
+    if (id_plus_one)
+        *id = id_plus_one - 1;
+    return id_plus_one != 0;
+}
+
+void ebs_id_table_prefetch(const ebs_id_table *table, uint32_t first, uint64_t second)
+{
+    if (table->slots)
+        __builtin_prefetch(&table->slots[first_index(first, second) & (table->slot_count - 1)]);
 }

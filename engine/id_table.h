@@ -24,3 +24,9 @@ void ebs_id_table_clear(ebs_id_table *table);
 
 /* Returns true if the pair is new. */
 bool ebs_id_table_intern(ebs_id_table *table, uint32_t first, uint64_t second, uint32_t *id);
+
+/* Leaves `id` alone if the key has none. */
+bool ebs_id_table_find(const ebs_id_table *table, uint32_t first, uint64_t second, uint32_t *id);
+
+/* Starts to bring the key's slot into the processor's cache. */
+void ebs_id_table_prefetch(const ebs_id_table *table, uint32_t first, uint64_t second);

@@ -111,19 +111,30 @@ static uint32_t function_of(ebs_namer *namer, ebs_batch *batch, ebs_code_file *f
     return namer->function_count++;
 }
 
-void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_place *place)
+static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_place *place)
 {
     ebs_code_file *file = place->file;
-    if (file->naming.module == EBS_NONE)
-        begin_file(namer, batch, file);
     ebs_symbol symbol;
+    void *id;
+    if (file->naming.symbols &&
+        ebs_symbols_find_start(file->naming.symbols, place->address, &symbol.start) &&
+        g_hash_table_lookup_extended(file->naming.functions, GSIZE_TO_POINTER(symbol.start), NULL,
+                                     &id))
+        return GPOINTER_TO_UINT(id);
     if (!file->naming.symbols || !ebs_symbols_find(file->naming.symbols, place->address, &symbol)) {
         symbol = (ebs_symbol){0};
         if (file->naming.unnamed)
             g_array_append_val(file->naming.unnamed,
                                ((unnamed_frame){namer->frame_count, place->address}));
     }
-    ebs_frame frame = {function_of(namer, batch, file, &symbol), place->address};
+    return function_of(namer, batch, file, &symbol);
+}
+
+void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_place *place)
+{
+    if (place->file->naming.module == EBS_NONE)
+        begin_file(namer, batch, place->file);
+    ebs_frame frame = {function_at(namer, batch, place), place->address};
     g_array_append_val(batch->frames, frame);
     namer->frame_count++;
 }

@@ -8,12 +8,15 @@ enum {
     MOST_NODE_SLOTS = 1 << 19
 };
 
-/* One step of the stack interned last, from the root. */
+enum {
+    USUALLY_NEW = 8 /* frames at the leaf's end of a stack */
+};
+
+/* Stands for a whole path from the root. At 96 bits, no two paths of a run are equal by chance. */
 typedef struct {
-    uint64_t address;
-    uint32_t file;
-    uint32_t node;
-} step;
+    uint64_t wide;
+    uint32_t narrow;
+} fingerprint;
 
 struct ebs_stacks_builder {
     ebs_journal *journal;
@@ -27,11 +30,7 @@ struct ebs_stacks_builder {
     ebs_place places[EBS_MAX_DEPTH]; /* the leaf first */
     size_t depth;
     ebs_unwound_frame unwound[EBS_MAX_DEPTH];
-
-    /* Neighbouring samples share most of their callers, which then need no look-up. */
-    step last[EBS_MAX_DEPTH];
-    size_t last_depth;
-    uint32_t last_root;
+    fingerprint paths[EBS_MAX_DEPTH]; /* down to each of `places` */
 };
 
 ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files, bool take_stacks)
@@ -54,34 +53,48 @@ void ebs_stacks_free(ebs_stacks_builder *stacks)
     g_free(stacks);
 }
 
-static uint32_t intern_node(ebs_stacks_builder *stacks, uint32_t parent, const ebs_place *place)
+static uint64_t scramble(uint64_t value, uint64_t factor)
 {
-    ebs_stack_node node = {.parent = parent};
-    if (ebs_id_table_intern(&stacks->frames, place->file->serial, place->address, &node.frame))
-        g_array_append_vals(stacks->journal->places, place, 1);
-    uint32_t id;
-    if (ebs_id_table_intern(&stacks->nodes, parent, node.frame, &id))
-        g_array_append_val(stacks->journal->batch->stacks, node);
-    return id;
+    value = (value ^ value >> 32) * factor;
+    return (value ^ value >> 29) * factor;
 }
 
+static fingerprint extend(fingerprint path, const ebs_place *place)
+{
+    uint64_t wide = scramble(path.wide + place->address, UINT64_C(0xbf58476d1ce4e5b9));
+    wide = scramble(wide + place->file->serial, UINT64_C(0x94d049bb133111eb));
+    uint64_t narrow = scramble(path.wide ^ path.narrow, UINT64_C(0x9e3779b97f4a7c15));
+    return (fingerprint){wide, (uint32_t)(narrow >> 32)};
+}
+
+/* The tables are far larger than the processor's caches, so each look-up is a wait for memory.
+ * Going by fingerprints, only the new part of a stack is looked up, and those waits can overlap. */
 static uint32_t intern_stack(ebs_stacks_builder *stacks, uint32_t root)
 {
-    size_t shared = root == stacks->last_root ? stacks->last_depth : 0;
-    uint32_t node = root;
-    for (size_t level = 0; level < stacks->depth; level++) {
-        const ebs_place *place = &stacks->places[stacks->depth - 1 - level];
-        step *last = &stacks->last[level];
-        if (level >= shared || last->address != place->address ||
-            last->file != place->file->serial) {
-            shared = 0;
-            *last = (step){place->address, place->file->serial, intern_node(stacks, node, place)};
+    const ebs_place *places = stacks->places;
+    fingerprint *paths = stacks->paths;
+    fingerprint path = {scramble(root + 1, UINT64_C(0x9e3779b97f4a7c15)), root};
+    for (size_t i = stacks->depth; i-- > 0;) {
+        paths[i] = path = extend(path, &places[i]);
+        if (i < USUALLY_NEW) {
+            ebs_id_table_prefetch(&stacks->nodes, path.narrow, path.wide);
+            ebs_id_table_prefetch(&stacks->frames, places[i].file->serial, places[i].address);
         }
-        node = last->node;
     }
-    stacks->last_root = root;
-    stacks->last_depth = stacks->depth;
-    return node;
+    uint32_t id = root;
+    size_t fresh = 0;
+    while (fresh < stacks->depth &&
+           !ebs_id_table_find(&stacks->nodes, paths[fresh].narrow, paths[fresh].wide, &id))
+        fresh++;
+    while (fresh-- > 0) {
+        const ebs_place *place = &places[fresh];
+        ebs_stack_node node = {.parent = id};
+        if (ebs_id_table_intern(&stacks->frames, place->file->serial, place->address, &node.frame))
+            g_array_append_vals(stacks->journal->places, place, 1);
+        if (ebs_id_table_intern(&stacks->nodes, paths[fresh].narrow, paths[fresh].wide, &id))
+            g_array_append_val(stacks->journal->batch->stacks, node);
+    }
+    return id;
 }
 
 static ebs_place user_place(const ebs_stacks_builder *stacks, const ebs_code *code, uint64_t pc)
