@@ -143,7 +143,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     const GOptionEntry entries[] = {
         {"min-off", 0, 0, G_OPTION_ARG_FILENAME, &min_off,
          "Only those that kept a thread off the CPU at least this long", "LENGTH"},
-        {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text, "Only the first N rows", "N"},
+        {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text, "Only the first N rows; 0 is all", "N"},
         G_OPTION_ENTRY_NULL,
     };
     g_option_context_add_main_entries(context, entries, NULL);
@@ -155,11 +155,11 @@ static ebs_error *run(GOptionContext *context, char **argv)
     int64_t min_off_ns = 0;
     if (min_off)
         EBS_TRY(ebs_error_prefix(ebs_parse_duration(min_off, &min_off_ns), "--min-off: "));
-    uint64_t limit = UINT64_MAX;
+    uint64_t limit = 0;
     if (limit_text)
-        EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 1, G_MAXUINT, &limit), "--limit: "));
+        EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 0, G_MAXUINT, &limit), "--limit: "));
     EBS_TRY(ebs_reading_open(&reading, results));
-    return list(reading.selection, format, min_off_ns, limit);
+    return list(reading.selection, format, min_off_ns, limit ? limit : UINT64_MAX);
 }
 
 static int switches_main(GOptionContext *context, char **argv)

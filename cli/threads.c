@@ -121,7 +121,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
          "One row for each thread (the default), process, rank or host", "KEY"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text,
-         "Only the N rows with the most CPU time, the busiest first", "N"},
+         "Only the N rows with the most CPU time, the busiest first; 0 is all", "N"},
         G_OPTION_ENTRY_NULL,
     };
     g_option_context_add_main_entries(context, entries, NULL);
@@ -132,9 +132,9 @@ static ebs_error *run(GOptionContext *context, char **argv)
 
     ebs_grouping grouping;
     EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~EBS_PER_CPU, &grouping));
-    uint64_t limit = G_MAXUINT;
+    uint64_t limit = 0;
     if (limit_text)
-        EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 1, G_MAXUINT, &limit), "--limit: "));
+        EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 0, G_MAXUINT, &limit), "--limit: "));
     EBS_TRY(ebs_reading_open(&reading, results));
 
     ebs_caveats caveats = {0};
@@ -142,7 +142,8 @@ static ebs_error *run(GOptionContext *context, char **argv)
     EBS_TRY(ebs_sum_thread_times(reading.selection, grouping, !reading.filter.at, &caveats, rows));
     if (limit_text || reading.filter.at)
         g_array_sort(rows, busiest_first);
-    g_array_set_size(rows, MIN(rows->len, limit));
+    if (limit)
+        g_array_set_size(rows, MIN(rows->len, limit));
 
     layout shown = choose_layout(reading.selection, grouping, format, rows);
     ebs_table *table = ebs_table_new(stdout, format);

@@ -50,6 +50,14 @@ def test_many_switches_come_in_order_and_agree_with_the_threads(ebs, make):
     assert [float(line.split(",")[0]) for line in first] == times[:100]
 
 
+def test_limit_keeps_the_busiest_threads_and_0_is_no_limit(ebs, make):
+    make("r.ebs")
+    busiest = sorted(ebs.json("threads"), key=lambda row: -row["cpu_s"])
+    assert ebs.json("threads", "--limit", 3) == busiest[:3]
+    assert ebs.json("threads", "--limit", 0) == busiest
+    assert len(ebs.json("switches", "--limit", 0)) == 10000
+
+
 def test_at_is_the_interval_around_a_time_with_the_busiest_first(ebs, make):
     make("r.ebs", "--seconds", 4, "--start", 86398)
     rows = ebs.json("timeline", "--at", "00:00:01", env={"TZ": "JST-9"})
