@@ -14,6 +14,8 @@ from harness import IS_ROOT, NOBODY, SOURCE, finish
 
 TIMEOUT_S = 1500
 MARK = "\x1e"
+# Under --icount the CPUs take turns, and a turn of the collector's can make an interrupt late.
+ON_ONE_CPU = "taskset -c $(sed -n 's/^Cpus_allowed_list:.*[^0-9]//p' /proc/self/status)"
 
 
 @dataclass

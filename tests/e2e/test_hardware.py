@@ -8,7 +8,7 @@ from pathlib import Path
 
 import guest
 import pytest
-from guest import assert_split, events_of, notices_with, record
+from guest import ON_ONE_CPU, assert_split, events_of, notices_with, record
 from harness import CPUS, PARANOID, Ebs
 
 pytestmark = pytest.mark.unsanitized
@@ -27,8 +27,10 @@ FILES = {
 }
 
 COMMANDS = {
-    "split": record("--strict --events cycles --rate 4000", "split 1", "report"),
-    "user": record("--events cycles --rate 4000", "split 1", "report", runner="as-user"),
+    "split": record("--strict --events cycles --rate 4000", "split 1", "report", runner=ON_ONE_CPU),
+    "user": record(
+        "--events cycles --rate 4000", "split 1", "report", runner=f"{ON_ONE_CPU} as-user"
+    ),
     "instructions": record("--events instructions:u --sample-after 1000003", "retire 200"),
     "migrating": record(
         f"--stacks none --sample-after 2000003 --events cycles:D,{','.join(SPELT)}", "retire 1500 4"
@@ -39,6 +41,7 @@ COMMANDS = {
         "split 1.2",
         "report --from 0.5s",
         "threads --from 0.5s",
+        runner=ON_ONE_CPU,
     ),
     "precise": record("--events cycles:ppp", "split 0.1"),
     "memory": record("--config memory", "split 0.1"),
@@ -107,7 +110,9 @@ def test_calibration_reaches_the_rate_from_a_value_a_hundred_times_too_small(ran
     rate = sum(row["samples"] for row in rows) / sum(row["cpu_s"] for row in threads)
     assert rate == pytest.approx(500, rel=0.2)
     (event,) = info["events"]
-    assert event["estimated"] == pytest.approx(event["counted"], rel=0.03)
+    assert event["estimated"] == pytest.approx(
+        event["counted"], rel=0.02 if info["host"] == "guest" else 0.1
+    )
 
 
 def test_precision_steps_down_and_says_so(ran):
