@@ -61,9 +61,10 @@ ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
     g_autofree char *whole_folder = g_canonicalize_filename(folder, NULL);
     output->is_device =
         output->path && (g_str_equal(whole_folder, "/dev") || g_str_equal(whole_folder, "/dev/fd"));
-    if (output->is_device) {
-        output->fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    } else {
+    /* A file with no name leaves nothing behind if ebs is killed. NFS has none. */
+    output->fd = output->is_device ? open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
+                                   : open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (output->fd < 0 && !output->is_device) {
         g_autofree char *temporary = g_build_filename(folder, ".ebs-XXXXXX", NULL);
         output->fd = mkostemp(temporary, O_CLOEXEC);
         if (output->fd >= 0)
@@ -88,36 +89,47 @@ static unsigned next_number(void)
     return next;
 }
 
-/* O_EXCL is atomic on shared file systems too, so ranks never take the same name. */
-static ebs_error *reserve_name(ebs_output *output)
+/* Returns 0, or errno: EEXIST if anything has that name. Both ways are atomic on shared file
+ * systems too, so ranks never take the same name. */
+static int take_name(ebs_output *output, const char *name)
 {
-    for (unsigned number = next_number();; number++) {
-        g_autofree char *name = g_strdup_printf("r%03u" SUFFIX, number);
-        ebs_autoclose int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-        if (fd >= 0) {
-            output->path = g_steal_pointer(&name);
-            return NULL;
-        }
-        if (errno != EEXIST)
-            return ebs_error_errno(errno, "cannot make %s", name);
+    if (!output->temporary) {
+        g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", output->fd);
+        return linkat(AT_FDCWD, own, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
     }
+    ebs_autoclose int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || rename(output->temporary, name) != 0)
+        return errno;
+    g_clear_pointer(&output->temporary, g_free);
+    return 0;
 }
 
 ebs_error *ebs_output_publish(ebs_output *output)
 {
+    enum {
+        MOST_RIVALS = 100 /* for a name that was given */
+    };
     if (output->is_device)
         return NULL;
+    int errnum = EEXIST;
     if (output->path) {
         g_autofree char *old = g_strconcat(output->path, ".old", NULL);
-        if (rename(output->path, old) != 0 && errno != ENOENT)
-            return ebs_error_errno(errno, "cannot keep %s as %s", output->path, old);
+        for (int rival = 0; errnum == EEXIST && rival < MOST_RIVALS; rival++) {
+            if (rival) /* renaming does nothing if the two are links to one file */
+                unlink(old);
+            if (rename(output->path, old) != 0 && errno != ENOENT)
+                return ebs_error_errno(errno, "cannot keep %s as %s", output->path, old);
+            errnum = take_name(output, output->path);
+        }
     } else {
-        EBS_TRY(reserve_name(output));
+        for (unsigned number = next_number(); errnum == EEXIST; number++) {
+            g_free(output->path);
+            output->path = g_strdup_printf("r%03u" SUFFIX, number);
+            errnum = take_name(output, output->path);
+        }
     }
-    if (rename(output->temporary, output->path) != 0)
-        return ebs_error_errno(errno, "cannot name the result %s", output->path);
-    g_clear_pointer(&output->temporary, g_free);
-    return NULL;
+    output->published = !errnum;
+    return errnum ? ebs_error_errno(errnum, "cannot name the result %s", output->path) : NULL;
 }
 
 void ebs_output_free(ebs_output *output)

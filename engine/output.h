@@ -8,11 +8,12 @@
 typedef struct {
     int fd;
     char *path;      /* NULL until published, if ebs chooses the name */
-    char *temporary; /* NULL once published */
-    bool is_device;  /* such as /dev/null: it cannot be read back */
+    char *temporary; /* until published, on a file system where a file must have a name */
+    bool published;
+    bool is_device; /* such as /dev/null: it cannot be read back */
 } ebs_output;
 
-/* Opens a file that only its owner can read, under a temporary name. `pattern` is that of -o, or
+/* Opens a file that only its owner can read, with no name yet. `pattern` is that of -o, or
  * NULL for the next rNNN.ebs. */
 ebs_error *ebs_output_new(const char *pattern, ebs_output **out);
 

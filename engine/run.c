@@ -228,7 +228,7 @@ ebs_error *ebs_run_record(ebs_run *run, void (*show)(void *context, const ebs_pr
 
 const char *ebs_run_result_path(const ebs_run *run)
 {
-    return run->output->is_device || run->output->temporary ? NULL : run->output->path;
+    return run->output->published ? run->output->path : NULL;
 }
 
 pid_t ebs_run_application(ebs_run *run)
