@@ -7,8 +7,9 @@
 #include "engine/collector.h"
 #include "pmu/advice.h"
 
-#define NOT_MULTIPLEXED 0.99 /* an event and its reference do not start at quite the same moment   \
-                              */
+#define NOT_MULTIPLEXED                                                                            \
+    0.99 /* an event and its reference do not start at quite the same moment                       \
+          */
 #define DISAGREEMENT 0.1
 #define NOTABLE_KERNEL_SHARE 0.02
 #define NOTABLE_KERNEL_S 0.02
@@ -20,7 +21,10 @@ ebs_cpu_times ebs_collector_cpu_times(const ebs_collector *collector)
         ebs_cpu_times now = ebs_proc_cpu_times(collector->plan->cpus);
         times.idle_ns += MAX(now.idle_ns - collector->window_times.idle_ns, 0);
         times.stolen_ns += MAX(now.stolen_ns - collector->window_times.stolen_ns, 0);
-        times.online = now.online;
+        if (now.online < collector->window_times.online)
+            ebs_notice(collector->plan->notices,
+                       "a CPU of the mask went offline during the run; if it came back, its "
+                       "samples and switches may be missing from then on");
     }
     return times;
 }
@@ -86,6 +90,14 @@ void ebs_collector_count_hidden_losses(ebs_collector *collector)
                 collector->plan->notices,
                 "a buffer was full as the run ended, so more records may be lost than are counted");
     }
+    /* Timers and some PMUs count a sample as lost though there was room, and write no record. */
+    uint64_t dropped =
+        less(collector->usage.lost[EBS_LOST_SAMPLES], collector->lost[EBS_LOST_SAMPLES]);
+    if (dropped)
+        ebs_notice(collector->plan->notices,
+                   "the kernel dropped %" PRIu64 " samples before they reached a buffer ('ebs "
+                   "info' counts them as each event's lost ones); a lower rate may avoid this",
+                   dropped);
 }
 
 static void remark_on_losses(const ebs_collector *collector)
@@ -204,7 +216,4 @@ void ebs_collector_remark(const ebs_collector *collector, const ebs_totals *tota
                    "the application spent %.2f s of its %.2f s of CPU time in the kernel, which no "
                    "sample covers",
                    kernel_s, all_s);
-    if (collector->past_times.online &&
-        collector->past_times.online < hwloc_bitmap_weight(plan->cpus))
-        ebs_notice(plan->notices, "a CPU of the mask went offline during the run");
 }
