@@ -12,7 +12,9 @@ void ebs_ranges_add(ebs_ranges *ranges, uint64_t start, uint64_t size, uint32_t 
         ranges->capacity = MAX(64, ranges->capacity * 2);
         ranges->items = g_renew(ebs_range, ranges->items, ranges->capacity);
     }
-    ebs_range range = {start, MIN(size, UINT32_MAX), value};
+    /* One that ran past the last address would hold the first ones. */
+    uint64_t room = start ? 0 - start : UINT64_MAX;
+    ebs_range range = {start, MIN(MIN(size, room), UINT32_MAX), value};
     ranges->items[ranges->count++] = range;
     ranges->largest = MAX(ranges->largest, range.size);
 }

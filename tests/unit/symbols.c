@@ -127,6 +127,9 @@ START_TEST(a_jit_map_is_followed_as_it_grows)
     assert_name(symbols, 0x3000, "unfinished");
     assert_name(symbols, 0x1081, "newer");
     assert_name(symbols, 0x1090, "first one");
+    append(path, "ffffffffffffff00 1000 wraps\n");
+    assert_name(symbols, UINT64_MAX, "wraps");
+    assert_name(symbols, 0x10, NULL);
 
     ck_assert_int_eq(truncate(path, 0), 0);
     append(path, "1000 10 rewritten\n");
