@@ -32,7 +32,7 @@ GENERATED_HEADERS :=
 .DELETE_ON_ERROR:
 all: $(BUILD)/ebs
 
-include $(wildcard */module.mk export/viewer/module.mk .ci/module.mk)
+include $(wildcard */module.mk export/viewer/module.mk tests/*/module.mk .ci/module.mk)
 
 $(BUILD)/ebs: $(CLI_OBJECTS) $(BUILD)/libebs.a
 	$(LINK)
