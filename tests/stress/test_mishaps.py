@@ -1,0 +1,192 @@
+"""What can befall ebs itself in mid-run."""
+
+import json
+import os
+import random
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from harness import CPUS, finish, needs_root, wait_until
+from storms import EVERY_FAULT, await_ready, await_recording, check_faults, end_storm
+
+
+@pytest.mark.parametrize("stacks", ["auto", "none"])
+def test_the_kernels_highest_rate(any_ebs, sessions, stacks):
+    rate = min(100000, int(Path("/proc/sys/kernel/perf_event_max_sample_rate").read_text()))
+    period = 10**9 // rate
+    options = ("--events", "cpu-clock", "--sample-after", period, "--stacks", stacks)
+    split = (any_ebs.workload("split"), 1, min(len(CPUS), 4))
+    run = sessions.spawn(any_ebs, any_ebs.path, "run", *options, "--", *split)
+    truth = json.loads(finish(run).stdout)
+    info = any_ebs.info()
+    (event,) = info["events"]
+    assert info["complete"] and event["samples"] > 0
+    assert event["counted"] > 0.9e9 * truth["cpu_s"]
+    assert event["estimated"] == event["samples"] * period
+    assert event["unsampled"] == max(event["counted"] - event["estimated"], 0)
+    assert (event["samples"] + info["lost_samples"]) * period <= 1.01 * event["counted"]
+    # A timer that cannot keep up skips its turn, so there is no sample to lose: ebs must say so.
+    told = " ".join(info["notices"])
+    assert ("disagree" in told) == (event["unsampled"] > 0.1 * event["counted"])
+    assert ("kernel dropped" in told) == (event["lost"] > info["lost_samples"])
+    assert ("throttled" in told) >= (event["throttles"] > 0)
+
+
+def test_a_flood_of_samples(any_ebs, sessions):
+    truth, _ = end_storm(sessions.launch(any_ebs, EVERY_FAULT, "steady", 200000))
+    check_faults(any_ebs, truth)
+
+
+@pytest.mark.parametrize("ends_meanwhile", [False, True])
+def test_stopped_for_5_seconds(any_ebs, sessions, ends_meanwhile):
+    run = sessions.launch(any_ebs, EVERY_FAULT, "steady", 100)
+    await_ready(run)
+    await_recording(run, any_ebs.folder / "r000.ebs")
+    run.send_signal(signal.SIGSTOP)
+    time.sleep(5)
+    if ends_meanwhile:
+        run.stdin.close()
+        run.stdin = None
+        truth = json.loads(run.stdout.readline())
+        run.send_signal(signal.SIGCONT)
+        finish(run)
+    else:
+        run.send_signal(signal.SIGCONT)
+        time.sleep(0.5)
+        truth, _ = end_storm(run)
+    info = check_faults(any_ebs, truth)
+    assert info["lost_samples"] > 0
+    assert sum(gap["records"] for gap in info["gaps"]) == info["lost"]
+
+
+def kill_and_check(ebs, run, path, seen_at):
+    killed_at = time.monotonic()
+    run.kill()
+    output = finish(run, -signal.SIGKILL).stdout
+    # Killed early, ebs has started nothing. A started application goes on to its end.
+    assert output or not path.exists()
+    assert not output or json.loads(output.splitlines()[-1])["faults"] > 0
+    if not path.exists():
+        return 0
+    info = ebs.info(path)
+    assert not info["complete"]
+    assert sum(ebs.shares(path, column="samples").values()) == info["samples"]
+    if seen_at:
+        assert info["sampling_end_s"] >= killed_at - seen_at - 2
+    return info["samples"]
+
+
+def test_killed_at_100_random_moments(ebs, sessions):
+    """Half of the moments fall in or near the start-up."""
+    moments = random.Random(7)
+    options = ("--events", "page-faults", "--sample-after", 3, "--stacks", "fp")
+    samples = 0
+    for round_number in range(25):
+        runs = []
+        for index in range(4):
+            path = ebs.folder / f"{round_number}-{index}.ebs"
+            run = sessions.launch(ebs, (*options, "-o", path), "steady", 3)
+            if index < 2:
+                time.sleep(moments.uniform(0, 0.06))
+                kill_and_check(ebs, run, path, None)
+            else:
+                await_recording(run, path)
+                runs.append((run, path, time.monotonic()))
+        for run in runs:
+            time.sleep(moments.uniform(0, 2.5 if round_number % 5 == 0 else 0.5))
+            samples += kill_and_check(ebs, *run)
+        sessions.check_nothing_is_left()
+    assert samples > 0
+    assert [path.name for path in ebs.folder.iterdir() if path.suffix != ".ebs"] == []
+
+
+def on_small_disk(ebs, prepare=":"):
+    """A wrapper that runs its command with 64 KiB at disk/, and copies out what is left there."""
+    if finish(ebs.spawn("unshare", "--mount", "true"), None).returncode:
+        pytest.skip("cannot make a mount namespace")
+    (ebs.folder / "disk").mkdir()
+    (ebs.folder / "kept").mkdir()
+    script = f"""mount -t tmpfs -o size=64k tmpfs disk || exit; {prepare}
+        "$@"; status=$?; cp -a disk/. kept; exit $status"""
+    return ("unshare", "--mount", "--propagation", "private", "sh", "-c", script, "sh")
+
+
+@needs_root
+def test_the_disk_fills_up(ebs, sessions):
+    options = (*EVERY_FAULT, "--stacks", "fp", "-o", "disk/full.ebs")
+    run = sessions.launch(ebs, options, "steady", 20, on_small_disk(ebs))
+    assert any("No space left" in line for line in run.stderr)
+    assert "storm" in sessions.left().values()
+    truth, _ = end_storm(run, 125)
+    info = ebs.info("kept/full.ebs")
+    assert not info["complete"] and truth["faults"] > 0
+    assert sum(ebs.shares("kept/full.ebs", column="samples").values()) == info["samples"]
+
+
+@needs_root
+def test_the_disk_is_full_from_the_start(ebs, sessions):
+    wrapper = on_small_disk(ebs, "echo earlier >disk/full.ebs; cat /dev/zero >disk/filler 2>&-")
+    ended = finish(sessions.launch(ebs, ("-o", "disk/full.ebs"), "steady", 1, wrapper), 125)
+    assert "No space left" in ended.stderr and not ended.stdout
+    assert sorted(path.name for path in (ebs.folder / "kept").iterdir()) == ["filler", "full.ebs"]
+    assert (ebs.folder / "kept/full.ebs").read_text() == "earlier\n"
+
+
+def test_a_limit_on_file_size(any_ebs, sessions):
+    """The kernel's SIGXFSZ is for ebs, and must not be passed on."""
+    options = (*EVERY_FAULT, "--stacks", "fp")
+    run = sessions.launch(any_ebs, options, "steady", 20, ("prlimit", "--fsize=20000"))
+    assert any("File too large" in line for line in run.stderr)
+    end_storm(run, 125)
+    assert not any_ebs.info()["complete"]
+
+
+def closed_pipe():
+    reader, writer = os.pipe()
+    os.close(reader)
+    return os.fdopen(writer, "w")
+
+
+def test_nobody_reads_the_summary(any_ebs, sessions):
+    with closed_pipe() as pipe:
+        options = (*EVERY_FAULT, "--duration", "0.5")
+        run = sessions.launch(any_ebs, options, "steady", 5, stderr=pipe)
+    await_recording(run, any_ebs.folder / "r000.ebs")
+    wait_until(lambda: any_ebs.info()["complete"])
+    time.sleep(0.3)
+    end_storm(run)
+    assert any_ebs.info()["stop_reason"] == "duration"
+
+
+def test_the_application_meets_a_closed_pipe_as_it_would_alone(any_ebs, sessions):
+    with closed_pipe() as pipe:
+        finish(
+            sessions.launch(any_ebs, EVERY_FAULT, "steady", 5, stdout=pipe), 128 + signal.SIGPIPE
+        )
+    check_faults(any_ebs, {"faults": 0})
+
+
+def test_the_results_pipe_is_closed(ebs, sessions):
+    reader, writer = os.pipe()
+    options = (*EVERY_FAULT, "-o", f"/dev/fd/{writer}")
+    run = sessions.launch(ebs, options, "steady", 5, pass_fds=[writer])
+    os.close(writer)
+    await_ready(run)
+    os.close(reader)
+    assert any("Broken pipe" in line for line in run.stderr)
+    end_storm(run, 125)
+
+
+@pytest.mark.parametrize(
+    "command", ["report", "info", "threads", "timeline", "switches", "export --format folded -o -"]
+)
+def test_nobody_reads_a_report(ebs, sessions, command):
+    finish(ebs.spawn(ebs.tool("make_result"), "-o", "r000.ebs"))
+    with closed_pipe() as pipe:
+        reader = sessions.spawn(
+            ebs, ebs.path, *command.split(), stdin=subprocess.DEVNULL, stdout=pipe
+        )
+    finish(reader, -signal.SIGPIPE)
