@@ -1,4 +1,4 @@
-"""`ebs diff` on results whose every sample is known. tests/unit/statistics.c has the error rates."""
+"""`ebs diff` on results whose every sample is known. Error rates: tests/unit/statistics.c."""
 
 import random
 
