@@ -61,7 +61,9 @@ def read_stacks(ebs, result="r.ebs"):
 
 def record(ebs, *command, options=(), **settings):
     """Returns the stacks, and the JSON lines that the command printed as one dictionary."""
-    output = ebs("run", "-o", "r.ebs", *options, "--", *command, **settings).stdout
+    output = ebs(
+        "run", "-o", "r.ebs", "--events", "cpu-clock", *options, "--", *command, **settings
+    ).stdout
     truth = {}
     for line in output.splitlines():
         if line.startswith("{"):

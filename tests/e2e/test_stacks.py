@@ -155,7 +155,8 @@ def test_programs_that_live_a_few_milliseconds(any_ebs):
     stacks, _ = record(any_ebs, "sh", "-c", script, options=["--sample-after", "250000"])
     assert_whole(through(stacks, "leaf"), "main", "plain", "recurse")
     in_loader = [stack for stack in stacks if stack.frames[-1].module.startswith("ld-linux")]
-    assert share(in_loader, lambda stack: stack.whole) >= 0.9, in_loader
+    # A new stack has pages that nothing has touched, and the kernel's copy ends at the first.
+    assert share(in_loader, lambda stack: stack.whole) >= 0.5, in_loader
 
 
 @pytest.mark.parametrize("change", ["rm program", "cp /bin/true new && mv new program"])

@@ -94,6 +94,7 @@ def test_a_planted_debug_link_is_not_followed(ebs, plant):
     assert "hidden" not in ebs.shares("r.ebs")
 
 
+@needs("dpkg")
 def test_the_c_librarys_debug_package(ebs):
     stacks, _ = record(ebs, build(ebs.folder, "program", PROGRAM))
     stack = next(stack for stack in through(stacks, "hidden") if stack.whole)
