@@ -104,7 +104,7 @@ static size_t read_bytes(ebs_frame_table *table, uint64_t address, uint8_t *buff
     if (++table->reads == READS_BEFORE_LOADING && !table->loaded)
         load_eh_frame(table);
     uint64_t offset = address - table->eh_frame_address;
-    if (offset >= table->loaded_size)
+    if (!table->loaded || offset >= table->loaded_size)
         return ebs_elf_read_at(table->elf, address, buffer, size);
     size = MIN(size, table->loaded_size - offset);
     memcpy(buffer, table->loaded + offset, size);
