@@ -2,8 +2,10 @@
 
 #include <errno.h>
 #include <glib.h>
+#include <linux/magic.h>
 #include <sched.h>
 #include <sys/resource.h>
+#include <sys/statfs.h>
 #include <unistd.h>
 
 #include "base/units.h"
@@ -61,10 +63,13 @@ char *ebs_advice_for_tracepoints(void)
     if (ebs_limit_privileged() && geteuid() == 0)
         return g_strdup("tracefs cannot be read or mounted here; mount it with `mount -t tracefs "
                         "nodev /sys/kernel/tracing`, or pass that folder to the container");
-    return g_strdup_printf("only root may read tracefs; %s, or run `sudo mount -o remount,mode=755 "
-                           "/sys/kernel/tracing` and `sudo sysctl kernel.perf_event_paranoid=%d`",
-                           geteuid() == 0 ? "give this container CAP_SYS_ADMIN" : "run ebs as root",
-                           PARANOIA_FOR_RAW_TRACEPOINTS);
+    struct statfs place;
+    bool mounted = statfs("/sys/kernel/tracing", &place) == 0 && place.f_type == TRACEFS_MAGIC;
+    return g_strdup_printf(
+        "only root may read tracefs; %s, or run `sudo mount %sgid=$(id -g),mode=750 "
+        "nodev /sys/kernel/tracing` and `sudo sysctl kernel.perf_event_paranoid=%d`",
+        geteuid() == 0 ? "give this container CAP_SYS_ADMIN" : "run ebs as root",
+        mounted ? "-o remount," : "-t tracefs -o ", PARANOIA_FOR_RAW_TRACEPOINTS);
 }
 
 char *ebs_advice_for_wakers(void)

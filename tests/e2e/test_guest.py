@@ -70,6 +70,9 @@ COMMANDS = {
         f"paranoid {level}": with_sysctl("perf_event_paranoid", level, f"as-user {DOCTOR}")
         for level in (0, 1, 2, 3)
     },
+    # Last, since it leaves the guest changed.
+    "remedy": f"""as-user ebs doctor | grep ' wakers:' | grep -o '`sudo [^`]*' | cut -c7- >steps
+        sed -i 's/$(id -g)/1000/' steps; sh -e steps >/dev/null; as-user {DOCTOR}""",
 }
 
 
@@ -140,6 +143,11 @@ def test_each_remedy_for_paranoia_is_the_least_that_works(ran, level):
         assert (found[name]["status"] == "ok") == (level <= needed)
         if needed < level and found[name]["status"] != "unknown":
             assert f"kernel.perf_event_paranoid={needed}`" in found[name]["remedy"]
+
+
+def test_the_remedy_for_wakers_works_as_printed(ran):
+    assert checks(ran["paranoid 2"])["wakers"]["status"] == "limited"
+    assert checks(ran["remedy"])["wakers"]["status"] == "ok"
 
 
 def test_run_gives_the_doctors_advice(ran):
