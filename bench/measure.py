@@ -1,0 +1,136 @@
+"""Runs commands, measures them, and prints each figure beside its peer's and its target."""
+
+import json
+import os
+import re
+import statistics
+import subprocess
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+SOURCE = Path(__file__).resolve().parents[1]
+BUILD = Path(os.environ.get("EBS_BUILD", SOURCE / "build"))
+EBS = BUILD / "ebs"
+MIB = 1 << 20
+NOBODY = 65534
+
+Command = Sequence[object]
+
+
+@dataclass
+class Cost:
+    wall_s: float
+    cpu_s: float  # of the process itself, without its children
+    children_cpu_s: float
+    peak_mib: float  # likewise its own; 0 unless asked for
+    stdout: str
+
+
+def peak_mib(pid: int) -> float:
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0
+
+
+def run(command: Command, memory: bool = False, keep_output: bool = False) -> Cost:
+    with open("stdout" if keep_output else os.devnull, "w") as out, open("stderr", "w") as errors:
+        started = time.monotonic()
+        process = subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.DEVNULL,
+            stdout=out,
+            stderr=errors,
+            env={**os.environ, "DEBUGINFOD_URLS": ""},
+        )
+    # It is left unreaped until its own CPU clock has been read: rusage includes the children.
+    peak = 0.0
+    while not os.waitid(
+        os.P_PID, process.pid, os.WEXITED | os.WNOWAIT | (os.WNOHANG if memory else 0)
+    ):
+        peak = max(peak, peak_mib(process.pid))
+        time.sleep(0.005)
+    wall_s = time.monotonic() - started
+    cpu_s = time.clock_gettime(~process.pid << 3 | 2)
+    _, process.returncode, usage = os.wait4(process.pid, 0)
+    if process.returncode:
+        raise RuntimeError(f"{command} failed: {Path('stderr').read_text()}")
+    printed = Path("stdout").read_text() if keep_output else ""
+    return Cost(wall_s, cpu_s, usage.ru_utime + usage.ru_stime - cpu_s, peak, printed)
+
+
+def interleave(rounds: int, *commands: Command, keep_output: bool = False) -> list[list[Cost]]:
+    """Each command's costs. The order turns every round, so that drift favours none."""
+    costs: list[list[Cost]] = [[] for _ in commands]
+    for turn in range(rounds):
+        for step in range(len(commands)):
+            index = (turn + step) % len(commands)
+            costs[index].append(run(commands[index], keep_output=keep_output))
+    return costs
+
+
+def median(costs: Sequence[Cost], figure: Callable[[Cost], float]) -> float:
+    return statistics.median(figure(cost) for cost in costs)
+
+
+def wall_ms(cost: Cost) -> float:
+    return 1000 * cost.wall_s
+
+
+def cpu_ms(cost: Cost) -> float:
+    return 1000 * cost.cpu_s
+
+
+def workload(name: str) -> Path:
+    return BUILD / "workloads" / name
+
+
+def ebs_run(*options: object, output: str = "bench.ebs") -> list[object]:
+    return [EBS, "run", "-o", output, *options]
+
+
+def perf_record(*options: object, output: str = "perf.data") -> list[object]:
+    return ["perf", "record", "--no-bpf-event", "-B", "-N", "-o", output, *options]
+
+
+def ebs_info(path: str = "bench.ebs") -> Any:
+    return json.loads(run([EBS, "info", "--format", "json", path], keep_output=True).stdout)
+
+
+def perf_count(kind: str, path: str = "perf.data") -> int:
+    stats = run(["perf", "report", "--stats", "-i", path], keep_output=True).stdout
+    found = re.search(rf"\b{kind} events:\s*(\d+)", stats)
+    return int(found[1]) if found else 0
+
+
+def size(path: str) -> int:
+    return Path(path).stat().st_size
+
+
+def number(value: float) -> str:
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+def heading(title: str) -> None:
+    print(f"\n### {title}\n\n| measure | ebs | perf | target | met |\n|---|---|---|---|---|")
+
+
+def row(measure: str, ours: str, peer: str = "", target: str = "", met: bool | None = None) -> None:
+    verdict = "" if met is None else "yes" if met else "**no**"
+    print(f"| {measure} | {ours} | {peer} | {target} | {verdict} |", flush=True)
+
+
+def versus(measure: str, ours: float, peer: float, share: int) -> None:
+    """The target is at most 1/`share` of the peer's figure."""
+    ratio = f"1/{number(peer / ours)}" if peer >= 2 * ours else f"{ours / peer:.2f}×"
+    target = f"1/{share:,}" if share > 1 else "1×"
+    row(measure, f"{number(ours)} ({ratio})", number(peer), target, ours * share <= peer)
+
+
+def at_most(measure: str, ours: float, limit: float) -> None:
+    row(measure, number(ours), "", f"≤ {number(limit)}" if limit else "0", ours <= limit)
+
+
+def at_least(measure: str, ours: float, limit: float) -> None:
+    row(measure, number(ours), "", f"≥ {number(limit)}", ours >= limit)

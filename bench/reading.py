@@ -1,0 +1,72 @@
+"""What reading costs, on large results."""
+
+import json
+import os
+
+from measure import (
+    BUILD,
+    EBS,
+    SOURCE,
+    at_most,
+    ebs_run,
+    heading,
+    number,
+    perf_count,
+    perf_record,
+    row,
+    run,
+    versus,
+    wall_ms,
+    workload,
+)
+
+MILLION = 1_000_000
+
+
+def make_result(path: str, *options: object) -> None:
+    run([BUILD / "tools/make_result", "-o", path, *options])
+
+
+def timelines() -> None:
+    heading("Reading 10 million switches")
+    game = ["taskset", "-c", min(os.sched_getaffinity(0)), workload("ping_pong"), 5 * MILLION]
+    run(ebs_run("--events", "none", "--no-wakers", "--", *game))
+    run(perf_record("--switch-events", "-e", "dummy", *game))
+    row("switches recorded by perf", "", number(perf_count("SWITCH") / 2))
+    peer = run(["perf", "script", "--show-switch-events"])
+    os.remove("perf.data")
+    for command in (["threads"], ["timeline", "--by", "thread"], ["timeline", "--by", "cpu"]):
+        ours = run([EBS, *command, "bench.ebs"], memory=True)
+        versus(f"`{' '.join(command)}`, ms", wall_ms(ours), wall_ms(peer), 5)
+        at_most("its memory, MiB", ours.peak_mib, 100)
+    moment = run([EBS, "timeline", "--at", "5s", "--interval", "100ms", "bench.ebs"])
+    row("`timeline --at`, 100 ms wide, ms", number(wall_ms(moment)))
+
+
+def exports() -> None:
+    heading("Exports and the page: 1 million samples and 1 million switches")
+    make_result("large.ebs", "--samples", MILLION, "--switches", MILLION)
+    make_result("quarter.ebs", "--samples", MILLION // 4, "--switches", MILLION // 4)
+    for kind in ("sqlite", "pprof", "folded", "perfetto", "html"):
+        quarter = run([EBS, "export", "--format", kind, "-o", f"out.{kind}", "quarter.ebs"])
+        whole = run(
+            [EBS, "export", "--format", kind, "-o", f"out.{kind}", "large.ebs"], memory=True
+        )
+        at_most(f"`{kind}`: memory, MiB", whole.peak_mib, 100)
+        row("time, s (and for a quarter of the size)", f"{whole.wall_s:.2f} ({quarter.wall_s:.2f})")
+    page = json.loads(run(["node", SOURCE / "bench/page.js", "out.html"], keep_output=True).stdout)
+    at_most("the page opens, ms", page["open_ms"]["median"], 3000)
+    at_most("and redraws (95th percentile), ms", page["redraw_ms"]["p95"], 50)
+
+
+def merging() -> None:
+    heading("Merging results of 10,000 samples each")
+    for count in (250, 1000):
+        os.mkdir(f"ranks{count}")
+        make_result(f"ranks{count}", "--ranks", count)
+        cost = run([EBS, "report", "--imbalance", f"ranks{count}"], memory=True)
+        row(
+            f"`report --imbalance` on {count:,}: time and CPU, s",
+            f"{cost.wall_s:.2f}, {cost.cpu_s:.2f}",
+        )
+    at_most("its memory, MiB", cost.peak_mib, 256)

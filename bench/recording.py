@@ -1,0 +1,186 @@
+"""What recording costs, beside perf record."""
+
+import json
+import math
+import os
+import shutil
+import statistics
+
+from measure import (
+    EBS,
+    NOBODY,
+    Command,
+    at_least,
+    at_most,
+    cpu_ms,
+    ebs_info,
+    ebs_run,
+    heading,
+    interleave,
+    median,
+    number,
+    perf_count,
+    perf_record,
+    row,
+    run,
+    size,
+    versus,
+    wall_ms,
+    workload,
+)
+from programs import real_programs, repeated, sqlite
+
+CPUS = len(os.sched_getaffinity(0))
+FLAT = ("--stacks", "none")
+PERF_RATE = ("-F", 1000)
+PERF_STACKS = (*PERF_RATE, "--call-graph", "dwarf,32768")
+
+
+def flat() -> None:
+    heading("Without stacks")
+    ours, peers = interleave(21, ebs_run(*FLAT, "--", "true"), perf_record(*PERF_RATE, "true"))
+    versus("start to finish on `true`, ms", median(ours, wall_ms), median(peers, wall_ms), 4)
+
+    ours, peers = interleave(3, ebs_run(*FLAT, "--", *sqlite()), perf_record(*PERF_RATE, *sqlite()))
+    ours_bytes = size("bench.ebs") / ebs_info()["samples"]
+    versus("bytes a sample, sqlite3", ours_bytes, size("perf.data") / perf_count("SAMPLE"), 5)
+    versus("collector's CPU, sqlite3, ms", median(ours, cpu_ms), median(peers, cpu_ms), 1)
+
+    busy = [workload("split"), 2, CPUS]
+    short = run(ebs_run(*FLAT, "--rate", 20000, "--", *busy), memory=True)
+    peer = run(perf_record("-F", 20000, *busy))
+    versus("collector's CPU at 20 kHz on every CPU, ms", cpu_ms(short), cpu_ms(peer), 1)
+    long = run(ebs_run(*FLAT, "--rate", 20000, "--", workload("split"), 20, CPUS), memory=True)
+    at_most("lost at 20 kHz on every CPU, in 20 s", ebs_info()["lost"], 0)
+    at_most("memory in that run, MiB", long.peak_mib, 32)
+    at_most("and over that of a run a tenth as long", long.peak_mib / short.peak_mib, 1.1)
+
+
+def switches() -> None:
+    heading("Context switches")
+    game = [workload("ping_pong"), 100_000]
+    quiet = ("--events", "none")
+    for place, prefix in [
+        ("one CPU", ["taskset", "-c", min(os.sched_getaffinity(0))]),
+        ("any CPU", []),
+    ]:
+        # The game's own CPU time is its length on one CPU, and leaves the profiler's start out.
+        timed: Command = [
+            "/usr/bin/time",
+            "-f",
+            "%e",
+            "-o",
+            "/dev/stdout",
+            *prefix,
+            "sh",
+            "-c",
+            '"$@" >/dev/null',
+            "sh",
+            *game,
+        ]
+        costs = interleave(
+            7,
+            timed,
+            ebs_run(*quiet, "--no-wakers", "--", *timed),
+            ebs_run(*quiet, "--", *timed, output="wakers.ebs"),
+            perf_record("--switch-events", "-e", "dummy", *timed),
+            keep_output=True,
+        )
+        alone, ours, wakers, peer = (
+            median(each, lambda cost: float(cost.stdout)) for each in costs
+        )
+        versus(f"ping-pong's slowdown on {place}, `--no-wakers`", ours / alone, peer / alone, 1)
+        row("the same with wakers", number(wakers / alone))
+        at_most(
+            "records lost, with and without wakers",
+            ebs_info()["lost"] + ebs_info("wakers.ebs")["lost"],
+            0,
+        )
+    threads = json.loads(
+        run([EBS, "threads", "--format", "json", "wakers.ebs"], keep_output=True).stdout
+    )
+    ours_bytes = size("wakers.ebs") / sum(thread["switches"] for thread in threads)
+    versus(
+        "bytes a switch, with wakers", ours_bytes, size("perf.data") / (perf_count("SWITCH") / 2), 5
+    )
+
+
+def stacks_of(name: str, program: Command) -> None:
+    (ours,), (peer,), _ = interleave(
+        1,
+        ebs_run("--", *program),
+        perf_record(*PERF_STACKS, *program),
+        perf_record(*PERF_STACKS, "-z", *program, output="packed.data"),
+    )
+    info = ebs_info()
+    ours_bytes = size("bench.ebs") / info["samples"]
+    at_least(f"**{name}**: whole stacks, %", 100 * info["complete_stacks"] / info["samples"], 99)
+    versus("bytes a sample", ours_bytes, size("perf.data") / perf_count("SAMPLE"), 1000)
+    versus(
+        "beside `perf record -z`",
+        ours_bytes,
+        size("packed.data") / perf_count("SAMPLE", "packed.data"),
+        40,
+    )
+    reports, peer_reports = interleave(
+        3, [EBS, "report", "bench.ebs"], ["perf", "report", "--no-inline", "--stdio"]
+    )
+    versus(
+        "CPU to record and report, ms",
+        cpu_ms(ours) + median(reports, cpu_ms),
+        cpu_ms(peer) + median(peer_reports, cpu_ms),
+        10,
+    )
+    versus("time to report, ms", median(reports, wall_ms), median(peer_reports, wall_ms), 20)
+    long = run(ebs_run("--", *repeated(program, math.ceil(11 / ours.wall_s))), memory=True)
+    at_most(
+        "collector's CPU in 10 s or more, % of the program's",
+        100 * long.cpu_s / long.children_cpu_s,
+        2,
+    )
+    at_most("collector's memory, MiB", long.peak_mib, 64)
+
+
+def lost_by_an_ordinary_user() -> int:
+    become: Command = []
+    os.makedirs("user", exist_ok=True)
+    if os.geteuid() == 0:
+        os.chown("user", NOBODY, NOBODY)
+        become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    ebs, split = shutil.copy(EBS, "user"), shutil.copy(workload("split"), "user")
+    run([*become, ebs, "run", "-o", "user/bench.ebs", "--", split, 5, CPUS])
+    return int(ebs_info("user/bench.ebs")["lost"])
+
+
+def stacks() -> None:
+    heading("With stacks")
+    for name, program in real_programs().items():
+        stacks_of(name, program)
+    fast = run(ebs_run("--rate", 5000, "--", workload("split"), 5, CPUS), memory=True)
+    at_most("**every CPU busy**: lost at 5 kHz", ebs_info()["lost"], 0)
+    at_most("collector's memory then, MiB", fast.peak_mib, 64)
+    at_most("lost at 1 kHz by an ordinary user", lost_by_an_ordinary_user(), 0)
+
+
+def slowdown() -> None:
+    heading("The application's slowdown")
+    rounds, student_t = 20, 2.093
+    timed = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null; } 2>&1', "bash", *sqlite()[:3]]
+    alone, *others = interleave(
+        rounds,
+        timed,
+        ebs_run(*FLAT, "--", *timed),
+        perf_record(*PERF_RATE, *timed),
+        ebs_run("--", *timed),
+        perf_record(*PERF_STACKS, *timed),
+        keep_output=True,
+    )
+    intervals = []
+    for costs in others:
+        changes = [
+            100 * (float(cost.stdout) / float(base.stdout) - 1) for cost, base in zip(costs, alone)
+        ]
+        half = student_t * statistics.stdev(changes) / math.sqrt(rounds)
+        intervals.append(f"{statistics.mean(changes):+.1f} ± {half:.1f}")
+    row("sqlite3 without stacks, %", intervals[0], intervals[1])
+    row("sqlite3 with stacks, %", intervals[2], intervals[3])

@@ -1,0 +1,34 @@
+"""bench/run.py [PART...]: measures ebs, and prints the tables of docs/performance.md."""
+
+import os
+import sys
+import tempfile
+
+import reading
+import recording
+
+PARTS = {
+    "flat": recording.flat,
+    "switches": recording.switches,
+    "stacks": recording.stacks,
+    "slowdown": recording.slowdown,
+    "timelines": reading.timelines,
+    "exports": reading.exports,
+    "merging": reading.merging,
+}
+
+
+def main() -> None:
+    names = sys.argv[1:] or list(PARTS)
+    if not set(names) <= set(PARTS):
+        sys.exit(f"the parts are: {' '.join(PARTS)}")
+    for name in names:
+        with tempfile.TemporaryDirectory(prefix="ebs-bench-") as folder:
+            os.chmod(folder, 0o755)
+            os.chdir(folder)
+            PARTS[name]()
+            os.chdir("/")
+
+
+if __name__ == "__main__":
+    main()
