@@ -1,0 +1,37 @@
+"""The manual's examples run, and its links and package lists hold."""
+
+import os
+import re
+import shutil
+
+import pytest
+from harness import SOURCE, finish
+
+PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+
+
+@pytest.mark.unsanitized
+@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/recording.md"])
+def test_the_examples_run(any_ebs, folder, page):
+    if "--cpus 0-1" in (SOURCE / page).read_text() and os.cpu_count() < 2:
+        pytest.skip("needs two CPUs")
+    shutil.copytree(SOURCE / "examples", folder / "examples")
+    blocks = re.findall(r"^```sh\n(.*?)^```", (SOURCE / page).read_text(), re.M | re.S)
+    assert blocks
+    path = f"{any_ebs.programs}:/usr/bin:/bin"
+    for block in blocks:
+        finish(any_ebs.spawn("sh", "-exc", block, env={"PATH": path}))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
+        assert (page.parent / target).exists(), target
+
+
+def test_the_readme_lists_every_page_and_build_package():
+    readme = (SOURCE / "README.md").read_text()
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
+    listed = re.search(r"^\| Debian \| `(.*)`", readme, re.M)[1].split()
+    needed = re.search(r"\[build\]\n(.*?)\n\n", (SOURCE / "packages.txt").read_text(), re.S)[1]
+    assert sorted(listed) == sorted(needed.split())
