@@ -50,6 +50,7 @@ typedef struct {
     bool mappings_lost; /* and not yet made up for */
     int64_t last_mapping_loss_ns;
     int64_t next_search_ns;
+    uint64_t searches; /* in mid-run, for threads that attaching may have missed */
 
     int64_t time_ns; /* records up to here have been read */
     int64_t next_flush_ns;

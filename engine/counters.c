@@ -216,7 +216,8 @@ static ebs_error *cover_task(ebs_counters *counters, ebs_task *task)
         int errnum = 0;
         if (needs_opening(group->current, task)) {
             errnum = cover(counters, group->current, task, is_on(counters, group));
-            counters->may_have_missed_forks |= group->role == EBS_GROUP_MAPPINGS && !errnum;
+            counters->may_have_missed_forks |=
+                group->role == EBS_GROUP_MAPPINGS && (!errnum || errnum == ESRCH);
         }
         bool forbidden = errnum == EACCES || errnum == EPERM;
         if (forbidden && g_hash_table_add(counters->forbidden, GINT_TO_POINTER(task->tid)))

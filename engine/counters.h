@@ -57,7 +57,10 @@ static inline const ebs_stream *ebs_counters_stream(const ebs_counters *counters
 }
 
 /* A task that has events of its own ignores those that it may have inherited as well. */
-static inline bool ebs_stream_is_echo(const ebs_stream *stream, const ebs_task *task)
+static inline bool ebs_stream_is_echo(const ebs_stream *stream, ebs_task *task)
 {
-    return stream->serial < task->coverage[stream->slot].serial;
+    /* Where its birth was lost, only its samples tell which opening is its latest. */
+    ebs_coverage *coverage = &task->coverage[stream->slot];
+    coverage->serial = MAX(coverage->serial, stream->serial);
+    return stream->serial < coverage->serial;
 }

@@ -57,16 +57,24 @@ static void add_threads_of(ebs_collector *collector, pid_t pid, bool covered)
     if (pid == getpid() && collector->plan->target != EBS_TARGET_MACHINE)
         return;
     /* Listed first and drained second, so that a thread with a fork record is known by then. */
+    unsigned count = ebs_proc_thread_count(pid);
     g_autoptr(GArray) tids = ebs_proc_threads(pid);
+    /* The kernel's list can stop short at a thread that is ending. */
+    bool missed = tids->len < count && tids->len < ebs_proc_thread_count(pid);
     ebs_collector_drain(collector);
     EBS_EACH(pid_t, tid, tids)
     {
         ebs_task_status status;
-        if (is_new(collector, *tid) &&
-            !g_hash_table_contains(collector->counters.forbidden, GINT_TO_POINTER(*tid)) &&
-            ebs_proc_status(*tid, &status) && status.state != 'Z' && status.state != 'X')
+        if (!is_new(collector, *tid) ||
+            g_hash_table_contains(collector->counters.forbidden, GINT_TO_POINTER(*tid)))
+            continue;
+        if (ebs_proc_status(*tid, &status) && status.state != 'Z' && status.state != 'X')
             add_found(collector, pid, *tid, &status, covered);
+        else /* it may have left a child */
+            missed |= *tid != pid;
     }
+    if (missed && !covered && collector->plan->target != EBS_TARGET_MACHINE)
+        collector->counters.may_have_missed_forks = true;
 }
 
 static void add_all(ebs_collector *collector, bool covered)
@@ -123,6 +131,10 @@ ebs_error *ebs_collector_attach(ebs_collector *collector)
             end_tasks(collector, counters->vanished);
         }
     } while (counters->may_have_missed_forks && ++round < MOST_ROUNDS);
+    if (counters->may_have_missed_forks)
+        ebs_notice(collector->plan->notices,
+                   "threads came and went faster than ebs could attach to them, so some may be "
+                   "left out; launch the application under ebs, or use --system-wide");
     if (collector->plan->target != EBS_TARGET_MACHINE)
         reload_mappings(collector);
     look_again(collector);
@@ -155,8 +167,10 @@ void ebs_collector_mend_tasks(ebs_collector *collector)
     if (collector->mappings_lost) {
         collector->mappings_lost = false;
         make_up_for_loss(collector);
-    } else {
+    } else if (collector->searches++ < MOST_ROUNDS) {
         add_all(collector, false);
+    } else {
+        collector->counters.may_have_missed_forks = false;
     }
     ebs_collector_drain(collector);
     collector->next_search_ns =

@@ -110,6 +110,13 @@ static GArray *list_numbers(const char *path)
     return numbers;
 }
 
+unsigned ebs_proc_thread_count(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    struct stat folder;
+    return proc_is_ours() && stat(path, &folder) == 0 ? (unsigned)MAX(folder.st_nlink, 2) - 2 : 0;
+}
+
 GArray *ebs_proc_threads(pid_t pid)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);

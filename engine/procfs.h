@@ -32,6 +32,7 @@ bool ebs_proc_in_pid_namespace(void);
 
 /* These give arrays of pid_t. */
 GArray *ebs_proc_threads(pid_t pid);
+unsigned ebs_proc_thread_count(pid_t pid);
 GArray *ebs_proc_processes(bool own_only);
 GArray *ebs_proc_family(const pid_t *roots, size_t count); /* and all their live descendants */
 
