@@ -2,14 +2,22 @@
 
 import json
 import os
+import select
 import signal
 import subprocess
 from pathlib import Path
 
+import pytest
 from harness import TIMEOUT_S, finish, wait_until
 
 # With every page fault a sample, the kernel's counter says exactly how many there should be.
-EVERY_FAULT = ("--events", "page-faults", "--sample-after", "1")
+EVERY_FAULT = ("--events", "page-faults", "--sample-after", "1", "--stacks", "fp")
+# Copied stacks strain ebs more. It then goes over to other events, and counts nothing in between.
+WITH_COPIES = (*EVERY_FAULT[:-1], "auto")
+
+with_and_without_copies = pytest.mark.parametrize(
+    "options", [WITH_COPIES, EVERY_FAULT], ids=["auto", "fp"]
+)
 
 
 def members(session):
@@ -59,6 +67,16 @@ def await_ready(process):
     assert os.read(process.stdout.fileno(), 6) == b"ready\n", process.communicate()[1]
 
 
+def await_error(process, words):
+    """ebs tells of its own failure at once, while the application runs on."""
+    told = b""
+    while words.encode() not in told:
+        assert select.select([process.stderr], [], [], TIMEOUT_S)[0], told
+        more = os.read(process.stderr.fileno(), 4096)
+        assert more, told
+        told += more
+
+
 def await_recording(process, path):
     """A result gets its name once sampling is on."""
     wait_until(lambda: path.exists() or process.poll() is not None, TIMEOUT_S)
@@ -67,8 +85,7 @@ def await_recording(process, path):
 
 def end_storm(process, status=0):
     """Ends the storm's input. It prints its truth only if all of its work went well."""
-    ended = finish(process, status)
-    return json.loads(ended.stdout.splitlines()[-1]), ended.stderr
+    return json.loads(finish(process, status).stdout.splitlines()[-1])
 
 
 def check_accounts(info):
@@ -80,12 +97,14 @@ def check_accounts(info):
     assert bool(info["lost"]) == any("were lost" in notice for notice in info["notices"])
 
 
-def check_faults(ebs, truth, *result):
+def check_faults(ebs, truth, options=EVERY_FAULT):
     """The same, and against the storm's own count. Returns the result's `info`."""
-    info = ebs.info(*result)
+    info = ebs.info()
     check_accounts(info)
+    if options == WITH_COPIES:
+        return info
     assert info["events"][0]["counted"] >= truth["faults"]
     if all(gap["kind"] != "mappings" for gap in info["gaps"]):
-        named = ebs.shares(*result, column="samples").get("take_faults", 0)
+        named = ebs.shares(column="samples").get("take_faults", 0)
         assert named + info["lost_samples"] >= truth["faults"]
     return info

@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 from harness import CPUS, finish, needs_root, wait_until
 from storms import EVERY_FAULT, await_ready, await_recording, check_faults, end_storm
+from storms import WITH_COPIES, await_error, with_and_without_copies
 
 
 @pytest.mark.parametrize("stacks", ["auto", "none"])
@@ -35,14 +36,16 @@ def test_the_kernels_highest_rate(any_ebs, sessions, stacks):
     assert ("throttled" in told) >= (event["throttles"] > 0)
 
 
-def test_a_flood_of_samples(any_ebs, sessions):
-    truth, _ = end_storm(sessions.launch(any_ebs, EVERY_FAULT, "steady", 200000))
-    check_faults(any_ebs, truth)
+@with_and_without_copies
+def test_a_flood_of_samples(any_ebs, sessions, options):
+    truth = end_storm(sessions.launch(any_ebs, options, "steady", 200000))
+    check_faults(any_ebs, truth, options)
 
 
 @pytest.mark.parametrize("ends_meanwhile", [False, True])
 def test_stopped_for_5_seconds(any_ebs, sessions, ends_meanwhile):
-    run = sessions.launch(any_ebs, EVERY_FAULT, "steady", 100)
+    options = EVERY_FAULT if ends_meanwhile else WITH_COPIES
+    run = sessions.launch(any_ebs, options, "steady", 300)
     await_ready(run)
     await_recording(run, any_ebs.folder / "r000.ebs")
     run.send_signal(signal.SIGSTOP)
@@ -56,8 +59,8 @@ def test_stopped_for_5_seconds(any_ebs, sessions, ends_meanwhile):
     else:
         run.send_signal(signal.SIGCONT)
         time.sleep(0.5)
-        truth, _ = end_storm(run)
-    info = check_faults(any_ebs, truth)
+        truth = end_storm(run)
+    info = check_faults(any_ebs, truth, options)
     assert info["lost_samples"] > 0
     assert sum(gap["records"] for gap in info["gaps"]) == info["lost"]
 
@@ -116,11 +119,11 @@ def on_small_disk(ebs, prepare=":"):
 
 @needs_root
 def test_the_disk_fills_up(ebs, sessions):
-    options = (*EVERY_FAULT, "--stacks", "fp", "-o", "disk/full.ebs")
+    options = (*EVERY_FAULT, "-o", "disk/full.ebs")
     run = sessions.launch(ebs, options, "steady", 20, on_small_disk(ebs))
-    assert any("No space left" in line for line in run.stderr)
+    await_error(run, "No space left")
     assert "storm" in sessions.left().values()
-    truth, _ = end_storm(run, 125)
+    truth = end_storm(run, 125)
     info = ebs.info("kept/full.ebs")
     assert not info["complete"] and truth["faults"] > 0
     assert sum(ebs.shares("kept/full.ebs", column="samples").values()) == info["samples"]
@@ -137,9 +140,8 @@ def test_the_disk_is_full_from_the_start(ebs, sessions):
 
 def test_a_limit_on_file_size(any_ebs, sessions):
     """The kernel's SIGXFSZ is for ebs, and must not be passed on."""
-    options = (*EVERY_FAULT, "--stacks", "fp")
-    run = sessions.launch(any_ebs, options, "steady", 20, ("prlimit", "--fsize=20000"))
-    assert any("File too large" in line for line in run.stderr)
+    run = sessions.launch(any_ebs, EVERY_FAULT, "steady", 20, ("prlimit", "--fsize=20000"))
+    await_error(run, "File too large")
     end_storm(run, 125)
     assert not any_ebs.info()["complete"]
 
@@ -176,7 +178,7 @@ def test_the_results_pipe_is_closed(ebs, sessions):
     os.close(writer)
     await_ready(run)
     os.close(reader)
-    assert any("Broken pipe" in line for line in run.stderr)
+    await_error(run, "Broken pipe")
     end_storm(run, 125)
 
 

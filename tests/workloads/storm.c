@@ -1,7 +1,7 @@
 /* storm MODE NUMBER: hard cases for the collector, all of which take page faults in known numbers.
  *   processes N  N short processes, a few at a time; each hundredth calls exec
  *   threads N    N threads that are all alive at once
- *   churn N      N chains, in which each thread starts the next and ends
+ *   churn N      N chains, in which each thread starts the next after a millisecond, and ends
  *   steady N     N faults each millisecond or so
  * It prints "ready" once it is under way, and goes on until its input ends. Live threads take their
  * faults only then. */
@@ -88,6 +88,7 @@ static void *wait_then_fault(void *unused)
 static void *fault_then_hand_on(void *unused)
 {
     take_faults(FAULTS_EACH);
+    sleep_seconds(0.001);
     if (over)
         sem_post(&done);
     else
