@@ -172,6 +172,24 @@ static bool step_by_frame_pointer(walk *state)
     return true;
 }
 
+/* On arm64 a function with no rules may have no frame either, as in the vDSO. A link register that
+ * points into another mapping cannot be left over from a call that this function made. */
+static bool step_by_link_register(walk *state)
+{
+    ebs_registers *registers = &state->registers;
+    if (EBS_CALL_PUSHES || !state->interrupted || !last_code(state))
+        return false;
+    uint64_t link = ebs_plain_address(registers->values[EBS_RA]);
+    uint64_t saved_link;
+    if (find_code(state, link - 1) == last_code(state) || !is_credible_return(state, link) ||
+        !ebs_stack_read(&state->stack, registers->values[EBS_FP] + 8, &saved_link) ||
+        ebs_plain_address(saved_link) == link)
+        return false;
+    registers->known &= UINT32_C(1) << EBS_FP;
+    registers->pc = link;
+    return true;
+}
+
 static bool step_by_general_rule(walk *state, bool *interrupted)
 {
     const ebs_unwound_frame *frame = &state->frames[state->depth - 1];
@@ -220,7 +238,7 @@ static bool add_caller(walk *state)
         stepped = interrupted = step_through_signal(state);
         break;
     default:
-        stepped = step_by_frame_pointer(state);
+        stepped = step_by_link_register(state) || step_by_frame_pointer(state);
     }
     if (!stepped)
         return false;

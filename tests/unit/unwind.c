@@ -89,7 +89,7 @@ static void take_snapshots(void)
     backtrace(snapshots[0].truth, DEPTH); /* loads libgcc, which a handler must not do */
     sigaction(SIGPROF, &(struct sigaction){.sa_sigaction = take_snapshot, .sa_flags = SA_SIGINFO},
               NULL);
-    signal(SIGUSR1, sort_in_handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = sort_in_handler}, NULL);
     setitimer(ITIMER_PROF, &(struct itimerval){{0, 1000}, {0, 1000}}, NULL);
     sort_until_taken(SAMPLES / 2);
     raise(SIGUSR1);

@@ -76,7 +76,7 @@ static DISTINCT void handler(int signal)
 
 static DISTINCT void in_signal(void)
 {
-    signal(SIGUSR1, handler);
+    sigaction(SIGUSR1, &(struct sigaction){.sa_handler = handler}, NULL);
     raise(SIGUSR1);
 }
 
