@@ -45,8 +45,19 @@ def timelines() -> None:
 
 def exports() -> None:
     heading("Exports and the page: 1 million samples and 1 million switches")
-    make_result("large.ebs", "--samples", MILLION, "--switches", MILLION)
-    make_result("quarter.ebs", "--samples", MILLION // 4, "--switches", MILLION // 4)
+    shape = (
+        "--threads",
+        32,
+        "--cpus",
+        8,
+        "--functions",
+        5000,
+        "--stacks",
+        50000,
+        "--switch-stacks",
+    )
+    make_result("large.ebs", *shape, "--samples", MILLION, "--switches", MILLION)
+    make_result("quarter.ebs", *shape, "--samples", MILLION // 4, "--switches", MILLION // 4)
     for kind in ("sqlite", "pprof", "folded", "perfetto", "html"):
         quarter = run([EBS, "export", "--format", kind, "-o", f"out.{kind}", "quarter.ebs"])
         whole = run(

@@ -9,7 +9,9 @@ import statistics
 from measure import (
     EBS,
     NOBODY,
+    BUILD,
     Command,
+    Cost,
     at_least,
     at_most,
     cpu_ms,
@@ -56,6 +58,11 @@ def flat() -> None:
     at_most("and over that of a run a tenth as long", long.peak_mib / short.peak_mib, 1.1)
 
 
+def game_length(cost: Cost) -> float:
+    """By the game's own clock, which leaves the profiler's start and end out."""
+    return float(json.loads(cost.stdout)["wall_s"])
+
+
 def switches() -> None:
     heading("Context switches")
     game = [workload("ping_pong"), 100_000]
@@ -64,20 +71,7 @@ def switches() -> None:
         ("one CPU", ["taskset", "-c", min(os.sched_getaffinity(0))]),
         ("any CPU", []),
     ]:
-        # The game's own CPU time is its length on one CPU, and leaves the profiler's start out.
-        timed: Command = [
-            "/usr/bin/time",
-            "-f",
-            "%e",
-            "-o",
-            "/dev/stdout",
-            *prefix,
-            "sh",
-            "-c",
-            '"$@" >/dev/null',
-            "sh",
-            *game,
-        ]
+        timed: Command = [*prefix, *game]
         costs = interleave(
             7,
             timed,
@@ -86,9 +80,7 @@ def switches() -> None:
             perf_record("--switch-events", "-e", "dummy", *timed),
             keep_output=True,
         )
-        alone, ours, wakers, peer = (
-            median(each, lambda cost: float(cost.stdout)) for each in costs
-        )
+        alone, ours, wakers, peer = (median(each, game_length) for each in costs)
         versus(f"ping-pong's slowdown on {place}, `--no-wakers`", ours / alone, peer / alone, 1)
         row("the same with wakers", number(wakers / alone))
         at_most(
@@ -184,3 +176,21 @@ def slowdown() -> None:
         intervals.append(f"{statistics.mean(changes):+.1f} ± {half:.1f}")
     row("sqlite3 without stacks, %", intervals[0], intervals[1])
     row("sqlite3 with stacks, %", intervals[2], intervals[3])
+
+
+def replay() -> None:
+    heading("CPUs that one reader can serve at 1 kHz")
+    program = repeated(sqlite(), 3)
+    for label, options, target in [("without stacks", FLAT, 256), ("with stacks", (), 64)]:
+        command = [
+            BUILD / "tools/replay",
+            "--claim",
+            target,
+            "--duration",
+            "2s",
+            *options,
+            "--",
+            *program,
+        ]
+        figures = json.loads(run(command, keep_output=True).stdout.splitlines()[-1])
+        at_least(f"sqlite3 {label}", figures["cpus_served_at_1khz"], target)

@@ -12,6 +12,7 @@ PARTS = {
     "switches": recording.switches,
     "stacks": recording.stacks,
     "slowdown": recording.slowdown,
+    "replay": recording.replay,
     "timelines": reading.timelines,
     "exports": reading.exports,
     "merging": reading.merging,
