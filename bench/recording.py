@@ -67,11 +67,8 @@ def switches() -> None:
     heading("Context switches")
     game = [workload("ping_pong"), 100_000]
     quiet = ("--events", "none")
-    for place, prefix in [
-        ("one CPU", ["taskset", "-c", min(os.sched_getaffinity(0))]),
-        ("any CPU", []),
-    ]:
-        timed: Command = [*prefix, *game]
+    pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), *game]
+    for place, timed in [("one CPU", pinned), ("any CPU", game)]:
         costs = interleave(
             7,
             timed,
