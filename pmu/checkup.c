@@ -56,7 +56,7 @@ static int this_cpu(void)
 static bool anything_opens(void)
 {
     struct perf_event_attr dummy = ebs_counter_dummy();
-    return !ebs_limit_filtered() && ebs_counter_probe(&dummy, 0, -1) == 0;
+    return ebs_counter_probe(&dummy, 0, -1) == 0;
 }
 
 static ebs_check check_seccomp(void)

@@ -5,11 +5,15 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#include "pmu/limits.h"
+
 /* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
 #define FORMAT_LOST (1U << 4)
 
 int ebs_counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
 {
+    if (ebs_limit_filtered()) /* the filter may be one that kills */
+        return -EPERM;
     struct perf_event_attr full = *attr;
     full.size = sizeof full;
     full.read_format =

@@ -66,7 +66,7 @@ def test_the_watchdog_holds_a_counter_only_if_there_is_one(ebs, pmus, watchdog, 
     assert ("no hardware PMU" in checks["hardware-pmu"]["finding"]) == (pmus != sysfs.ZEN)
 
 
-@pytest.mark.parametrize("answer", ["eperm", "enosys"])
+@pytest.mark.parametrize("answer", ["eperm", "enosys", "kill"])
 def test_run_gives_the_same_advice_under_a_filter(any_ebs, answer):
     prefix = [any_ebs.tool("without_perf"), answer]
     remedy = doctor(any_ebs, prefix=prefix, status=1)["seccomp"]["remedy"]
