@@ -88,7 +88,7 @@ static void print_event(const ebs_catalog_entry *entry, void *list)
 static bool opens(const char *name)
 {
     g_autoptr(GPtrArray) events = ebs_events_new();
-    g_autoptr(ebs_error) unknown = ebs_event_encode(name, events);
+    ebs_error_free(ebs_event_encode(name, events));
     for (guint i = 0; i < events->len; i++) {
         g_autoptr(ebs_error) error = ebs_event_try(events->pdata[i], false);
         if (!error)

@@ -3,7 +3,7 @@
 #include "base/units.h"
 
 /* No record tells of a stranger's exit or exec, so /proc is asked again after this long. */
-#define TRUST_NS (250 * EBS_MS)
+#define TRUST_NS EBS_SECOND
 enum {
     MOST_STRANGERS = 16384
 };

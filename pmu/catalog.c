@@ -68,7 +68,7 @@ static char *limits_of(const ebs_event *event)
 static void show(search *state, const char *name, const char *description)
 {
     g_autoptr(GPtrArray) events = ebs_events_new();
-    g_autoptr(ebs_error) unknown = ebs_event_encode(name, events);
+    ebs_error_free(ebs_event_encode(name, events));
     for (guint i = 0; i < events->len; i++) {
         ebs_event *event = events->pdata[i];
         g_autoptr(ebs_error) error = try_event(state, event);
@@ -93,7 +93,7 @@ void ebs_catalog_search(const char *pattern, ebs_catalog_visitor *visit, void *c
 
     /* While one event stays open, the kernel does not set the PMU up afresh for each. */
     struct perf_event_attr idle = {.disabled = 1, .exclude_kernel = 1, .exclude_hv = 1};
-    ebs_autoclose int held = ebs_counter_open(&idle, 0, -1, -1);
+    ebs_autoclose int held G_GNUC_UNUSED = ebs_counter_open(&idle, 0, -1, -1);
     g_autofree char *spelt = pattern ? folded(pattern) : NULL;
     if (pattern && !g_hash_table_contains(seen, spelt))
         show(&state, pattern, "");

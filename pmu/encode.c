@@ -162,7 +162,7 @@ static bool encode_table_name_on_core(const ebs_spelling *spelling, GPtrArray *e
     if (!ebs_core_pmu_named(spelling->pmu) || !ebs_tables_have(spelling->body))
         return false;
     g_autoptr(GPtrArray) all = ebs_events_new();
-    g_autoptr(ebs_error) error = encode_from_tables(spelling, all);
+    ebs_error_free(encode_from_tables(spelling, all));
     for (guint i = 0; i < all->len; i++) {
         if (g_strcmp0(((ebs_event *)all->pdata[i])->pmu, spelling->pmu) == 0) {
             g_ptr_array_add(events, g_ptr_array_steal_index(all, i));
