@@ -126,7 +126,7 @@ static bool has_symbols(const ebs_elf *elf)
 static ebs_elf *find_vdso(const ebs_module *module)
 {
     g_autoptr(ebs_elf) vdso = NULL;
-    g_autoptr(ebs_error) error = ebs_elf_open_vdso(&vdso);
+    ebs_error_free(ebs_elf_open_vdso(&vdso));
     return vdso && g_str_equal(vdso->build_id, module->build_id) ? g_steal_pointer(&vdso) : NULL;
 }
 

@@ -237,7 +237,7 @@ size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32
     uint64_t address = ebs_result_frame(result, frame)->address;
     const ebs_function *function =
         ebs_result_function(result, ebs_result_frame(result, frame)->function);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&locator->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&locator->lock);
     binary *file = binary_of(locator, ebs_result_module(result, function->module));
     size_t count = find_places(locator, file, address, detail == EBS_LOCATE_LINES, places);
 

@@ -50,7 +50,7 @@ ebs_elf *ebs_debuginfod_find(ebs_debuginfod_part part, const char *build_id)
 {
     if (!ebs_build_id_is_valid(build_id) || !is_ready())
         return NULL;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client_lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&client_lock);
     g_autofree char *found = NULL;
     int fd = library.find[part](library.client, build_id, 0, &found);
     if (fd < 0)
@@ -63,7 +63,7 @@ char *ebs_debuginfod_find_source(const char *build_id, const char *path)
 {
     if (!ebs_build_id_is_valid(build_id) || !g_path_is_absolute(path) || !is_ready())
         return NULL;
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&client_lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&client_lock);
     char *found = NULL;
     int fd = library.find_source(library.client, build_id, 0, path, &found);
     if (fd < 0)

@@ -244,7 +244,7 @@ ebs_elf *ebs_elf_adopt(int fd, const char *path)
     if (fd < 0)
         return NULL;
     ebs_elf *elf = NULL;
-    g_autoptr(ebs_error) error = ebs_elf_open(fd, path, &elf);
+    ebs_error_free(ebs_elf_open(fd, path, &elf));
     if (elf)
         elf->owns_fd = true;
     else

@@ -132,7 +132,7 @@ static bool step_by_offsets(walk *state)
     uint64_t return_address = registers->values[EBS_RA];
     if (saved[EBS_PRESERVED_RA]
             ? !ebs_stack_read(&state->stack, cfa + 8 * saved[EBS_PRESERVED_RA], &return_address)
-            : EBS_CALL_PUSHES || !state->interrupted)
+            : EBS_CALL_PUSHES > 0 || !state->interrupted)
         return false;
 
     for (size_t i = 0; i < EBS_PRESERVED_RA; i++) {
@@ -177,7 +177,7 @@ static bool step_by_frame_pointer(walk *state)
 static bool step_by_link_register(walk *state)
 {
     ebs_registers *registers = &state->registers;
-    if (EBS_CALL_PUSHES || !state->interrupted || !last_code(state))
+    if (EBS_CALL_PUSHES > 0 || !state->interrupted || !last_code(state))
         return false;
     uint64_t link = ebs_plain_address(registers->values[EBS_RA]);
     uint64_t saved_link;
