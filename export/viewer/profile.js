@@ -64,36 +64,44 @@ export class Profile {
       self[node] += weight;
       counts[node] += count;
     });
-    const total = self.slice();
-    for (let node = total.length - 1; node > ROOT; node--)
+    const [total, totalCounts] = [self.slice(), counts.slice()];
+    for (let node = total.length - 1; node > ROOT; node--) {
       total[stacks.parent[node]] += total[node];
+      totalCounts[stacks.parent[node]] += totalCounts[node];
+    }
     this.stacks = stacks;
     this.event = schedule.recording.events[event];
     this.self = self;
     this.total = total;
     this.counts = counts;
+    this.totalCounts = totalCounts;
     this.whole = total[ROOT];
     this.count = sumOf(counts);
   }
 
-  /** Self, total and samples for each function or module. @param {"function" | "module"} by */
+  /** Self, total and their samples for each function or module. @param {"function" | "module"} by */
   flat(by) {
     const { functions, modules, moduleOf, func, order, ends } = this.stacks;
     const size = (by === "module" ? modules : functions).length;
-    const [self, total, counts, until] = [0, 0, 0, 0].map(() => new Float64Array(size));
+    const [self, total, counts, totalCounts, until] = [0, 0, 0, 0, 0].map(
+      () => new Float64Array(size),
+    );
     for (let place = 1; place < order.length; place++) {
       const node = order[place];
       const key = by === "module" ? moduleOf[func[node]] : func[node];
       self[key] += this.self[node];
       counts[key] += this.counts[node];
       // A marker such as [truncated] calls nothing.
-      if (functions[func[node]].kind === "marker") total[key] += this.self[node];
-      else if (place >= until[key]) {
+      if (functions[func[node]].kind === "marker") {
+        total[key] += this.self[node];
+        totalCounts[key] += this.counts[node];
+      } else if (place >= until[key]) {
         total[key] += this.total[node];
+        totalCounts[key] += this.totalCounts[node];
         until[key] = ends[node];
       }
     }
-    return { self, total, counts };
+    return { self, total, counts, totalCounts };
   }
 
   /** The weight of the stacks that hold a matching function. @param {Uint8Array} matches */

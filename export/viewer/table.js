@@ -12,7 +12,10 @@ import { STATE_NAMES, resultName } from "viewer/recording.js";
 import { scanWeights } from "viewer/weights.js";
 
 /** @typedef {{schedule: Schedule, filter: Filter, profile: (event: number) => Profile}} Source */
-/** @typedef {{self: Float64Array, total?: Float64Array, counts: Float64Array, whole: number}} Sums */
+/** @typedef {{self: Float64Array, total?: Float64Array, counts: Float64Array, totalCounts?: Float64Array, whole: number}} Sums */
+
+// As EBS_FEWEST_RATIO_SAMPLES, so that a ratio is empty where `ebs report` leaves it so.
+const FEWEST_RATIO_SAMPLES = 20;
 
 /**
  * A way to group weights. Each row is a number below `names.length`.
@@ -125,8 +128,13 @@ function ratioColumns({ ratios }, sums) {
     /** @type {const} */ (["self", "total"]).flatMap((part) => {
       const [above, below] = [sums.get(of)?.[part], sums.get(per)?.[part]];
       if (!above || !below) return [];
-      const value = (/** @type {number} */ row) => (below[row] ? above[row] / below[row] : NaN);
-      const content = (/** @type {number} */ row) => [below[row] ? quotient(value(row)) : "–"];
+      const samples = [of, per].map(
+        (event) => sums.get(event)?.[part === "self" ? "counts" : "totalCounts"],
+      );
+      const known = (/** @type {number} */ row) =>
+        samples.every((counts) => counts && counts[row] >= FEWEST_RATIO_SAMPLES);
+      const value = (/** @type {number} */ row) => (known(row) ? above[row] / below[row] : NaN);
+      const content = (/** @type {number} */ row) => [known(row) ? quotient(value(row)) : "–"];
       const title = part === "self" ? "Self" : "Total";
       return [{ key: `${part}:${name}`, title, group: name, kind: "number", value, content }];
     }),

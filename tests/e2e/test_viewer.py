@@ -250,9 +250,18 @@ def test_the_table_sorts_by_events_and_ratios(browser, made):
         for falling in (True, False):
             browser("click", f'#grid-head [data-column="{column}"] button')
             values = [row[column] for row in browser.rows()]
-            assert values == sorted(values, reverse=falling) and len(set(values)) > 10
-    ratios = made.shares("--event", "ns_per_fault", column="total")
-    assert {row["name"]: row[column] for row in browser.rows()} == approx(ratios)
+            known = [value for value in values if value is not None]
+            assert values[: len(known)] == sorted(known, reverse=falling) and len(set(known)) > 10
+
+
+@pytest.mark.parametrize("part", ["self", "total"])
+def test_a_ratio_of_few_samples_is_empty_as_in_report(browser, made, part):
+    browser.open(made.page, "tab=table&range=0,0.5", viewport=TALL)
+    rows = made.json("report", "--event", "ns_per_fault", "--to", "0.5")
+    ratios = {row["function"]: row[part] for row in rows}
+    shown = {row["name"]: row[f"{part}:ns_per_fault"] for row in browser.rows()}
+    assert shown == approx({name: ratios.get(name) for name in shown})
+    assert None in shown.values() and any(shown.values())
 
 
 def test_the_flame_graph_searches_and_zooms(browser, made):
