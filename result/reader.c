@@ -101,8 +101,33 @@ ebs_error *ebs_result_peek(const char *path, ebs_setup **setup)
     return NULL;
 }
 
+static int compare_gaps(const void *a, const void *b)
+{
+    int64_t first = ((const ebs_gap *)a)->start_ns, second = ((const ebs_gap *)b)->start_ns;
+    return (first > second) - (first < second);
+}
+
+/* Every scan meets a damaged chunk anew, but it is one gap. */
+static void mark_switches_lost(ebs_result *result, int64_t start_ns, int64_t end_ns)
+{
+    for (guint i = 0; i < result->gaps->len; i++) {
+        const ebs_gap *gap = &g_array_index(result->gaps, ebs_gap, i);
+        if (gap->kind == EBS_LOST_SWITCHES && !gap->records && gap->start_ns == start_ns &&
+            gap->end_ns == end_ns)
+            return;
+    }
+    const GArray *cpus = result->setup->online_cpus;
+    for (guint i = 0; i < cpus->len; i++) {
+        ebs_gap gap = {EBS_LOST_SWITCHES, g_array_index(cpus, int, i), start_ns, end_ns, 0};
+        g_array_append_val(result->gaps, gap);
+    }
+    g_array_sort(result->gaps, compare_gaps);
+}
+
 void ebs_result_skip_chunk(ebs_result *result, const ebs_chunk *chunk)
 {
+    if (chunk->kind == EBS_CHUNK_SWITCHES)
+        mark_switches_lost(result, chunk->first_ns, chunk->last_ns);
     result->complete = false;
     ebs_notice(
         result->warnings,
@@ -110,16 +135,6 @@ void ebs_result_skip_chunk(ebs_result *result, const ebs_chunk *chunk)
         ") and were skipped",
         chunk->kind == EBS_CHUNK_SAMPLES ? "samples" : "switches", ebs_seconds(chunk->first_ns),
         ebs_seconds(chunk->last_ns), chunk->offset);
-}
-
-static void mark_switches_lost(ebs_result *result, int64_t since_ns)
-{
-    const GArray *cpus = result->setup->online_cpus;
-    for (guint i = 0; i < cpus->len; i++) {
-        ebs_gap gap = {EBS_LOST_SWITCHES, g_array_index(cpus, int, i), since_ns,
-                       result->totals.time_ns, 0};
-        g_array_append_val(result->gaps, gap);
-    }
 }
 
 /* Loads the tables and lists the other chunks. Later tables build on earlier ones, so damage to
@@ -150,7 +165,7 @@ static void read_chunks(ebs_result *result, ebs_unpacker *unpacker, uint64_t off
         offset = ebs_chunk_end(&chunk);
     }
     if (file->switches_follow)
-        mark_switches_lost(result, batch_start_ns);
+        mark_switches_lost(result, batch_start_ns, result->totals.time_ns);
 
     ebs_stop_reason reason = result->totals.stop_reason;
     result->complete = reason != EBS_STOP_NOT_YET && reason != EBS_STOP_ERROR;
@@ -186,12 +201,6 @@ static void label_threads(ebs_result *result)
             thread->label = g_string_chunk_insert(result->file->strings, label);
         }
     }
-}
-
-static int compare_gaps(const void *a, const void *b)
-{
-    int64_t first = ((const ebs_gap *)a)->start_ns, second = ((const ebs_gap *)b)->start_ns;
-    return (first > second) - (first < second);
 }
 
 static uint32_t root_of(const ebs_result *result, uint32_t stack)

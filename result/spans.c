@@ -198,18 +198,31 @@ static void apply(const scan *s, const ebs_transition *transition)
     open->open = transition->kind != EBS_EXITED && transition->kind != EBS_LEFT_RECORD;
 }
 
+static void doubt_thread(const scan *s, uint32_t id, int64_t time_ns)
+{
+    ebs_transition doubt = {
+        .time_ns = time_ns, .thread = id, .stack = EBS_NONE, .cpu = -1, .kind = EBS_FOUND_UNKNOWN};
+    apply(s, &doubt);
+}
+
 /* After a damaged chunk, each thread is unknown until its next transition. */
 static void doubt_all(const scan *s, const ebs_chunk *chunk)
 {
+    for (guint id = 0; id < s->result->threads->len; id++)
+        if (s->threads[id].open)
+            doubt_thread(s, id, chunk->first_ns);
+}
+
+/* So is one whose first transition was among those missing after `read_ns`. */
+static void doubt_newcomers(const scan *s, int64_t read_ns, int64_t missing_until_ns)
+{
     for (guint id = 0; id < s->result->threads->len; id++) {
-        if (s->threads[id].open) {
-            ebs_transition doubt = {.time_ns = chunk->first_ns,
-                                    .thread = id,
-                                    .stack = EBS_NONE,
-                                    .cpu = -1,
-                                    .kind = EBS_FOUND_UNKNOWN};
-            apply(s, &doubt);
-        }
+        const ebs_thread *thread = ebs_result_thread(s->result, id);
+        int64_t first_ns = MAX(thread->start_ns, s->result->sampling_start_ns);
+        bool gone = thread->end_ns != EBS_NO_TIME && thread->end_ns <= first_ns;
+        if (!s->threads[id].open && !thread->foreign && thread->tid != 0 && !gone &&
+            first_ns > read_ns && first_ns <= missing_until_ns)
+            doubt_thread(s, id, first_ns);
     }
 }
 
@@ -262,6 +275,7 @@ void ebs_result_scan_spans(ebs_result *result, int64_t from_ns, int64_t to_ns, e
     g_auto(ebs_unpacker) unpacker = {0};
     g_autoptr(GArray) transitions = g_array_new(FALSE, FALSE, sizeof(ebs_transition));
     int64_t finish_from_ns = ends == EBS_SPANS_BEGUN ? from_ns : INT64_MIN;
+    int64_t read_ns = INT64_MIN;
     guint i = first;
     for (; i < chunks->len; i++) {
         if (i >= needed && (ends == EBS_SPANS_CUT || !any_open_in_range(&s, finish_from_ns)))
@@ -272,11 +286,15 @@ void ebs_result_scan_spans(ebs_result *result, int64_t from_ns, int64_t to_ns, e
         if (!ebs_switches_decode(result, chunk, &unpacker, transitions)) {
             ebs_result_skip_chunk(result, chunk);
             doubt_all(&s, chunk);
+            doubt_newcomers(&s, read_ns, chunk->last_ns);
             continue;
         }
+        read_ns = chunk->last_ns;
         for (guint j = 0; j < transitions->len; j++)
             apply(&s, &g_array_index(transitions, ebs_transition, j));
     }
+    if (i == chunks->len && result->file->switches_follow)
+        doubt_newcomers(&s, read_ns, result->sampling_end_ns);
     close_all(&s, i < chunks->len ? MIN(to_ns, result->sampling_end_ns) : result->sampling_end_ns);
     g_array_unref(s.any_gaps);
     g_hash_table_unref(s.cpu_gaps);

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pty
+import struct
 import time
 from collections import Counter
 
@@ -84,6 +85,32 @@ def test_at_does_not_read_distant_chunks(ebs, make, command):
         done = ebs(command, *filters)
         assert (done.stdout, done.stderr) == (expected, "")
     assert "damaged" in ebs("threads").stderr
+
+
+def switch_chunks(data):
+    """Where each chunk of switches has its contents, and the seconds that it covers."""
+    offset = 12
+    while offset < len(data):
+        kind, size, _, _, first, last = struct.unpack_from("<4I2q", data, offset)
+        if kind == 4:
+            yield offset + 36, first / 1e9, last / 1e9
+        offset += 36 + size
+
+
+@pytest.mark.parametrize("harm, chunk", [("damage", 0), ("damage", 1), ("cut", 0)])
+def test_switches_missing_from_the_file_are_unknown_and_never_idle(ebs, make, harm, chunk):
+    make("r.ebs", "--switches", 100000, "--samples", 0, "--seconds", 4)
+    data = bytearray((ebs.folder / "r.ebs").read_bytes())
+    offset, first, last = list(switch_chunks(data))[chunk]
+    between = ("--from", f"{first + 1e-6:.7f}", "--to", f"{last - 1e-6:.7f}")
+    whole = {row["thread"]: row["recorded_s"] for row in ebs.json("threads", *between)}
+    data[offset] ^= 0xFF
+    (ebs.folder / "r.ebs").write_bytes(data[:offset] if harm == "cut" else data)
+
+    unknown = {row["thread"]: row["unknown_s"] for row in ebs.json("threads", *between)}
+    assert whole and unknown == pytest.approx(whole, abs=0.002)
+    cpus = ebs.json("timeline", "--by", "cpu", "--interval", "1h", *between)
+    assert {(row["average_pct"], row["unknown_pct"]) for row in cpus} == {(None, 100)}
 
 
 def test_ranks_and_hosts_merge(ebs, make):
