@@ -32,7 +32,7 @@ static void add_event(ebs_event_coverage *sum, const ebs_result *result, const c
     const ebs_event_totals *totals = &result->totals.events[id];
     sum->results++;
     sum->is_clock = ebs_result_event(result, id)->is_clock;
-    sum->without_kernel |= !ebs_result_event(result, id)->kernel;
+    sum->without_kernel += !ebs_result_event(result, id)->kernel;
     sum->period = MAX(sum->period, totals->sample_after);
     sum->counted += totals->counted;
     sum->unsampled += ebs_event_unsampled(totals);

@@ -6,8 +6,8 @@
 typedef struct {
     uint32_t results; /* that have the event */
     bool is_clock;
-    bool without_kernel; /* in some result */
-    uint64_t period;     /* the longest sample-after value that it ended with */
+    uint32_t without_kernel; /* of those results */
+    uint64_t period;         /* the longest sample-after value that it ended with */
     uint64_t counted;
     uint64_t unsampled;
     uint64_t throttles;

@@ -31,6 +31,9 @@ static void doubt_event(const ebs_profile *profile, guint series, ebs_notices *d
     if (event->results < profile->coverage.results)
         ebs_notice(doubts, "%s is in only %u of the %u results", name, event->results,
                    profile->coverage.results);
+    if (event->without_kernel && event->without_kernel < event->results)
+        ebs_notice(doubts, "%s leaves out kernel code in %u of its %u results", name,
+                   event->without_kernel, event->results);
     if (event->throttles)
         ebs_notice(doubts, "the kernel throttled %s %s time%s, for %s; lower --rate", name,
                    ebs_count_figure(event->throttles).text, ebs_plural(event->throttles),
@@ -86,7 +89,7 @@ static void print_event(FILE *out, const ebs_profile *profile, guint series)
     } else {
         g_string_append_printf(line, " in %s sample%s%s", ebs_count_figure(whole->samples).text,
                                ebs_plural(whole->samples),
-                               event->without_kernel ? " of user code" : "");
+                               event->without_kernel == event->results ? " of user code" : "");
         if (event->counted)
             g_string_append_printf(line, "; %s of the %s counted%s is unsampled",
                                    ebs_pct_figure(unsampled_pct(event)).text,

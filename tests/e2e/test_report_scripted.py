@@ -334,3 +334,11 @@ def test_a_long_table_stays_aligned_from_page_to_page(ebs):
     rows = ebs.json(*arguments)
     assert len(rows) > 5000
     assert [line[header.index("function") :] for line in lines] == [r["function"] for r in rows]
+
+
+def test_a_merge_of_results_with_and_without_the_kernel_says_so(ebs):
+    Script().sample("main", 5).write(ebs, "all.ebs")
+    Script([{**CLOCK, "kernel": False}]).sample("main", 5).write(ebs, "user.ebs")
+    assert "samples of user code" in ebs("report", "user.ebs").stdout
+    merged = ebs("report", "all.ebs", "user.ebs").stdout
+    assert "of user code" not in merged and "kernel code in 1 of its 2 results" in merged
