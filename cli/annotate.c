@@ -96,6 +96,10 @@ static ebs_error *annotate(const ebs_reading_options *reading, ebs_annotate_requ
     uint32_t event = request.event ? ebs_find_event(setup, request.event) : 0;
     if (event < setup->events->len)
         request.event = ebs_result_event(view->result, event)->name;
+    else if (!request.event && !setup->has_switch_stacks)
+        return ebs_error_failed("%s was recorded with --events none, and has no samples to "
+                                "annotate; record again with an event",
+                                ebs_selection_path(reading->selection, 0));
     else if (!request.event)
         request.event = EBS_EVENT_OFF_CPU;
 

@@ -179,3 +179,8 @@ def test_debuginfod_only_where_it_is_asked_for(ebs):
     environment["DEBUGINFOD_URLS"] = f"file://{ebs.folder}/server"
     assert_lines(line_shares(ebs, env=environment))
     assert "<callee>" in annotate(ebs, env=environment).stdout
+
+
+def test_a_result_without_samples_says_so(ebs):
+    ebs("run", "--events", "none", "--", "true")
+    assert "--events none" in ebs("annotate", status=1).stderr
