@@ -81,6 +81,11 @@ static GArray *thread_times(ebs_filter filter, const char *by)
     assert_ok(ebs_parse_grouping(by, ~0, &grouping));
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(ebs_thread_times));
     assert_ok(ebs_sum_thread_times(selection, grouping, true, &(ebs_caveats){0}, rows));
+    /* The labels go with the selection. */
+    for (guint i = 0; i < rows->len; i++) {
+        ebs_thread_times *row = &g_array_index(rows, ebs_thread_times, i);
+        row->parent_label = g_intern_string(row->parent_label);
+    }
     return rows;
 }
 
