@@ -11,6 +11,7 @@
 
 struct ebs_selection {
     GPtrArray *paths;
+    GHashTable *real_paths; /* so that a file that is named twice counts once */
     GPtrArray *setups;
     const ebs_setup *origin;
 
@@ -27,6 +28,9 @@ struct ebs_selection {
 
 static ebs_error *add_file(ebs_selection *selection, const char *path)
 {
+    char *real_path = realpath(path, NULL);
+    if (real_path && !g_hash_table_add(selection->real_paths, real_path))
+        return NULL;
     ebs_setup *setup = NULL;
     EBS_TRY(ebs_result_peek(path, &setup));
     g_ptr_array_add(selection->paths, g_strdup(path));
@@ -153,6 +157,7 @@ ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
     filter = filter ? filter : &everything;
     g_autoptr(ebs_selection) made = g_new0(ebs_selection, 1);
     made->paths = g_ptr_array_new_with_free_func(g_free);
+    made->real_paths = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
     made->setups = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_setup_free);
     made->warnings = ebs_notices_new();
     made->texts = g_string_chunk_new(4 * EBS_KIB);
@@ -175,6 +180,7 @@ void ebs_selection_free(ebs_selection *selection)
     if (!selection)
         return;
     g_ptr_array_unref(selection->paths);
+    g_hash_table_unref(selection->real_paths);
     g_ptr_array_unref(selection->setups);
     ebs_thread_filter_free(selection->threads);
     g_free(selection->cpus);

@@ -342,3 +342,11 @@ def test_a_merge_of_results_with_and_without_the_kernel_says_so(ebs):
     assert "samples of user code" in ebs("report", "user.ebs").stdout
     merged = ebs("report", "all.ebs", "user.ebs").stdout
     assert "of user code" not in merged and "kernel code in 1 of its 2 results" in merged
+
+
+def test_a_result_that_is_named_twice_counts_once(ebs):
+    Script().sample("main", 5).write(ebs, "job/a.ebs")
+    Script().sample("main", 7).write(ebs, "job/b.ebs")
+    (ebs.folder / "job/latest.ebs").symlink_to("b.ebs")
+    rows = ebs.json("report", "job", "./job/a.ebs", "--by", "file")
+    assert columns(rows, "file", "samples") == [("job/b.ebs", 7), ("job/a.ebs", 5)]
