@@ -55,7 +55,7 @@ function allNotices({ results, notices }) {
   const gaps = sum(results, (result) => result.gaps.length);
   if (lost || gaps)
     said.unshift(
-      `${counted(lost, "record was", "records were")} lost, in ${counted(gaps, "span")}. The timeline hatches each one.`,
+      `${lost ? counted(lost, "record was", "records were") : "Records were"} lost, in ${counted(gaps, "span")}. The timeline hatches each one.`,
     );
   if (results.some((result) => result.filtered))
     said.push("This page holds only what passed the filters that it was made with.");

@@ -381,6 +381,15 @@ def test_what_was_not_recorded_is_not_shown_as_zero(browser, ebs):
     assert "no utilisation" in browser.text("#notices")
 
 
+def test_a_damaged_chunk_is_a_loss_of_unknown_size(browser, ebs):
+    make(ebs, "r.ebs", "--switches", 20000, "--samples", 0)
+    data = bytearray((ebs.folder / "r.ebs").read_bytes())
+    data[len(data) // 2] ^= 0xFF
+    (ebs.folder / "r.ebs").write_bytes(data)
+    browser.open(view(ebs))
+    assert "Records were lost, in" in browser.text("#notices")
+
+
 def test_a_page_that_was_cut_short_says_so(browser, made):
     text = made.page.read_text()
     cut = made.folder / "cut.html"
