@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "engine/rank.h"
@@ -45,6 +46,36 @@ static ebs_error *expand(const char *pattern, char **out)
     return NULL;
 }
 
+/* Returns 0, or the errno that renaming `path`, or onto it, will give. */
+static int hindrance(const char *path, const char *folder)
+{
+    struct stat file, parent;
+    if (lstat(path, &file) != 0)
+        return errno == ENOENT ? 0 : errno;
+    if (S_ISDIR(file.st_mode))
+        return EISDIR;
+    uid_t user = geteuid();
+    bool is_guarded = stat(folder, &parent) == 0 && parent.st_mode & S_ISVTX && user != 0 &&
+                      user != file.st_uid && user != parent.st_uid;
+    return is_guarded ? EPERM : 0;
+}
+
+/* The name is taken once the application runs, which is too late to refuse. */
+static ebs_error *check_name(const char *path, const char *folder)
+{
+    g_autofree char *old = g_strconcat(path, ".old", NULL);
+    const char *culprit = path;
+    int errnum = hindrance(path, folder);
+    if (!errnum && g_file_test(path, G_FILE_TEST_EXISTS)) {
+        culprit = old;
+        errnum = hindrance(old, folder);
+    }
+    return errnum ? ebs_error_usage("cannot write %s: %s; name another place with -o FILE", culprit,
+                                    errnum == EPERM ? "another user's file has that name"
+                                                    : g_strerror(errnum))
+                  : NULL;
+}
+
 ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
 {
     g_autoptr(ebs_output) output = g_new0(ebs_output, 1);
@@ -73,6 +104,8 @@ ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
     if (output->fd < 0)
         return ebs_error_usage("cannot write the result to %s: %s; name another place with -o FILE",
                                output->path ? output->path : whole_folder, g_strerror(errno));
+    if (output->path && !output->is_device)
+        EBS_TRY(check_name(output->path, folder));
     *out = g_steal_pointer(&output);
     return NULL;
 }

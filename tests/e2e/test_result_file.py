@@ -7,7 +7,7 @@ import subprocess
 import time
 
 import pytest
-from harness import finish, wait_until
+from harness import finish, needs_root, wait_until
 
 CLOCK = ("--events", "cpu-clock")
 NO_RANK = {"SLURM_PROCID": "", "OMPI_COMM_WORLD_RANK": "", "PMI_RANK": "", "PMIX_RANK": ""}
@@ -34,6 +34,23 @@ def test_a_file_in_the_way_is_kept(ebs, folder):
     (folder / "out.ebs").write_text("earlier")
     ebs("run", "-o", "out.ebs", "--", "true", env=NO_RANK)
     assert (folder / "out.ebs.old").read_text() == "earlier" and ebs.info("out.ebs")["complete"]
+
+
+@pytest.mark.parametrize("name", ["x" * 300, "out.ebs"], ids=["too long", "old is a folder"])
+def test_a_name_that_cannot_be_taken_is_refused_before_the_start(ebs, folder, name):
+    (folder / "out.ebs").write_text("earlier")
+    (folder / "out.ebs.old").mkdir()
+    run = ebs("run", "-o", name, "--", "echo", "ran", env=NO_RANK, status=2)
+    assert not run.stdout and "-o FILE" in run.stderr
+
+
+@needs_root
+def test_another_users_result_in_a_shared_folder_is_refused_before_the_start(user_ebs, folder):
+    (folder / "shared").mkdir()
+    (folder / "shared").chmod(0o1777)
+    (folder / "shared/out.ebs").write_text("root's")
+    run = user_ebs("run", "-o", "shared/out.ebs", "--", "echo", "ran", env=NO_RANK, status=2)
+    assert not run.stdout and "another user's file" in run.stderr
 
 
 @pytest.mark.parametrize(
