@@ -156,8 +156,8 @@ static ebs_stop_reason reason_to_stop(ebs_run *run)
                                                                                : EBS_STOP_NOT_YET;
 }
 
-/* `wake_ns` is since the activity's start. */
-static void sleep_until(ebs_run *run, int64_t wake_ns)
+/* Times are since the activity's start. What fell due after `checked_ns` has not been acted on. */
+static void sleep_until(ebs_run *run, int64_t checked_ns, int64_t wake_ns)
 {
     const ebs_rings *rings = &run->collector->rings;
     int64_t now = elapsed_ns(run);
@@ -165,7 +165,7 @@ static void sleep_until(ebs_run *run, int64_t wake_ns)
                                run->heed_mappings_ns,
                                run->activity->pids->len ? now + EXIT_POLL_NS : 0};
     for (size_t i = 0; i < G_N_ELEMENTS(moments); i++)
-        if (moments[i] > run->collector->time_ns - run->collector->journal.epoch_ns)
+        if (moments[i] > checked_ns)
             wake_ns = MIN(wake_ns, moments[i]);
     enum {
         SIGNALS,
@@ -205,7 +205,7 @@ ebs_error *ebs_run_record(ebs_run *run, void (*show)(void *context, const ebs_pr
 {
     int64_t next_show_ns = EBS_SECOND;
     ebs_stop_reason reason;
-    while (!(reason = reason_to_stop(run))) {
+    for (int64_t checked_ns = 0; !(reason = reason_to_stop(run)); checked_ns = elapsed_ns(run)) {
         update_sampling(run);
         int64_t wake_ns = ebs_collector_step(run->collector) - run->collector->journal.epoch_ns;
         if (show && elapsed_ns(run) >= next_show_ns) {
@@ -213,7 +213,7 @@ ebs_error *ebs_run_record(ebs_run *run, void (*show)(void *context, const ebs_pr
             show(context, &progress);
             next_show_ns = (progress.elapsed_ns / EBS_SECOND + 1) * EBS_SECOND;
         }
-        sleep_until(run, show ? MIN(wake_ns, next_show_ns) : wake_ns);
+        sleep_until(run, checked_ns, show ? MIN(wake_ns, next_show_ns) : wake_ns);
     }
     ebs_error *error = ebs_collector_finish(
         run->collector, reason, run->application ? ebs_application_usage(run->application) : NULL);
