@@ -91,6 +91,7 @@ static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task
                                parent ? &parent->process->space : NULL);
         g_hash_table_insert(tasks->processes, GINT_TO_POINTER(pid), process);
     }
+    tasks->followed++;
     process->thread_count++;
     task->process = process;
     task->entry.process = process->first_thread;
@@ -108,7 +109,6 @@ ebs_task *ebs_tasks_add_born(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_t
         task->entry.priority = parent->entry.priority;
         g_strlcpy(task->name, parent->name, sizeof task->name);
     }
-    tasks->births++;
     ebs_tasks_store(tasks, task);
     return task;
 }

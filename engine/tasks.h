@@ -66,7 +66,7 @@ typedef struct {
     GHashTable *by_global_tid;
     GHashTable *processes;
     uint32_t next_id;
-    uint64_t births;
+    uint64_t followed; /* so far; IDs also go to threads outside the target */
     struct {
         pid_t tid;
         uint32_t id;

@@ -74,10 +74,26 @@ void ebs_collector_sum(const ebs_collector *collector, ebs_totals *totals)
         totals->events[id] = sum_event(collector, id, times.idle_ns);
 }
 
+/* The counters run on between the record that met a limit and the moment that ebs reads it. The
+ * kernel does not say whose samples each loss held, so the late ones are shared out. */
+static void set_aside_late_losses(ebs_collector *collector)
+{
+    uint64_t all = collector->usage.lost[EBS_LOST_SAMPLES],
+             late = less(all, collector->lost[EBS_LOST_SAMPLES]);
+    for (uint32_t id = 0; late && id < collector->plan->events->len; id++) {
+        ebs_event_usage *usage = &collector->usage.events[id];
+        uint64_t own = (uint64_t)((double)usage->lost * ((double)late / (double)all));
+        usage->lost -= own;
+        collector->events[id].set_aside += own * sum_event(collector, id, 0).sample_after;
+    }
+}
+
 void ebs_collector_count_hidden_losses(ebs_collector *collector)
 {
-    if (collector->stop_reason) /* whatever was lost came after the end */
+    if (collector->stop_reason) {
+        set_aside_late_losses(collector);
         return;
+    }
     EBS_EACH(ebs_cpu_ring, ring, collector->rings.all)
     {
         uint64_t unreported = less(collector->usage.lost[ring->kind], collector->lost[ring->kind]);
@@ -122,10 +138,13 @@ static const char *cause_of_shortfall(const ebs_collector *collector, const ebs_
     double missing = (double)totals->counted - (double)totals->estimated,
            period = (double)totals->sample_after / totals->running_fraction;
     double threads =
-        collector->plan->target == EBS_TARGET_MACHINE ? 1 : (double)collector->tasks.next_id;
+        collector->plan->target == EBS_TARGET_MACHINE ? 1 : (double)collector->tasks.followed;
     double remainders = period * threads * MIN(hwloc_bitmap_weight(collector->plan->cpus), 2);
-    if (missing < 0)
+    if (missing < 0 && (event->kind == EBS_EVENT_CLOCK || !collector->tuner.measures))
         return "the kernel gave samples more weight than it counted";
+    if (missing < 0)
+        return "the kernel's frequency mode, in which calibration starts, gives each thread's last "
+               "sample too much weight; a longer run, or a fixed value, avoids this";
     if ((double)MAX(totals->lost, collector->lost[EBS_LOST_SAMPLES]) * period > missing / 2)
         return "samples were lost";
     if (totals->throttles)

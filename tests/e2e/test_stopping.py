@@ -10,6 +10,7 @@ import pytest
 from harness import finish, wait_until
 
 CLOCK = ("--events", "cpu-clock")
+KERNEL_MAJOR = int(os.uname().release.split(".")[0])
 
 
 def lives(pid):
@@ -44,6 +45,17 @@ def test_max_samples_is_exact(any_ebs, count):
     info = any_ebs.info()
     assert (info["stop_reason"], info["samples"]) == ("max-samples", count)
     assert sum(row["samples"] for row in any_ebs.json("report", "--by", "cpu")) == count
+
+
+@pytest.mark.skipif(KERNEL_MAJOR < 6, reason="this kernel does not count an event's lost samples")
+def test_what_is_lost_after_the_last_sample_is_no_loss(ebs):
+    script = f"kill -STOP $PPID; {ebs.workload('paced_faults')} 0.02 1e6; kill -CONT $PPID"
+    options = ("--events", "page-faults:period=1", "--stacks", "dwarf", "--max-samples", 5)
+    ebs("run", *options, "--", "sh", "-c", script)
+    info = ebs.info()
+    (event,) = info["events"]
+    assert (info["lost"], event["lost"], event["estimated"]) == (0, 0, 5)
+    assert event["counted"] < 1000, "of the 20,000 faults that came after the end"
 
 
 def test_max_size_stops_near_the_size(ebs, folder):

@@ -115,6 +115,11 @@ def test_short_processes_are_shown_as_unsampled(ebs):
     assert any("short thread or process" in notice for notice in info["notices"])
 
 
+def test_one_thread_is_not_blamed_on_short_threads(ebs):
+    ebs("run", "--events", "page-faults:period=1000003", "--", ebs.workload("napper"), 5)
+    assert any("the run was too short" in notice for notice in ebs.info()["notices"])
+
+
 @pytest.mark.skipif(PARANOID < 2, reason="this kernel shows its own code to everyone")
 def test_kernel_time_that_a_user_may_not_see_is_shown(user_ebs):
     user_ebs("run", *CLOCK, "--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=100")
