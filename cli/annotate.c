@@ -152,12 +152,12 @@ static ebs_error *run(GOptionContext *context, char **argv)
     g_auto(ebs_reading_options) reading = {0};
     ebs_reading_add_filters(context, &reading);
     ebs_reading_add_paths(context, &reading);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_auto(GStrv) operands = NULL;
+    EBS_TRY(ebs_command_parse(context, argv, &operands));
 
     ebs_listing listing = {.everything = all};
     EBS_TRY(choose_parts(by, &listing));
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, operands));
     return annotate(&reading, (ebs_annotate_request){function, module, event}, listing, format);
 }
 

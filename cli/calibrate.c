@@ -210,7 +210,7 @@ static ebs_error *calibrate_all(GOptionContext *context, char **argv, int *statu
     ebs_format_add_option(context, &format);
     g_autoptr(ebs_activity_options) options = ebs_activity_options_new(context);
     g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    EBS_TRY(ebs_command_parse_with_application(context, argv, &arguments));
     if (!argv[1])
         return ebs_error_usage("there is nothing to calibrate; name an activity, or a command "
                                "after --");

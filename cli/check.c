@@ -113,7 +113,7 @@ static int check_main(GOptionContext *context, char **argv)
     g_option_context_add_main_entries(context, entries, NULL);
     g_autoptr(ebs_activity_options) options = ebs_activity_options_new(context);
     g_auto(ebs_arguments) arguments = {0};
-    ebs_error *error = ebs_command_parse(context, argv, &arguments);
+    ebs_error *error = ebs_command_parse_with_application(context, argv, &arguments);
     if (!error)
         error = ebs_activity_options_check(options);
     if (!error && !argv[1])

@@ -38,7 +38,8 @@ static ebs_error *option_error(GOptionContext *context, const GError *failure)
     return ebs_error_usage("%s; see '%s --help'", failure->message, g_get_prgname());
 }
 
-ebs_error *ebs_command_parse(GOptionContext *context, char **argv, ebs_arguments *arguments)
+ebs_error *ebs_command_parse_with_application(GOptionContext *context, char **argv,
+                                              ebs_arguments *arguments)
 {
     g_autoptr(GStrvBuilder) own = g_strv_builder_new();
     for (; *argv && strcmp(*argv, "--") != 0; argv++)
@@ -51,6 +52,18 @@ ebs_error *ebs_command_parse(GOptionContext *context, char **argv, ebs_arguments
     if (!g_option_context_parse_strv(context, &words, &failure))
         return option_error(context, failure);
     arguments->operands = g_strdupv(words + 1);
+    return NULL;
+}
+
+ebs_error *ebs_command_parse(GOptionContext *context, char **argv, GStrv *operands)
+{
+    g_auto(ebs_arguments) arguments = {0};
+    EBS_TRY(ebs_command_parse_with_application(context, argv, &arguments));
+    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
+    g_strv_builder_addv(all, (const char **)arguments.operands);
+    if (arguments.application)
+        g_strv_builder_addv(all, (const char **)arguments.application);
+    *operands = g_strv_builder_end(all);
     return NULL;
 }
 

@@ -27,8 +27,12 @@ void ebs_arguments_clear(ebs_arguments *arguments);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_arguments, ebs_arguments_clear)
 
 /* Text options should be G_OPTION_ARG_FILENAME, which passes bytes through in any locale.
- * Prints the help and exits for --help. */
-ebs_error *ebs_command_parse(GOptionContext *context, char **argv, ebs_arguments *arguments);
+ * Prints the help and exits for --help. Every word after "--" is an operand. */
+ebs_error *ebs_command_parse(GOptionContext *context, char **argv, GStrv *operands);
+
+/* The same for a command whose words after "--" are an application. */
+ebs_error *ebs_command_parse_with_application(GOptionContext *context, char **argv,
+                                              ebs_arguments *arguments);
 
 /* Prints and frees `error`, and returns the exit status for it: 0 for NULL. */
 int ebs_command_finish(ebs_error *error);

@@ -72,10 +72,8 @@ static ebs_error *show_cpus(GOptionContext *context, char **argv)
     };
     g_option_context_add_main_entries(context, entries, NULL);
     ebs_format_add_option(context, &format);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
-    if (arguments.application)
-        return ebs_error_usage("'ebs cpus' runs no command; remove what follows --");
+    g_auto(GStrv) operands = NULL;
+    EBS_TRY(ebs_command_parse(context, argv, &operands));
 
     g_autoptr(ebs_activity) target = ebs_activity_new();
     if (pids)
@@ -84,12 +82,12 @@ static ebs_error *show_cpus(GOptionContext *context, char **argv)
             "--pid: "));
     g_autoptr(ebs_topology) topology = NULL;
     EBS_TRY(ebs_topology_load((pid_t *)target->pids->data, target->pids->len, &topology));
-    if (!arguments.operands[0]) {
+    if (!operands[0]) {
         print_rows(topology, ebs_topology_present(topology), format);
         return NULL;
     }
 
-    g_autofree char *mask = g_strjoinv(" ", arguments.operands);
+    g_autofree char *mask = g_strjoinv(" ", operands);
     g_autoptr(ebs_notices) notices = ebs_notices_new();
     g_autoptr(ebs_cpuset) cpus = NULL;
     EBS_TRY(ebs_mask_resolve(topology, mask, false, &cpus, notices));

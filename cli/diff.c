@@ -55,7 +55,7 @@ static GStrv spell_out_lists(char **argv)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     const char *list = NULL;
-    for (; *argv; argv++) {
+    for (; *argv && !g_str_equal(*argv, "--"); argv++) {
         bool starts_list = g_str_equal(*argv, "--before") || g_str_equal(*argv, "--after");
         if (**argv == '-')
             list = starts_list ? *argv : NULL;
@@ -63,6 +63,7 @@ static GStrv spell_out_lists(char **argv)
         if (!starts_list)
             g_strv_builder_add(words, word);
     }
+    g_strv_builder_addv(words, (const char **)argv);
     return g_strv_builder_end(words);
 }
 
@@ -184,12 +185,12 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
 {
     g_auto(diff_options) options = {0};
     g_auto(ebs_reading_options) reading = {0};
-    g_auto(ebs_arguments) arguments = {0};
+    g_auto(GStrv) operands = NULL;
     add_options(context, &options);
     ebs_reading_add_filters(context, &reading);
     g_auto(GStrv) words = spell_out_lists(argv);
-    EBS_TRY(ebs_command_parse(context, words, &arguments));
-    EBS_TRY(choose_sides(&options, arguments.operands));
+    EBS_TRY(ebs_command_parse(context, words, &operands));
+    EBS_TRY(choose_sides(&options, operands));
     double limit_pct = 0;
     uint64_t limit = 0;
     if (options.fail_above)

@@ -44,9 +44,9 @@ static int doctor_main(GOptionContext *context, char **argv)
 {
     ebs_format format = EBS_FORMAT_TABLE;
     ebs_format_add_option(context, &format);
-    g_auto(ebs_arguments) arguments = {0};
-    ebs_error *error = ebs_command_parse(context, argv, &arguments);
-    if (!error && (arguments.operands[0] || arguments.application))
+    g_auto(GStrv) operands = NULL;
+    ebs_error *error = ebs_command_parse(context, argv, &operands);
+    if (!error && operands[0])
         error = ebs_error_usage("doctor takes no operands");
     if (error)
         return ebs_command_finish(error);

@@ -159,13 +159,13 @@ static int events_main(GOptionContext *context, char **argv)
     };
     g_option_context_add_main_entries(context, options, NULL);
     ebs_format_add_option(context, &list.format);
-    g_auto(ebs_arguments) arguments = {0};
-    ebs_error *error = ebs_command_parse(context, argv, &arguments);
-    if (!error && (g_strv_length(arguments.operands) > 1 || arguments.application))
+    g_auto(GStrv) operands = NULL;
+    ebs_error *error = ebs_command_parse(context, argv, &operands);
+    if (!error && g_strv_length(operands) > 1)
         error =
             ebs_error_usage("events takes one pattern; put it in quotes if it has a space or *");
     if (!error) {
-        list.pattern = arguments.operands[0];
+        list.pattern = operands[0];
         error = list_events(&list);
     }
     g_free(list.event_file);

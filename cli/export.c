@@ -62,8 +62,8 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
     g_option_context_add_main_entries(context, entries, NULL);
     ebs_reading_add_filters(context, &reading);
     ebs_reading_add_paths(context, &reading);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_auto(GStrv) operands = NULL;
+    EBS_TRY(ebs_command_parse(context, argv, &operands));
 
     const char *path = output ? output : "-";
     if (!*path)
@@ -72,7 +72,7 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
     EBS_TRY(choose_format(format_name, path, &format));
     if (g_str_equal(path, "-") && !format->is_text && isatty(STDOUT_FILENO))
         return ebs_error_usage("%s is not for a terminal; give -o FILE", format->name);
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, operands));
 
     g_autoptr(ebs_notices) notices = ebs_notices_new();
     ebs_export_request request = {reading.selection, reading.locator, event};

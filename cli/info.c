@@ -46,11 +46,11 @@ static ebs_error *describe(GOptionContext *context, char **argv)
         G_OPTION_ENTRY_NULL};
     g_option_context_add_main_entries(context, entries, NULL);
     ebs_format_add_option(context, &format);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_auto(GStrv) operands = NULL;
+    EBS_TRY(ebs_command_parse(context, argv, &operands));
 
     g_auto(ebs_reading_options) reading = {0};
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, operands));
     if (ebs_selection_count(reading.selection) > 1)
         return ebs_error_usage("info describes one result, not %zu; 'ebs report --by file' lists "
                                "them",

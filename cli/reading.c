@@ -41,14 +41,7 @@ ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, ebs_reading_o
     *format = EBS_FORMAT_TABLE;
     ebs_format_add_option(context, format);
     ebs_reading_add_filters(context, reading);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
-    g_autoptr(GStrvBuilder) all = g_strv_builder_new();
-    g_strv_builder_addv(all, (const char **)arguments.operands);
-    if (arguments.application)
-        g_strv_builder_addv(all, (const char **)arguments.application);
-    *results = g_strv_builder_end(all);
-    return NULL;
+    return ebs_command_parse(context, argv, results);
 }
 
 ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results)

@@ -19,8 +19,8 @@ void ebs_reading_add_filters(GOptionContext *context, ebs_reading_options *readi
 /* --symbol-path and --source-map. */
 void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading);
 
-/* Adds --format and the filters to `context`, and parses a command line whose operands, before and
- * after any "--", are `results`. */
+/* Adds --format and the filters to `context`, and parses a command line whose operands are
+ * `results`. */
 ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, ebs_reading_options *reading,
                              ebs_format *format, GStrv *results);
 

@@ -196,18 +196,18 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
 {
     g_auto(report_options) options = {0};
     g_auto(ebs_reading_options) reading = {0};
-    g_auto(ebs_arguments) arguments = {0};
+    g_auto(GStrv) operands = NULL;
     add_options(context, &options);
     ebs_reading_add_filters(context, &reading);
     ebs_reading_add_paths(context, &reading);
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    EBS_TRY(ebs_command_parse(context, argv, &operands));
 
     ebs_report_keys keys = {0};
     ebs_query query;
     ebs_report report = {.keys = &keys, .format = options.format, .out = stdout};
     EBS_TRY(read_query(&options, &keys, &query));
     EBS_TRY(read_choice(&options, keys.keys, &report.choice));
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, operands));
     /* A thread's label is unique only in its own file. */
     if (ebs_selection_count(reading.selection) > 1 && keys.keys & (EBS_BY_THREAD | EBS_BY_PROCESS))
         ebs_report_keys_add(&keys, EBS_BY_FILE);

@@ -105,7 +105,7 @@ static ebs_error *load(GOptionContext *context, char **argv, ebs_activity **acti
     g_autoptr(ebs_activity_options) options = ebs_activity_options_new(context);
     g_auto(ebs_arguments) arguments = {0};
     g_option_context_set_strict_posix(context, TRUE);
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    EBS_TRY(ebs_command_parse_with_application(context, argv, &arguments));
     const char *stray = arguments.operands[0];
     if (stray && g_str_has_suffix(stray, ".xml"))
         return ebs_error_usage("unexpected '%s'; did you mean --config %s?", stray, stray);

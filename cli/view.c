@@ -83,8 +83,8 @@ static ebs_error *view_results(GOptionContext *context, char **argv)
     g_option_context_add_main_entries(context, entries, NULL);
     ebs_reading_add_filters(context, &reading);
     ebs_reading_add_paths(context, &reading);
-    g_auto(ebs_arguments) arguments = {0};
-    EBS_TRY(ebs_command_parse(context, argv, &arguments));
+    g_auto(GStrv) operands = NULL;
+    EBS_TRY(ebs_command_parse(context, argv, &operands));
 
     uint64_t limit = EBS_HTML_DETAIL;
     if (detail)
@@ -92,7 +92,7 @@ static ebs_error *view_results(GOptionContext *context, char **argv)
                                  "--max-detail: "));
     if (output && !*output)
         return ebs_error_usage("-o needs the name of a file");
-    EBS_TRY(ebs_reading_open(&reading, arguments.operands));
+    EBS_TRY(ebs_reading_open(&reading, operands));
     if (!output)
         output = default_path(reading.selection);
 
