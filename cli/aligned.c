@@ -1,13 +1,13 @@
 #include "cli/aligned.h"
 
-#include <libsmartcols.h>
-#include <locale.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <unistd.h>
 
 enum {
     PAGE_ROWS = 5000,
-    MOST_LIBRARY_ROWS = 500, /* beyond this, libsmartcols takes longer than the analysis */
+    USUAL_TERMINAL_WIDTH = 80,
     GAP = 2,
     WIDEST_CELL = 120,  /* off a terminal */
     NARROWEST_CUT = 24, /* a name that is cut further says nothing */
@@ -26,7 +26,7 @@ typedef struct {
 } cell;
 
 struct ebs_aligned {
-    struct libscols_table *layout;
+    FILE *out;
     size_t terminal_width; /* 0 off a terminal */
     GArray *columns;
     GArray *cells;
@@ -48,6 +48,16 @@ size_t ebs_text_width(const char *text)
     return width;
 }
 
+int ebs_terminal_width(int fd)
+{
+    struct winsize size;
+    if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_col)
+        return size.ws_col;
+    const char *stated = getenv("COLUMNS");
+    long width = stated ? strtol(stated, NULL, 10) : 0;
+    return width > 0 && width <= G_MAXUSHORT ? (int)width : USUAL_TERMINAL_WIDTH;
+}
+
 /* Keeps both ends, which is where a qualified name or a path says the most. */
 static char *shorten(const char *text, size_t limit)
 {
@@ -64,16 +74,9 @@ static char *shorten(const char *text, size_t limit)
 ebs_aligned *ebs_aligned_new(FILE *out)
 {
     ebs_aligned *aligned = g_new0(ebs_aligned, 1);
-    aligned->layout = scols_new_table();
-    if (!aligned->layout)
-        g_error("out of memory");
+    aligned->out = out;
     if (isatty(fileno(out)))
-        aligned->terminal_width = scols_table_get_termwidth(aligned->layout);
-    scols_table_set_stream(aligned->layout, out);
-    /* Left to fit a terminal itself, the library would drop columns and cut numbers. */
-    scols_table_set_termforce(aligned->layout, SCOLS_TERMFORCE_NEVER);
-    scols_table_enable_minout(aligned->layout, true);
-    scols_table_set_column_separator(aligned->layout, "  ");
+        aligned->terminal_width = (size_t)ebs_terminal_width(fileno(out));
     aligned->columns = g_array_new(FALSE, FALSE, sizeof(column));
     aligned->cells = g_array_new(FALSE, FALSE, sizeof(cell));
     aligned->texts = g_string_chunk_new(1 << 16);
@@ -82,8 +85,6 @@ ebs_aligned *ebs_aligned_new(FILE *out)
 
 void ebs_aligned_column(ebs_aligned *aligned, const char *name, ebs_alignment alignment)
 {
-    scols_table_new_column(aligned->layout, name, 0,
-                           alignment == EBS_ALIGN_RIGHT ? SCOLS_FL_RIGHT : 0);
     column added = {.name = g_strdup(name), .alignment = alignment, .width = ebs_text_width(name)};
     g_array_append_val(aligned->columns, added);
 }
@@ -130,28 +131,7 @@ static void shorten_cells(ebs_aligned *aligned)
     }
 }
 
-static void print_short_table(ebs_aligned *aligned)
-{
-    guint count = aligned->columns->len;
-    struct libscols_line *line = NULL;
-    for (guint i = 0; i < aligned->cells->len; i++) {
-        if (i % count == 0)
-            line = scols_table_new_line(aligned->layout, NULL);
-        const cell *each = &g_array_index(aligned->cells, cell, i);
-        if (*each->text)
-            scols_line_set_data(line, i % count, each->text);
-    }
-    /* The library measures text in the thread's locale, and version 2.38 never returns from
-     * text that the locale cannot read unless it may escape it. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL), before = uselocale(utf8);
-    scols_table_enable_noencoding(aligned->layout, utf8 != NULL);
-    scols_print_table(aligned->layout);
-    uselocale(before);
-    if (utf8)
-        freelocale(utf8);
-}
-
-static void print_long_table(ebs_aligned *aligned)
+static void write_cells(ebs_aligned *aligned)
 {
     g_autoptr(GString) page = g_string_new(NULL);
     size_t spaces = 0;
@@ -173,7 +153,7 @@ static void print_long_table(ebs_aligned *aligned)
             index = spaces = 0;
         }
     }
-    fwrite(page->str, 1, page->len, scols_table_get_stream(aligned->layout));
+    fwrite(page->str, 1, page->len, aligned->out);
 }
 
 static void prepend_header(ebs_aligned *aligned)
@@ -186,14 +166,11 @@ static void prepend_header(ebs_aligned *aligned)
 
 static void print_page(ebs_aligned *aligned)
 {
-    /* The library prints no header for a table with no row. */
-    bool is_short = !aligned->started && aligned->cells->len &&
-                    aligned->cells->len <= MOST_LIBRARY_ROWS * aligned->columns->len;
-    if (!aligned->started && !is_short)
+    if (!aligned->started)
         prepend_header(aligned);
     fit_columns(aligned);
     shorten_cells(aligned);
-    (is_short ? print_short_table : print_long_table)(aligned);
+    write_cells(aligned);
     g_array_set_size(aligned->cells, 0);
     g_string_chunk_clear(aligned->texts);
     aligned->started = true;
@@ -215,7 +192,6 @@ void ebs_aligned_finish(ebs_aligned *aligned)
     print_page(aligned);
     for (guint i = 0; i < aligned->columns->len; i++)
         g_free(g_array_index(aligned->columns, column, i).name);
-    scols_unref_table(aligned->layout);
     g_array_unref(aligned->columns);
     g_array_unref(aligned->cells);
     g_string_chunk_free(aligned->texts);

@@ -16,3 +16,6 @@ void ebs_aligned_finish(ebs_aligned *aligned);
 
 /* The terminal cells that printable text takes. */
 size_t ebs_text_width(const char *text);
+
+/* For a terminal that does not know its size: $COLUMNS, or else 80. */
+int ebs_terminal_width(int fd);

@@ -2,15 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <termios.h>
 #include <unistd.h>
 
 #include "base/units.h"
-
-enum {
-    USUAL_WIDTH = 80
-};
+#include "cli/aligned.h"
 
 /* Not from the background, nor while a full-screen program has the terminal. */
 static bool may_draw(void)
@@ -44,9 +40,7 @@ void ebs_progress_show(void *context, const ebs_progress *progress)
                                   ? ", in the delay"
                                   : ", paused");
 
-    struct winsize size = {0};
-    ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
-    int column = (size.ws_col ? size.ws_col : USUAL_WIDTH) - (int)text->len;
+    int column = ebs_terminal_width(STDERR_FILENO) - (int)text->len;
     if (column < 1)
         return;
     line->column = line->column ? MIN(line->column, column) : column;
