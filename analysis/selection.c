@@ -8,6 +8,7 @@
 #include "analysis/thread_filter.h"
 #include "analysis/time_filter.h"
 #include "base/units.h"
+#include "cpumask/mask.h"
 
 struct ebs_selection {
     GPtrArray *paths;
@@ -82,8 +83,7 @@ static ebs_error *add_cpu_range(ebs_selection *selection, const char *text,
         error = ebs_parse_count(ends[ends[1] ? 1 : 0], first, EBS_MAX_CPUS - 1, &last);
     int found = error ? -1 : hwloc_bitmap_next(recorded, (int)first - 1);
     if (found < 0 || (uint64_t)found > last) {
-        g_autofree char *list = NULL;
-        hwloc_bitmap_list_asprintf(&list, recorded);
+        g_autofree char *list = ebs_cpuset_format(recorded);
         return ebs_error_usage("--cpu: '%s' names no CPU that was recorded; choose from %s", text,
                                list);
     }

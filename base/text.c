@@ -88,3 +88,9 @@ char *ebs_text_suggest(const char *word, const char *const *candidates)
         g_string_append(list, " and more");
     return g_string_free(list, FALSE);
 }
+
+char *ebs_text_shell_word(const char *word)
+{
+    size_t plain = strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=/.,:@%");
+    return plain && !word[plain] ? g_strdup(word) : g_shell_quote(word);
+}

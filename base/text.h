@@ -13,3 +13,6 @@ const char *ebs_text_nearest(const char *word, const char *const *candidates);
 
 /* For the end of an error: "did you mean X?", or else "choose from A, B, C". */
 char *ebs_text_suggest(const char *word, const char *const *candidates);
+
+/* `word` as a shell would read it back: quoted only if it has to be. */
+char *ebs_text_shell_word(const char *word);

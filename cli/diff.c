@@ -3,7 +3,6 @@
 #include <math.h>
 #include <unistd.h>
 
-#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/reading.h"
@@ -195,9 +194,7 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
     uint64_t limit = 0;
     if (options.fail_above)
         EBS_TRY(ebs_parse_percent("--fail-above", options.fail_above, &limit_pct));
-    if (options.limit)
-        EBS_TRY(
-            ebs_error_prefix(ebs_parse_count(options.limit, 0, INT32_MAX, &limit), "--limit: "));
+    EBS_TRY(ebs_parse_limit(options.limit, &limit));
 
     g_autoptr(ebs_notices) notices = ebs_notices_new();
     g_auto(ebs_runs) runs = {0};

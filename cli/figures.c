@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/units.h"
+
 enum {
     LONGEST_WHOLE_NAME = 80,
     LEAST_SCALED_COUNT = 1000000
@@ -108,6 +110,11 @@ ebs_error *ebs_parse_percent(const char *option, const char *text, double *pct)
         return ebs_error_usage("%s: '%s' is not a percentage; write it as 5 or 2.5", option, text);
     *pct = g_ascii_strtod(text, NULL);
     return NULL;
+}
+
+ebs_error *ebs_parse_limit(const char *text, uint64_t *rows)
+{
+    return text ? ebs_error_prefix(ebs_parse_count(text, 0, G_MAXUINT, rows), "--limit: ") : NULL;
 }
 
 void ebs_print_left_out(size_t rows)

@@ -1,11 +1,10 @@
-#include <hwloc.h>
-
 #include "analysis/moment.h"
 #include "base/units.h"
 #include "cli/figures.h"
 #include "cli/info.h"
 #include "cli/table.h"
 #include "cli/trust.h"
+#include "cpumask/mask.h"
 
 enum {
     MOST_LISTED = 12 /* of gaps, and of an event's values; JSON has them all */
@@ -15,13 +14,10 @@ enum {
 
 static char *cpu_list(const GArray *cpus)
 {
-    hwloc_bitmap_t set = hwloc_bitmap_alloc();
+    g_autoptr(ebs_cpuset) set = hwloc_bitmap_alloc();
     for (guint i = 0; i < cpus->len; i++)
         hwloc_bitmap_set(set, g_array_index(cpus, int, i));
-    char *list = NULL;
-    hwloc_bitmap_list_asprintf(&list, set);
-    hwloc_bitmap_free(set);
-    return list;
+    return ebs_cpuset_format(set);
 }
 
 static void print_origin(const ebs_result *result)

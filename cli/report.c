@@ -2,7 +2,6 @@
 
 #include "analysis/weights.h"
 #include "base/text.h"
-#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/reading.h"
@@ -108,12 +107,9 @@ static ebs_error *read_choice(const report_options *options, unsigned keys, ebs_
     choice->by_total = options->event && ebs_switch_event(options->event);
     if (options->sort)
         EBS_TRY(choose("--sort", options->sort, "self", "total", &choice->by_total));
-    if (options->limit) {
-        uint64_t limit;
-        EBS_TRY(
-            ebs_error_prefix(ebs_parse_count(options->limit, 0, INT32_MAX, &limit), "--limit: "));
-        choice->limit = limit;
-    }
+    uint64_t limit = choice->limit;
+    EBS_TRY(ebs_parse_limit(options->limit, &limit));
+    choice->limit = limit;
     if (options->least_pct)
         EBS_TRY(ebs_parse_percent("--min-pct", options->least_pct, &choice->least_pct));
     return NULL;

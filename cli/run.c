@@ -1,8 +1,8 @@
 #include "engine/run.h"
 
-#include <string.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/hotspots.h"
 #include "cli/over_time.h"
@@ -46,8 +46,7 @@ static void print_figures(const ebs_plan *plan, const char *path)
 static void say_what_next(const ebs_plan *plan, const char *path)
 {
     g_autofree char *safe = g_strconcat(path[0] == '-' ? "./" : "", path, NULL);
-    bool is_plain = !safe[strspn(safe, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=/.,:@%")];
-    g_autofree char *word = is_plain ? g_strdup(safe) : g_shell_quote(safe);
+    g_autofree char *word = ebs_text_shell_word(safe);
     const char *reader = plan->events->len ? "report" : "threads";
     ebs_rank rank = ebs_rank_detect();
     if (rank.has_peers)

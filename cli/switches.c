@@ -2,6 +2,7 @@
 #include "analysis/switch_list.h"
 #include "base/units.h"
 #include "cli/commands.h"
+#include "cli/figures.h"
 #include "cli/group_columns.h"
 #include "cli/reading.h"
 
@@ -156,8 +157,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     if (min_off)
         EBS_TRY(ebs_error_prefix(ebs_parse_duration(min_off, &min_off_ns), "--min-off: "));
     uint64_t limit = 0;
-    if (limit_text)
-        EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 0, G_MAXUINT, &limit), "--limit: "));
+    EBS_TRY(ebs_parse_limit(limit_text, &limit));
     EBS_TRY(ebs_reading_open(&reading, results));
     return list(reading.selection, format, min_off_ns, limit ? limit : UINT64_MAX);
 }

@@ -1,6 +1,6 @@
 #include "analysis/thread_times.h"
-#include "base/units.h"
 #include "cli/commands.h"
+#include "cli/figures.h"
 #include "cli/group_columns.h"
 #include "cli/reading.h"
 
@@ -133,8 +133,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     ebs_grouping grouping;
     EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~EBS_PER_CPU, &grouping));
     uint64_t limit = 0;
-    if (limit_text)
-        EBS_TRY(ebs_error_prefix(ebs_parse_count(limit_text, 0, G_MAXUINT, &limit), "--limit: "));
+    EBS_TRY(ebs_parse_limit(limit_text, &limit));
     EBS_TRY(ebs_reading_open(&reading, results));
 
     ebs_caveats caveats = {0};

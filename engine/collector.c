@@ -18,11 +18,6 @@ enum {
     DESCRIPTOR_SHARE_FOR_BINARIES = 8
 };
 
-static int64_t now_ns(void)
-{
-    return ebs_clock_ns(EBS_RING_CLOCK);
-}
-
 /* The application has been forked already, and keeps its own limit. */
 static size_t raise_descriptor_limit(void)
 {
@@ -75,8 +70,8 @@ ebs_error *ebs_collector_new(const ebs_plan *plan, pid_t application, bool sampl
     ebs_tuner_init(&collector->tuner, &collector->counters, &collector->rings, collector->stacks);
     EBS_TRY(ebs_counters_open_cpu_wide(&collector->counters));
     if (plan->target == EBS_TARGET_APPLICATION) {
-        ebs_task *task =
-            ebs_tasks_add_born(&collector->tasks, application, application, NULL, now_ns());
+        ebs_task *task = ebs_tasks_add_born(&collector->tasks, application, application, NULL,
+                                            ebs_ring_now_ns());
         task->entry.priority = getpriority(PRIO_PROCESS, (id_t)application);
         task->entry.unrecorded_cpu_ns = ebs_proc_cpu_ns(application);
         EBS_TRY(ebs_counters_open_at_exec(&collector->counters, task, sampling));
@@ -182,7 +177,7 @@ ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling)
     g_autoptr(ebs_setup) setup = ebs_describe_run(collector->plan);
     ebs_collector_drain(collector);
     setup->start_realtime_ns = ebs_clock_ns(CLOCK_REALTIME);
-    collector->journal.epoch_ns = collector->time_ns = now_ns();
+    collector->journal.epoch_ns = collector->time_ns = ebs_ring_now_ns();
     collector->next_flush_ns = collector->time_ns + FLUSH_EVERY_NS;
     if (sampling) {
         begin_window(collector);
@@ -206,7 +201,7 @@ void ebs_collector_after_record(ebs_collector *collector)
 
 void ebs_collector_drain(ebs_collector *collector)
 {
-    int64_t until_ns = now_ns();
+    int64_t until_ns = ebs_ring_now_ns();
     ebs_rings_drain(&collector->rings, until_ns, ebs_collector_take_record, collector);
     if (!collector->stop_reason)
         collector->time_ns = MAX(collector->time_ns, until_ns);

@@ -18,11 +18,6 @@ enum {
     REST_PER_WORK = 10, /* bounds the share of time spent on going over */
 };
 
-static int64_t now_ns(void)
-{
-    return ebs_clock_ns(EBS_RING_CLOCK);
-}
-
 static void note_periods(ebs_counters *counters, const ebs_generation *generation, bool first)
 {
     ebs_journal *journal = counters->tasks->journal;
@@ -32,7 +27,7 @@ static void note_periods(ebs_counters *counters, const ebs_generation *generatio
             (!first && counters->periods[member->event] == ebs_member_period(member)))
             continue;
         counters->periods[member->event] = ebs_member_period(member);
-        ebs_period_change change = {member->event, ebs_journal_time(journal, now_ns()),
+        ebs_period_change change = {member->event, ebs_journal_time(journal, ebs_ring_now_ns()),
                                     ebs_member_period(member)};
         g_array_append_val(journal->batch->periods, change);
     }
@@ -181,14 +176,14 @@ static int cover(ebs_counters *counters, ebs_generation *generation, ebs_task *t
                                      on ? EBS_OPEN_ON : EBS_OPEN_OFF);
     ebs_coverage *coverage = &task->coverage[generation->slot];
     if (!errnum)
-        *coverage = (ebs_coverage){true, coverage->doubts, serial, now_ns()};
+        *coverage = (ebs_coverage){true, coverage->doubts, serial, ebs_ring_now_ns()};
     return errnum;
 }
 
 static void keep_generation(ebs_counters *counters, ebs_group *group, const char *reason)
 {
     g_clear_pointer(&group->next, ebs_generation_free);
-    group->rest_until_ns = now_ns() + REFUSAL_REST_NS;
+    group->rest_until_ns = ebs_ring_now_ns() + REFUSAL_REST_NS;
     EBS_EACH(ebs_member, member, group->current->members)
     {
         if (member->event == EBS_NONE ||
@@ -252,7 +247,7 @@ static void begin_generation(ebs_counters *counters, ebs_group *group)
 {
     ebs_generation *next = group->next =
         ebs_group_make_generation(group, counters->plan, &counters->wanted, counters->streams);
-    group->next_started_ns = now_ns();
+    group->next_started_ns = ebs_ring_now_ns();
     if (next->cpu_wide) {
         int errnum = ebs_generation_open(next, counters->rings, -1, 0, EBS_OPEN_OFF);
         if (errnum)
@@ -285,7 +280,7 @@ static void go_over(ebs_counters *counters, ebs_group *group)
     group->retired = group->current;
     group->current = g_steal_pointer(&group->next);
     note_periods(counters, group->current, false);
-    int64_t now = now_ns();
+    int64_t now = ebs_ring_now_ns();
     group->rest_until_ns =
         now + REST_PER_WORK * MIN(now - group->next_started_ns,
                                   (int64_t)group->current->descriptors->len * 50 * EBS_US);
@@ -300,7 +295,7 @@ static void apply_sampling(const ebs_counters *counters)
 
 ebs_error *ebs_counters_serve(ebs_counters *counters)
 {
-    int64_t start = now_ns();
+    int64_t start = ebs_ring_now_ns();
     if (counters->repeat_switch)
         apply_sampling(counters);
     counters->repeat_switch = false;
@@ -317,7 +312,7 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
                                         GPOINTER_TO_INT(g_queue_pop_head(&counters->uncovered)));
         if (task && !task->exiting)
             EBS_TRY(cover_task(counters, task));
-        if (counters->uncovered.length && now_ns() - start > WORK_NS)
+        if (counters->uncovered.length && ebs_ring_now_ns() - start > WORK_NS)
             return NULL;
     }
     EBS_EACH(ebs_group, group, counters->groups)

@@ -6,6 +6,7 @@
 
 #include "base/cleanup.h"
 #include "base/each.h"
+#include "base/text.h"
 #include "engine/rank.h"
 
 static char *describe_target(const ebs_plan *plan)
@@ -19,9 +20,7 @@ static char *describe_target(const ebs_plan *plan)
     if (text->len && activity->command)
         g_string_append(text, ", while running");
     for (char **word = activity->command; word && *word; word++) {
-        bool is_plain =
-            **word && !(*word)[strspn(*word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=/.,:@%")];
-        g_autofree char *shown = is_plain ? g_strdup(*word) : g_shell_quote(*word);
+        g_autofree char *shown = ebs_text_shell_word(*word);
         g_string_append_printf(text, "%s%s", text->len ? " " : "", shown);
     }
     return g_string_free(text, FALSE);

@@ -107,7 +107,7 @@ static void look_again(ebs_collector *collector)
         ebs_task_status status;
         if (task->schedule.since_ns == task->seen_ns && task->entry.parent == EBS_NONE &&
             ebs_proc_status(task->tid, &status))
-            ebs_task_take_status(task, &status, ebs_clock_ns(EBS_RING_CLOCK));
+            ebs_task_take_status(task, &status, ebs_ring_now_ns());
     }
 }
 

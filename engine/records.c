@@ -123,8 +123,7 @@ static void take_mmap(ebs_collector *collector, const ebs_mmap_record *record)
         .inode = record->inode,
         .generation = record->generation,
         .path = record->path,
-        .realtime_ns =
-            ebs_clock_ns(CLOCK_REALTIME) - (ebs_clock_ns(EBS_RING_CLOCK) - collector->time_ns),
+        .realtime_ns = ebs_clock_ns(CLOCK_REALTIME) - (ebs_ring_now_ns() - collector->time_ns),
     };
     ebs_address_space_map(&task->process->space, task->tid, &report);
 }

@@ -33,7 +33,7 @@ struct ebs_run {
 
 static int64_t elapsed_ns(const ebs_run *run)
 {
-    return ebs_clock_ns(EBS_RING_CLOCK) - run->collector->journal.epoch_ns;
+    return ebs_ring_now_ns() - run->collector->journal.epoch_ns;
 }
 
 /* The draining thread runs in short bursts, and loses records if it waits behind the application.

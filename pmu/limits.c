@@ -33,11 +33,6 @@ size_t ebs_limit_ring_bytes(void)
     return per_cpu * (size_t)sysconf(_SC_NPROCESSORS_ONLN) + locked.rlim_cur / page * page;
 }
 
-unsigned ebs_limit_chain_depth(void)
-{
-    return (unsigned)ebs_sysctl("perf_event_max_stack", PERF_MAX_STACK_DEPTH);
-}
-
 int ebs_limit_paranoia(void)
 {
     return (int)ebs_sysctl("perf_event_paranoid", 2);

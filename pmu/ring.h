@@ -7,8 +7,15 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "base/units.h"
+
 /* The clock of every event that writes to a ring. */
 #define EBS_RING_CLOCK CLOCK_MONOTONIC
+
+static inline int64_t ebs_ring_now_ns(void)
+{
+    return ebs_clock_ns(EBS_RING_CLOCK);
+}
 
 typedef struct {
     int fd; /* readable once `wake_bytes` have been written */

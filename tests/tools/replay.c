@@ -65,13 +65,13 @@ static void keep_samples(void *context, ebs_cpu_ring *ring, const struct perf_ev
 static void capture(replay *self, int64_t length_ns)
 {
     ebs_rings *rings = &self->collector->rings;
-    int64_t end_ns = ebs_clock_ns(EBS_RING_CLOCK) + length_ns;
+    int64_t end_ns = ebs_ring_now_ns() + length_ns;
     for (bool last = false; !last;) {
         poll(&(struct pollfd){rings->filling_fd, POLLIN, 0}, 1, CAPTURE_POLL_MS);
-        last = ebs_clock_ns(EBS_RING_CLOCK) >= end_ns;
+        last = ebs_ring_now_ns() >= end_ns;
         if (last)
             ebs_counters_disable_all(&self->collector->counters);
-        ebs_rings_drain(rings, ebs_clock_ns(EBS_RING_CLOCK), keep_samples, self);
+        ebs_rings_drain(rings, ebs_ring_now_ns(), keep_samples, self);
     }
 }
 
