@@ -60,6 +60,11 @@ class Ebs:
         """Runs ebs to its end and checks its exit status, unless `status` is None."""
         return finish(self.start(*arguments, **options), status)
 
+    def make_result(self, output, *options):
+        """Writes a synthetic result, or a folder of them, and returns its name."""
+        finish(self.spawn(self.tool("make_result"), "-o", output, *options))
+        return output
+
     def json(self, *arguments, **options):
         return json.loads(self(*arguments, "--format", "json", **options).stdout)
 

@@ -1,6 +1,7 @@
 """Builds small programs, records them, and reads their stacks."""
 
 import json
+import re
 import shutil
 import subprocess
 from collections import namedtuple
@@ -52,6 +53,11 @@ def build_stacks(folder, flags):
     """The `stacks` workload, with other flags."""
     shell(folder, f"gcc -O2 -D_GNU_SOURCE -pthread {WORKLOADS / 'stacks.c'} -o program {flags}")
     return folder / "program"
+
+
+def build_id(path):
+    notes = subprocess.check_output(["readelf", "-n", path], text=True)
+    return re.search(r"Build ID: (\w+)", notes)[1]
 
 
 def read_stacks(ebs, result="r.ebs"):

@@ -10,7 +10,7 @@ import subprocess
 from collections import Counter
 
 import pytest
-from profiles import build, needs, record, shell
+from profiles import build, build_id, needs, record, shell
 
 SOURCE = """\
 INLINED void helper(void)
@@ -63,10 +63,6 @@ def assert_lines(shares):
     """Loosely, since a loop's speed depends on where it lies."""
     assert shares[HOT] > 35 and shares[HELPER] > 5 and shares[CALL] > 5
     assert shares[HOT] + shares[HELPER] + shares[CALL] > 95
-
-
-def build_id(path):
-    return re.search(r"ID: (\w+)", subprocess.check_output(["readelf", "-n", path], text=True))[1]
 
 
 @needs("clang")

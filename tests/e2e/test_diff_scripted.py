@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from harness import finish
 from scripted import CLOCK, FAULTS, Script, columns
 
 
@@ -41,7 +40,7 @@ def test_another_period_is_no_change(ebs):
 
 def test_equal_true_counts_flag_nothing(ebs):
     sizes = ("--samples", 5000, "--switches", 0, "--stacks", 1000, "--ranks", 40)
-    finish(ebs.spawn(ebs.tool("make_result"), "-o", ".", *sizes))
+    ebs.make_result(".", *sizes)
     pairs = [(f"rank{n:04}.ebs", f"rank{n + 20:04}.ebs") for n in range(20)]
     assert sum(bool(flagged(ebs, *pair)) for pair in pairs) <= 1
 

@@ -26,8 +26,7 @@ EVERY_FORMAT = pytest.mark.parametrize("kind", FORMATS)
 
 
 def make(ebs, path, *options):
-    finish(ebs.spawn(ebs.tool("make_result"), "-o", path, *SMALL, *options))
-    return path
+    return ebs.make_result(path, *SMALL, *options)
 
 
 def export(ebs, kind, *arguments):

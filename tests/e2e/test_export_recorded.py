@@ -6,15 +6,12 @@ import export_readers as read
 import pytest
 from harness import SOURCE, finish, needs_root
 from perfetto_reader import Trace
+from profiles import build_id
 
 
 def source_lines(workload, text):
     lines = (SOURCE / f"tests/workloads/{workload}.c").read_text().split("\n")
     return [number for number, line in enumerate(lines, 1) if text in line]
-
-
-def build_id(program):
-    return re.search(r"Build ID: (\w+)", read.run("readelf", "-n", program).stdout)[1]
 
 
 @pytest.mark.parametrize("kind", ["sqlite", "pprof", "folded", "perfetto"])

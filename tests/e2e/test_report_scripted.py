@@ -240,7 +240,7 @@ def test_the_reader_is_told_what_is_missing(ebs):
 
 def test_info_finds_damage_that_opening_does_not(ebs):
     sizes = ("--samples", 100000, "--switches", 0)
-    finish(ebs.spawn(ebs.tool("make_result"), "-o", "r000.ebs", *sizes))
+    ebs.make_result("r000.ebs", *sizes)
     assert ebs.info()["complete"]
     data = bytearray((ebs.folder / "r000.ebs").read_bytes())
     data[len(data) // 2] ^= 1
@@ -276,7 +276,7 @@ def test_ranks_merge_and_the_slow_one_is_named(ebs):
 @pytest.mark.parametrize("tree", [(), ("--tree", "top-down"), ("--tree", "bottom-up")])
 def test_merged_results_are_the_sum_of_their_parts(ebs, tree):
     sizes = ("--samples", 300, "--stacks", 200, "--functions", 20)
-    finish(ebs.spawn(ebs.tool("make_result"), "-o", "job", "--ranks", 12, *sizes))
+    ebs.make_result("job", "--ranks", 12, *sizes)
     whole, summed = ebs.json("report", "job", *tree), {}
     for row in ebs.json("report", "job", "--by", "rank,function"):
         summed[row["function"]] = summed.get(row["function"], 0) + row["self"]
@@ -328,7 +328,7 @@ def test_long_names_fit_a_terminal(ebs):
 
 
 def test_a_long_table_stays_aligned_from_page_to_page(ebs):
-    finish(ebs.spawn(ebs.tool("make_result"), "-o", "r000.ebs", "--samples", 5000))
+    ebs.make_result("r000.ebs", "--samples", 5000)
     arguments = ("report", "--by", "thread,cpu,function")
     header, *lines = ebs(*arguments).stdout.split("\n\n")[0].splitlines()
     rows = ebs.json(*arguments)

@@ -23,10 +23,6 @@ def browser():
     chromium.close()
 
 
-def make(ebs, name, *options):
-    finish(ebs.spawn(ebs.tool("make_result"), "-o", name, *options))
-
-
 def view(ebs, *arguments, name="page.html"):
     ebs("view", "--no-open", "-o", name, *arguments)
     return ebs.folder / name
@@ -37,7 +33,7 @@ def made(programs, tmp_path_factory):
     """A made-up result, which has everything that a result can have whoever runs the tests."""
     ebs = Ebs(programs, tmp_path_factory.mktemp("made"))
     sizes = ["--seconds=4", "--functions=30", "--stacks=300"]
-    make(ebs, "made.ebs", *sizes, "--faults", "--lost", "--switch-stacks")
+    ebs.make_result("made.ebs", *sizes, "--faults", "--lost", "--switch-stacks")
     ebs.page = view(ebs)
     return ebs
 
@@ -346,7 +342,7 @@ def test_the_policy_forbids_loading_anything_else(browser, made):
 
 
 def test_hostile_names_stay_text(browser, ebs):
-    make(ebs, "<b>.ebs", "--name", HOSTILE, "--host", HOSTILE)
+    ebs.make_result("<b>.ebs", "--name", HOSTILE, "--host", HOSTILE)
     shown = HOSTILE.replace("\n", "\\x0a").replace("\udcff", "\ufffd")
     browser.open(view(ebs), "tab=top-down&lanes=thread:4000.1")
     browser.hover(*browser.point("thread:4000.1"))
@@ -367,14 +363,14 @@ def test_an_empty_result_says_why(browser, ebs):
 
 
 def test_what_was_not_recorded_is_not_shown_as_zero(browser, ebs):
-    make(ebs, "stackless.ebs")
+    ebs.make_result("stackless.ebs")
     browser.open(view(ebs, "stackless.ebs", "--event", "off-cpu"))
     assert "--switch-stacks" in browser.text("#obstacle")
     browser("click", "#obstacle button")
     waits = ebs.shares("--event", "off-cpu", "--by", "thread", key="thread", column="self")
     assert {row["module"]: row["self:off-cpu"] for row in browser.rows()} == waits
 
-    make(ebs, "unswitched.ebs", "--switches=0")
+    ebs.make_result("unswitched.ebs", "--switches=0")
     browser.open(view(ebs, "unswitched.ebs"))
     tip = browser.hover(*browser.point("cpu:0"))
     assert "Samples" in tip and "Average" not in tip
@@ -437,7 +433,7 @@ def test_many_results_line_up_by_wall_clock(browser, ebs):
     (ebs.folder / "job").mkdir()
     for rank, host, start in ((0, "a", 0), (1, "b", 2), (2, "a", 1)):
         place = [f"--rank={rank}", f"--host={host}", f"--start={start}", "--seconds=2"]
-        make(ebs, f"job/{rank}.ebs", *place, "--threads=2", "--processes=1", "--functions=30")
+        ebs.make_result(f"job/{rank}.ebs", *place, "--threads=2", "--processes=1", "--functions=30")
     ebs("view", "--no-open", "job")
     browser.open(ebs.folder / "job.html", "tab=table", viewport=TALL)
     groups = [key for key in browser.lanes() if key.startswith(("host", "result"))]
@@ -455,15 +451,15 @@ def test_many_results_line_up_by_wall_clock(browser, ebs):
 
 
 def test_a_result_that_the_filters_empty_has_no_lane(browser, ebs):
-    make(ebs, "0.ebs", "--rank=0", "--cpus=1")
-    make(ebs, "1.ebs", "--rank=1", "--cpus=2")
+    ebs.make_result("0.ebs", "--rank=0", "--cpus=1")
+    ebs.make_result("1.ebs", "--rank=1", "--cpus=2")
     browser.open(view(ebs, "0.ebs", "1.ebs", "--cpu", "1"))
     assert browser.lanes()[:3] == ["host:0", "result:1", "cpus:1"]
     assert "result:0" not in browser.lanes()
 
 
 def test_view_opens_the_page_without_a_shell(ebs):
-    make(ebs, "a $(b) 'c'.ebs")
+    ebs.make_result("a $(b) 'c'.ebs")
     opener = ebs.folder / "xdg-open"
     opener.write_text('#!/bin/sh\nprintf "%s\\n" "$@" >part && mv part opened\n')
     opener.chmod(0o755)
@@ -481,7 +477,7 @@ def test_view_opens_the_page_without_a_shell(ebs):
 
 
 def test_a_mistake_spares_the_page_that_was_there(ebs):
-    make(ebs, "r000.ebs")
+    ebs.make_result("r000.ebs")
     (ebs.folder / "r000.html").write_text("old")
     assert "did you mean cpu-clock" in ebs("view", "--event", "cpu-clok", status=2).stderr
     assert "outside the recording" in ebs("view", "--from", "1h", status=2).stderr
@@ -491,7 +487,7 @@ def test_a_mistake_spares_the_page_that_was_there(ebs):
 
 @pytest.mark.unsanitized
 def test_a_million_samples_and_switches_take_under_100_mib(ebs):
-    make(ebs, "r000.ebs", "--samples=1000000", "--switches=1000000", "--stacks=50000")
+    ebs.make_result("r000.ebs", "--samples=1000000", "--switches=1000000", "--stacks=50000")
     measure = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"

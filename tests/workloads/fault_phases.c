@@ -2,13 +2,11 @@
  * RATE page faults in each second of its CPU time. The last thread is born only when the first has
  * done half of its first phase. Prints when each thread ended each phase. */
 #include <pthread.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
-#include "workload.h"
+#include "fault_pacer.h"
 
 enum {
-    PAGES = 64,
     MOST_THREADS = 8,
     MOST_PHASES = 8
 };
@@ -16,7 +14,7 @@ enum {
 typedef struct {
     pthread_t thread;
     pid_t tid;
-    long faults;
+    fault_pacer pacer;
     double ends[MOST_PHASES]; /* seconds since the program's start */
 } worker;
 
@@ -24,31 +22,17 @@ static worker workers[MOST_THREADS];
 static int thread_count, phase_count;
 static double rates[MOST_PHASES], lengths[MOST_PHASES], started;
 
-static DISTINCT void take_faults(worker *self, volatile char *memory, double rate, double seconds)
-{
-    size_t page = (size_t)getpagesize();
-    double start = thread_cpu_seconds();
-    for (long i = 0; i < (long)(rate * seconds); i++, self->faults++) {
-        if (self->faults % PAGES == 0)
-            madvise((char *)memory, PAGES * page, MADV_DONTNEED);
-        memory[self->faults % PAGES * page] = 1;
-        while (i % 8 == 7 && thread_cpu_seconds() - start < (double)i / rate)
-            SPIN(2000);
-    }
-}
-
 static void *work(void *argument)
 {
     worker *self = argument;
     self->tid = gettid();
-    char *memory = mmap(NULL, PAGES * (size_t)getpagesize(), PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    self->pacer = new_pacer();
     for (int phase = 0; phase < phase_count; phase++) {
-        take_faults(self, memory, rates[phase], lengths[phase] / 2);
+        take_faults(&self->pacer, rates[phase], thread_cpu_seconds(), lengths[phase] / 2);
         if (self == workers && phase == 0 && thread_count > 1)
             pthread_create(&workers[thread_count - 1].thread, NULL, work,
                            &workers[thread_count - 1]);
-        take_faults(self, memory, rates[phase], lengths[phase] / 2);
+        take_faults(&self->pacer, rates[phase], thread_cpu_seconds(), lengths[phase] / 2);
         self->ends[phase] = clock_seconds(CLOCK_MONOTONIC) - started;
     }
     return NULL;
@@ -73,7 +57,7 @@ int main(int argc, char **argv)
         if (i > 0)
             pthread_join(workers[i].thread, NULL);
         printf("%s{\"tid\": %d, \"faults\": %ld, \"ends\": [", i ? ", " : "[", workers[i].tid,
-               workers[i].faults);
+               workers[i].pacer.faults);
         for (int phase = 0; phase < phase_count; phase++)
             printf("%s%f", phase ? ", " : "", workers[i].ends[phase]);
         printf("]}");
