@@ -29,7 +29,7 @@ static void print_stack(const ebs_result *result, uint32_t stack, uint64_t sampl
 int main(int argc, char **argv)
 {
     g_autoptr(ebs_result) result = NULL;
-    g_autoptr(ebs_error) error = argc == 2 ? ebs_result_open(argv[1], &result) : NULL;
+    ebs_error_free(argc == 2 ? ebs_result_open(argv[1], &result) : NULL);
     if (!result)
         return 1;
     g_autofree uint64_t *counts = g_new0(uint64_t, result->stacks->len);
