@@ -148,7 +148,7 @@ static ebs_error *calibrate(batch *work, const char *file, const char *name, con
     EBS_TRY(error);
     EBS_TRY(write_back(&draft, work->folder, output));
     EBS_EACH(ebs_counted, counted, results)
-    add_row(work->table, name, counted, status_names[counted->status], output);
+        add_row(work->table, name, counted, status_names[counted->status], output);
     return NULL;
 }
 

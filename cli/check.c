@@ -39,8 +39,7 @@ static void take_events(ebs_activity *activity, const ebs_plan *plan)
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     GPtrArray *events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
     const ebs_event_setting *last = NULL;
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-    {
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
         if (planned->setting == last)
             continue;
         last = planned->setting;

@@ -22,7 +22,7 @@ void ebs_address_space_init(ebs_address_space *space, ebs_code_files *files, pid
     g_array_set_clear_func(space->mappings, release);
     if (parent)
         EBS_EACH(ebs_mapping, mapping, parent->mappings)
-    insert(space, space->mappings->len, mapping);
+            insert(space, space->mappings->len, mapping);
 }
 
 void ebs_address_space_empty(ebs_address_space *space)

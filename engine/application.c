@@ -183,13 +183,12 @@ static bool signal_family(ebs_application *application, int number)
     g_autoptr(GHashTable) members = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) family = ebs_proc_family(&(pid_t){getpid()}, 1);
     EBS_EACH(pid_t, pid, family)
-    g_hash_table_add(members, GINT_TO_POINTER(*pid));
+        g_hash_table_add(members, GINT_TO_POINTER(*pid));
     EBS_EACH(pid_t, pid, application->bystanders)
-    g_hash_table_remove(members, GINT_TO_POINTER(*pid));
+        g_hash_table_remove(members, GINT_TO_POINTER(*pid));
     if (ebs_application_is_running(application))
         g_hash_table_add(members, GINT_TO_POINTER(application->pid));
-    EBS_EACH_VALUE(void, pid, members)
-    {
+    EBS_EACH_VALUE(void, pid, members) {
         kill(GPOINTER_TO_INT(pid), number);
         if (number == SIGTERM)
             kill(GPOINTER_TO_INT(pid), SIGCONT);

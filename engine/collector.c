@@ -50,7 +50,7 @@ static ebs_collector *collector_new(const ebs_plan *plan, pid_t application)
         ebs_stacks_new(&collector->journal, &collector->files, plan->stacks != EBS_STACKS_NONE);
     collector->cpus = g_new0(ebs_cpu_state, (size_t)hwloc_bitmap_last(plan->online) + 1);
     EBS_EACH_CPU(cpu, plan->online)
-    collector->cpus[cpu].last_ended = EBS_NONE;
+        collector->cpus[cpu].last_ended = EBS_NONE;
     collector->trace_offsets.woken_tid =
         plan->waking ? ebs_tracepoint_offset(plan->waking, "pid") : -1;
     collector->trace_offsets.next_tid =
@@ -120,7 +120,7 @@ static void end_window(ebs_collector *collector)
     if (!collector->journal.recording)
         return;
     EBS_EACH_CPU(cpu, collector->plan->online)
-    ebs_collector_end_exiting(collector, cpu, EBS_NONE);
+        ebs_collector_end_exiting(collector, cpu, EBS_NONE);
     store_window(collector);
     collector->time_ns += EBS_TICK;
     ebs_switching_end_window(&collector->switching, collector->time_ns);
@@ -276,7 +276,7 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     stop(collector, reason);
     ebs_collector_drain(collector);
     EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid)
-    ebs_tasks_store(&collector->tasks, task);
+        ebs_tasks_store(&collector->tasks, task);
 
     ebs_totals totals;
     ebs_collector_sum(collector, &totals);

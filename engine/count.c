@@ -39,8 +39,7 @@ static bool fits_in_pass(const ebs_plan *plan, const GPtrArray *pass, const ebs_
 static GPtrArray *plan_passes(const ebs_plan *plan)
 {
     GPtrArray *passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-    {
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
         guint i = 0;
         while (i < passes->len && !fits_in_pass(plan, passes->pdata[i], planned->event))
             i++;

@@ -76,8 +76,8 @@ static bool target_has_ended(pass *run)
     if (run->application)
         return !ebs_application_is_running(run->application);
     EBS_EACH(pid_t, pid, pids)
-    if (!ebs_proc_has_ended(*pid))
-        return false;
+        if (!ebs_proc_has_ended(*pid))
+            return false;
     return pids->len > 0;
 }
 

@@ -70,7 +70,7 @@ static ebs_error *open_task(ebs_count_sites *sites, pid_t tid)
     if (anywhere)
         return open_site(sites, tid, -1);
     EBS_EACH_CPU(cpu, sites->plan->cpus)
-    EBS_TRY(open_site(sites, tid, cpu));
+        EBS_TRY(open_site(sites, tid, cpu));
     return NULL;
 }
 
@@ -86,8 +86,7 @@ static GArray *list_tasks(const ebs_plan *plan, pid_t held)
     g_autoptr(GArray) processes = plan->target == EBS_TARGET_PROCESSES
                                       ? ebs_proc_family((pid_t *)roots->data, roots->len)
                                       : ebs_proc_processes(true);
-    EBS_EACH(pid_t, pid, processes)
-    {
+    EBS_EACH(pid_t, pid, processes) {
         g_autoptr(GArray) threads = ebs_proc_threads(*pid);
         if (*pid != getpid())
             g_array_append_vals(tasks, threads->data, threads->len);
@@ -106,7 +105,7 @@ ebs_error *ebs_count_sites_open(const ebs_plan *plan, const GPtrArray *events, p
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
     g_autoptr(GArray) tasks = list_tasks(plan, held);
     EBS_EACH(pid_t, tid, tasks)
-    EBS_TRY(open_task(opened, *tid));
+        EBS_TRY(open_task(opened, *tid));
     *sites = g_steal_pointer(&opened);
     return NULL;
 }
@@ -115,8 +114,7 @@ void ebs_count_sites_free(ebs_count_sites *sites)
 {
     if (!sites)
         return;
-    EBS_EACH(site, each, sites->sites)
-    {
+    EBS_EACH(site, each, sites->sites) {
         ebs_close(&each->clock);
         for (guint i = 0; i < sites->events->len; i++)
             ebs_close(&each->fds[i]);
@@ -132,8 +130,7 @@ void ebs_count_sites_set_enabled(ebs_count_sites *sites, bool enabled)
     if (enabled == sites->enabled)
         return;
     sites->enabled = enabled;
-    EBS_EACH(site, each, sites->sites)
-    {
+    EBS_EACH(site, each, sites->sites) {
         for (guint i = 0; i < sites->events->len; i++)
             if (each->fds[i] >= 0)
                 ebs_counter_set_enabled(each->fds[i], enabled);
@@ -151,8 +148,7 @@ ebs_count ebs_count_sites_read(const ebs_count_sites *sites, guint index)
     const ebs_planned_event *planned = sites->events->pdata[index];
     double running_s = 0;
     ebs_count total = {0};
-    EBS_EACH(site, each, sites->sites)
-    {
+    EBS_EACH(site, each, sites->sites) {
         ebs_reading clock, event;
         if (!ebs_counter_read(each->fds[index], &event) || !ebs_counter_read(each->clock, &clock))
             continue;

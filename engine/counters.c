@@ -21,8 +21,7 @@ enum {
 static void note_periods(ebs_counters *counters, const ebs_generation *generation, bool first)
 {
     ebs_journal *journal = counters->tasks->journal;
-    EBS_EACH(ebs_member, member, generation->members)
-    {
+    EBS_EACH(ebs_member, member, generation->members) {
         if (member->event == EBS_NONE ||
             (!first && counters->periods[member->event] == ebs_member_period(member)))
             continue;
@@ -50,8 +49,7 @@ void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_r
     tasks->coverage_slots = 2 * (size_t)counters->groups->len;
     for (uint32_t id = 0; id < plan->events->len; id++)
         counters->wanted.periods[id] = ebs_plan_event(plan, id)->period;
-    EBS_EACH(ebs_group, group, counters->groups)
-    {
+    EBS_EACH(ebs_group, group, counters->groups) {
         group->current =
             ebs_group_make_generation(group, plan, &counters->wanted, counters->streams);
         note_periods(counters, group->current, true);
@@ -89,8 +87,7 @@ static ebs_error *open_error(const ebs_counters *counters, const ebs_generation 
 
 ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters)
 {
-    EBS_EACH(ebs_group, group, counters->groups)
-    {
+    EBS_EACH(ebs_group, group, counters->groups) {
         if (!group->current->cpu_wide)
             continue;
         int errnum = ebs_generation_open(group->current, counters->rings, -1, 0,
@@ -105,8 +102,7 @@ ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, ebs_task *task, boo
 {
     counters->sampling = sampling;
     ebs_counters_note_covered(counters, task);
-    EBS_EACH(ebs_group, group, counters->groups)
-    {
+    EBS_EACH(ebs_group, group, counters->groups) {
         if (group->current->cpu_wide)
             continue;
         int errnum =
@@ -153,8 +149,7 @@ void ebs_counters_note_fork(ebs_counters *counters, ebs_task *parent, ebs_task *
                             int64_t time_ns)
 {
     bool covered = true;
-    EBS_EACH(ebs_group, group, counters->groups)
-    {
+    EBS_EACH(ebs_group, group, counters->groups) {
         covered &= inherits(group->current, parent, child, time_ns);
         covered &= inherits(group->next, parent, child, time_ns);
     }
@@ -184,8 +179,7 @@ static void keep_generation(ebs_counters *counters, ebs_group *group, const char
 {
     g_clear_pointer(&group->next, ebs_generation_free);
     group->rest_until_ns = ebs_ring_now_ns() + REFUSAL_REST_NS;
-    EBS_EACH(ebs_member, member, group->current->members)
-    {
+    EBS_EACH(ebs_member, member, group->current->members) {
         if (member->event == EBS_NONE ||
             ebs_member_period(member) == counters->wanted.periods[member->event])
             continue;
@@ -206,8 +200,7 @@ static void refuse_next(ebs_counters *counters, ebs_group *group, pid_t tid, int
 
 static ebs_error *cover_task(ebs_counters *counters, ebs_task *task)
 {
-    EBS_EACH(ebs_group, group, counters->groups)
-    {
+    EBS_EACH(ebs_group, group, counters->groups) {
         int errnum = 0;
         if (needs_opening(group->current, task)) {
             errnum = cover(counters, group->current, task, is_on(counters, group));
@@ -234,8 +227,7 @@ static ebs_error *cover_task(ebs_counters *counters, ebs_task *task)
 static size_t descriptors_in_use(const ebs_counters *counters)
 {
     size_t count = 0;
-    EBS_EACH(ebs_group, group, counters->groups)
-    {
+    EBS_EACH(ebs_group, group, counters->groups) {
         count += group->current->descriptors->len;
         if (group->next)
             count += ebs_generation_cost(group->next) * g_hash_table_size(counters->tasks->by_tid);
@@ -260,8 +252,7 @@ static void begin_generation(ebs_counters *counters, ebs_group *group)
     } else if (descriptors_in_use(counters) > counters->spare_descriptors) {
         refuse_next(counters, group, 0, EMFILE);
     } else {
-        EBS_EACH_VALUE(ebs_task, task, counters->tasks->by_tid)
-        {
+        EBS_EACH_VALUE(ebs_task, task, counters->tasks->by_tid) {
             task->coverage[next->slot] = (ebs_coverage){0};
             ebs_counters_note_uncovered(counters, task);
         }
@@ -289,8 +280,8 @@ static void go_over(ebs_counters *counters, ebs_group *group)
 static void apply_sampling(const ebs_counters *counters)
 {
     EBS_EACH(ebs_group, group, counters->groups)
-    if (group->current->ring_kind == EBS_LOST_SAMPLES)
-        ebs_generation_set_enabled(group->current, is_on(counters, group));
+        if (group->current->ring_kind == EBS_LOST_SAMPLES)
+            ebs_generation_set_enabled(group->current, is_on(counters, group));
 }
 
 ebs_error *ebs_counters_serve(ebs_counters *counters)
@@ -299,8 +290,7 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
     if (counters->repeat_switch)
         apply_sampling(counters);
     counters->repeat_switch = false;
-    EBS_EACH(ebs_group, group, counters->groups)
-    {
+    EBS_EACH(ebs_group, group, counters->groups) {
         if (group->retired && ebs_generation_close_some(group->retired, CLOSES_AT_A_TIME))
             g_clear_pointer(&group->retired, ebs_generation_free);
         if (!group->retired && !group->next && start >= group->rest_until_ns &&
@@ -316,16 +306,16 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
             return NULL;
     }
     EBS_EACH(ebs_group, group, counters->groups)
-    if (group->next)
-        go_over(counters, group);
+        if (group->next)
+            go_over(counters, group);
     return NULL;
 }
 
 bool ebs_counters_have_work(const ebs_counters *counters)
 {
     EBS_EACH(ebs_group, group, counters->groups)
-    if (group->retired)
-        return true;
+        if (group->retired)
+            return true;
     return counters->uncovered.length || counters->vanished->len;
 }
 
@@ -342,15 +332,15 @@ void ebs_counters_disable_all(ebs_counters *counters)
 {
     ebs_counters_set_sampling(counters, false);
     EBS_EACH(ebs_group, group, counters->groups)
-    if (group->role != EBS_GROUP_SAMPLES)
-        ebs_generation_set_enabled(group->current, false);
+        if (group->role != EBS_GROUP_SAMPLES)
+            ebs_generation_set_enabled(group->current, false);
 }
 
 static bool is_measured(const ebs_counters *counters, const ebs_group *group)
 {
     EBS_EACH(ebs_member, member, group->current->members)
-    if (member->event != EBS_NONE && !ebs_plan_event(counters->plan, member->event)->period)
-        return true;
+        if (member->event != EBS_NONE && !ebs_plan_event(counters->plan, member->event)->period)
+            return true;
     return false;
 }
 
@@ -358,6 +348,6 @@ void ebs_counters_read(const ebs_counters *counters, bool calibrated_only, ebs_u
 {
     *usage = counters->past;
     EBS_EACH(ebs_group, group, counters->groups)
-    if (!calibrated_only || is_measured(counters, group))
-        ebs_generation_read(group->current, usage);
+        if (!calibrated_only || is_measured(counters, group))
+            ebs_generation_read(group->current, usage);
 }

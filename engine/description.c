@@ -16,7 +16,7 @@ static char *describe_target(const ebs_plan *plan)
                                  : plan->target == EBS_TARGET_OWN_PROCESSES ? "own processes"
                                                                             : "");
     EBS_EACH(pid_t, pid, activity->pids)
-    g_string_append_printf(text, "%s%d", text->len ? "," : "pid ", *pid);
+        g_string_append_printf(text, "%s%d", text->len ? "," : "pid ", *pid);
     if (text->len && activity->command)
         g_string_append(text, ", while running");
     for (char **word = activity->command; word && *word; word++) {
@@ -59,8 +59,7 @@ static void describe_machine(ebs_setup *setup)
 
 static void describe_events(const ebs_plan *plan, ebs_setup *setup)
 {
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-    {
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
         const ebs_event *event = planned->event;
         ebs_recorded_event recorded = {
             .name = g_strdup(event->name),
@@ -75,7 +74,8 @@ static void describe_events(const ebs_plan *plan, ebs_setup *setup)
         g_array_append_val(setup->events, recorded);
     }
     EBS_EACH(ebs_ratio, ratio, plan->ratios)
-    g_array_append_val(setup->ratios, ((ebs_ratio){g_strdup(ratio->name), ratio->of, ratio->per}));
+        g_array_append_val(setup->ratios,
+                           ((ebs_ratio){g_strdup(ratio->name), ratio->of, ratio->per}));
 }
 
 ebs_setup *ebs_describe_run(const ebs_plan *plan)
@@ -87,9 +87,9 @@ ebs_setup *ebs_describe_run(const ebs_plan *plan)
     describe_machine(setup);
     describe_events(plan, setup);
     EBS_EACH_CPU(cpu, plan->cpus)
-    g_array_append_val(setup->cpus, cpu);
+        g_array_append_val(setup->cpus, cpu);
     EBS_EACH_CPU(cpu, plan->online)
-    g_array_append_val(setup->online_cpus, cpu);
+        g_array_append_val(setup->online_cpus, cpu);
     setup->rate = (int)plan->rate;
     setup->whole_machine = plan->target == EBS_TARGET_MACHINE;
     setup->has_stacks = plan->stacks != EBS_STACKS_NONE;

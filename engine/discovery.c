@@ -62,8 +62,7 @@ static void add_threads_of(ebs_collector *collector, pid_t pid, bool covered)
     /* The kernel's list can stop short at a thread that is ending. */
     bool missed = tids->len < count && tids->len < ebs_proc_thread_count(pid);
     ebs_collector_drain(collector);
-    EBS_EACH(pid_t, tid, tids)
-    {
+    EBS_EACH(pid_t, tid, tids) {
         ebs_task_status status;
         if (!is_new(collector, *tid) ||
             g_hash_table_contains(collector->counters.forbidden, GINT_TO_POINTER(*tid)))
@@ -82,14 +81,13 @@ static void add_all(ebs_collector *collector, bool covered)
     collector->counters.may_have_missed_forks = false;
     g_autoptr(GArray) pids = list_processes(collector);
     EBS_EACH(pid_t, pid, pids)
-    if (!collector->stop_reason)
-        add_threads_of(collector, *pid, covered);
+        if (!collector->stop_reason)
+            add_threads_of(collector, *pid, covered);
 }
 
 static void end_tasks(ebs_collector *collector, GArray *tids)
 {
-    EBS_EACH(pid_t, tid, tids)
-    {
+    EBS_EACH(pid_t, tid, tids) {
         ebs_task *task = ebs_tasks_find(&collector->tasks, *tid);
         if (task && !task->exiting)
             ebs_collector_end_task(collector, task, -1, EBS_NONE);
@@ -102,8 +100,7 @@ static void look_again(ebs_collector *collector)
 {
     if (!collector->plan->switches || collector->plan->cpu_wide_switches)
         return;
-    EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid)
-    {
+    EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid) {
         ebs_task_status status;
         if (task->schedule.since_ns == task->seen_ns && task->entry.parent == EBS_NONE &&
             ebs_proc_status(task->tid, &status))
@@ -115,8 +112,8 @@ static void reload_mappings(ebs_collector *collector)
 {
     g_autoptr(GHashTable) loaded = g_hash_table_new(NULL, NULL);
     EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid)
-    if (!task->exiting && g_hash_table_add(loaded, task->process))
-        ebs_address_space_load(&task->process->space, task->tid);
+        if (!task->exiting && g_hash_table_add(loaded, task->process))
+            ebs_address_space_load(&task->process->space, task->tid);
 }
 
 ebs_error *ebs_collector_attach(ebs_collector *collector)
@@ -146,8 +143,8 @@ static void make_up_for_loss(ebs_collector *collector)
 {
     g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(pid_t));
     EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid)
-    if (ebs_proc_is_gone(task->tid))
-        g_array_append_val(gone, task->tid);
+        if (ebs_proc_is_gone(task->tid))
+            g_array_append_val(gone, task->tid);
     ebs_collector_drain(collector);
     end_tasks(collector, gone);
     add_all(collector, true);

@@ -133,8 +133,7 @@ int ebs_generation_open(ebs_generation *generation, const ebs_rings *rings, pid_
 {
     guint first = generation->descriptors->len;
     int errnum = 0;
-    EBS_EACH_CPU(cpu, generation->cpus)
-    {
+    EBS_EACH_CPU(cpu, generation->cpus) {
         opening where = {tid, cpu, serial, mode, &rings->by_cpu[generation->ring_kind][cpu]->ring};
         errnum = open_on_cpu(generation, &where);
         if (errnum == ENODEV) /* the CPU has gone offline */
@@ -156,8 +155,7 @@ void ebs_generation_set_enabled(const ebs_generation *generation, bool enabled)
 void ebs_generation_read(const ebs_generation *generation, ebs_usage *usage)
 {
     uint64_t reference_ns = 0;
-    EBS_EACH(descriptor, opened, generation->descriptors)
-    {
+    EBS_EACH(descriptor, opened, generation->descriptors) {
         ebs_reading reading;
         if (!ebs_counter_read(opened->fd, &reading))
             continue;

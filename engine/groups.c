@@ -141,9 +141,10 @@ bool ebs_group_is_tuned(const ebs_group *group, const ebs_tuning *tuning)
     if (group->current->ring_kind != EBS_LOST_SAMPLES)
         return true;
     EBS_EACH(ebs_member, member, group->current->members)
-    if (member->attr.sample_stack_user !=
-            bytes_to_copy(tuning->copy, member->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
-        (member->event != EBS_NONE && ebs_member_period(member) != tuning->periods[member->event]))
-        return false;
+        if (member->attr.sample_stack_user !=
+                bytes_to_copy(tuning->copy, member->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
+            (member->event != EBS_NONE &&
+             ebs_member_period(member) != tuning->periods[member->event]))
+            return false;
     return true;
 }

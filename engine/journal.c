@@ -65,7 +65,7 @@ static void name_frames(ebs_namer *namer, parcel *work)
     ebs_batch *batch = work->batch;
     guint earlier_notices = batch->notices->len;
     EBS_EACH(ebs_place, place, work->places)
-    ebs_namer_add_frame(namer, batch, place);
+        ebs_namer_add_frame(namer, batch, place);
     for (guint i = 0; i < work->retired->len; i++)
         ebs_namer_finish_file(namer, batch, work->retired->pdata[i]);
     for (guint i = earlier_notices; i < batch->notices->len; i++)

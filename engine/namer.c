@@ -143,8 +143,7 @@ void ebs_namer_finish_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *fi
 {
     if (!file->naming.unnamed || !file->naming.symbols)
         return;
-    EBS_EACH(unnamed_frame, unnamed, file->naming.unnamed)
-    {
+    EBS_EACH(unnamed_frame, unnamed, file->naming.unnamed) {
         ebs_symbol symbol;
         if (!ebs_symbols_find(file->naming.symbols, unnamed->address, &symbol))
             continue;

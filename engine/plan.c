@@ -78,7 +78,7 @@ static ebs_error *check_kernel(const ebs_activity *activity)
         return ebs_error_failed("cannot sample anything here: %s", advice);
     }
     EBS_EACH(pid_t, pid, activity->pids)
-    EBS_TRY(check_process(*pid));
+        EBS_TRY(check_process(*pid));
     return NULL;
 }
 

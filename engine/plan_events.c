@@ -55,8 +55,8 @@ static ebs_error *choose_period(ebs_plan *plan, ebs_planned_event *planned)
 static ebs_planned_event *find_event(const ebs_plan *plan, const char *name)
 {
     EBS_EACH(ebs_planned_event, planned, plan->events)
-    if (g_str_equal(planned->event->name, name))
-        return planned;
+        if (g_str_equal(planned->event->name, name))
+            return planned;
     return NULL;
 }
 
@@ -136,8 +136,7 @@ static void plan_rate(ebs_plan *plan)
     uint64_t limit = ebs_limit_sample_rate();
     unsigned calibrated = 0;
     const ebs_event_setting *last = NULL; /* a hybrid CPU's events of one setting share no CPU */
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-    {
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
         calibrated += planned->calibrated && planned->setting != last;
         last = planned->setting;
     }
@@ -151,9 +150,9 @@ static void plan_rate(ebs_plan *plan)
                    most, limit);
     }
     EBS_EACH(ebs_planned_event, planned, plan->events)
-    if (planned->calibrated && planned->event->kind == EBS_EVENT_CLOCK)
-        planned->period =
-            ebs_period_choose(EBS_SECOND, plan->rate, planned->event->lowest_period, 1);
+        if (planned->calibrated && planned->event->kind == EBS_EVENT_CLOCK)
+            planned->period =
+                ebs_period_choose(EBS_SECOND, plan->rate, planned->event->lowest_period, 1);
 }
 
 static void group_if_they_fit(ebs_plan *plan, const ebs_planned_event *a,
@@ -165,8 +164,8 @@ static void group_if_they_fit(ebs_plan *plan, const ebs_planned_event *a,
         return;
     g_autoptr(GPtrArray) members = g_ptr_array_new();
     EBS_EACH(ebs_planned_event, planned, plan->events)
-    if (planned->group == kept || planned->group == joined)
-        g_ptr_array_add(members, planned->event);
+        if (planned->group == kept || planned->group == joined)
+            g_ptr_array_add(members, planned->event);
     if (!ebs_events_fit_together((const ebs_event *const *)members->pdata, members->len,
                                  plan->target == EBS_TARGET_MACHINE)) {
         ebs_notice(plan->notices,
@@ -176,8 +175,8 @@ static void group_if_they_fit(ebs_plan *plan, const ebs_planned_event *a,
         return;
     }
     EBS_EACH(ebs_planned_event, planned, plan->events)
-    if (planned->group == joined)
-        planned->group = kept;
+        if (planned->group == joined)
+            planned->group = kept;
 }
 
 static bool stands_for(const ebs_planned_event *planned, const char *name)
@@ -218,8 +217,7 @@ static void add_ratio(ebs_plan *plan, const ebs_ratio_setting *setting)
 static void number_groups(ebs_plan *plan)
 {
     g_autofree uint32_t *numbers = g_new0(uint32_t, plan->events->len + 1);
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-    {
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
         if (!numbers[planned->group])
             numbers[planned->group] = ++plan->group_count;
         planned->group = numbers[planned->group] - 1;

@@ -127,8 +127,7 @@ GArray *ebs_proc_processes(bool own_only)
 {
     GArray *pids = list_numbers("/proc");
     guint kept = 0;
-    EBS_EACH(pid_t, pid, pids)
-    {
+    EBS_EACH(pid_t, pid, pids) {
         g_autofree char *path = g_strdup_printf("/proc/%d", *pid);
         struct stat status;
         if (!own_only || (stat(path, &status) == 0 && status.st_uid == geteuid()))

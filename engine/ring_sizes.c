@@ -24,8 +24,7 @@ enum {
 static double expected_rate(const ebs_plan *plan)
 {
     double rate = plan->switch_stacks ? SWITCH_RATE : 0;
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-    {
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
         if (planned->calibrated)
             rate += plan->rate;
         else if (planned->event->kind == EBS_EVENT_CLOCK)
@@ -72,8 +71,7 @@ size_t ebs_ring_size(const ebs_ring_sizes *sizes, const ebs_plan *plan, ebs_gap_
 static size_t total_bytes(const ebs_ring_sizes *sizes, const ebs_plan *plan)
 {
     size_t total = 0;
-    EBS_EACH_CPU(cpu, plan->online)
-    {
+    EBS_EACH_CPU(cpu, plan->online) {
         for (int kind = 0; kind < EBS_RING_KINDS; kind++) {
             size_t size = ebs_ring_size(sizes, plan, (ebs_gap_kind)kind, cpu);
             total += size ? size + (size_t)getpagesize() : 0;

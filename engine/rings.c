@@ -29,8 +29,7 @@ static void close_ring(void *data)
 static int open_all(ebs_rings *rings, const ebs_plan *plan, const ebs_ring_sizes *sizes)
 {
     g_array_set_size(rings->all, 0);
-    EBS_EACH_CPU(cpu, plan->online)
-    {
+    EBS_EACH_CPU(cpu, plan->online) {
         for (ebs_gap_kind kind = 0; kind < (ebs_gap_kind)EBS_RING_KINDS; kind++) {
             size_t size = ebs_ring_size(sizes, plan, kind, cpu);
             if (!size)
@@ -95,8 +94,7 @@ ebs_error *ebs_rings_open(ebs_rings *rings, const ebs_plan *plan)
     rings->heap = g_new(ebs_cpu_ring *, rings->all->len);
     for (int kind = 0; kind < EBS_RING_KINDS; kind++)
         rings->by_cpu[kind] = g_new0(ebs_cpu_ring *, (size_t)hwloc_bitmap_last(plan->online) + 1);
-    EBS_EACH(ebs_cpu_ring, ring, rings->all)
-    {
+    EBS_EACH(ebs_cpu_ring, ring, rings->all) {
         rings->by_cpu[ring->kind][ring->cpu] = ring;
         int watcher = ring->kind == EBS_LOST_MAPPINGS ? rings->mappings_fd : rings->filling_fd;
         if (epoll_ctl(watcher, EPOLL_CTL_ADD, ring->ring.fd,
@@ -162,8 +160,8 @@ void ebs_rings_drain(ebs_rings *rings, int64_t until_ns, ebs_record_visitor visi
     ebs_cpu_ring **heap = rings->heap;
     size_t count = 0;
     EBS_EACH(ebs_cpu_ring, ring, rings->all)
-    if (ebs_ring_refresh(&ring->ring) && peek(ring, until_ns))
-        heap[count++] = ring;
+        if (ebs_ring_refresh(&ring->ring) && peek(ring, until_ns))
+            heap[count++] = ring;
     for (size_t index = count / 2; index-- > 0;)
         sift_down(heap, count, index);
 

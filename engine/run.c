@@ -128,9 +128,9 @@ static bool target_has_ended(ebs_run *run)
     if (run->application && ebs_application_is_running(run->application))
         return false;
     EBS_EACH(pid_t, pid, activity->pids)
-    if (g_hash_table_contains(run->collector->tasks.processes, GINT_TO_POINTER(*pid)) &&
-        !ebs_proc_has_ended(*pid))
-        return false;
+        if (g_hash_table_contains(run->collector->tasks.processes, GINT_TO_POINTER(*pid)) &&
+            !ebs_proc_has_ended(*pid))
+            return false;
     if (!run->application && !activity->pids->len)
         return false;
     /* With nothing left to sample, a limit on samples or size could never be met. */

@@ -140,8 +140,7 @@ void ebs_switching_settle(ebs_switching *switching)
 {
     if (!switching->enabled)
         return;
-    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)
-    {
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {
         int cpu = task->schedule.cpu;
         if (task->schedule.state == EBS_TASK_UNDECIDED)
             decide(switching, task,
@@ -154,7 +153,7 @@ void ebs_switching_settle(ebs_switching *switching)
 void ebs_switching_begin_window(ebs_switching *switching)
 {
     EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)
-    ebs_switching_found(switching, task);
+        ebs_switching_found(switching, task);
 }
 
 void ebs_switching_end_window(ebs_switching *switching, int64_t time_ns)
@@ -162,8 +161,7 @@ void ebs_switching_end_window(ebs_switching *switching, int64_t time_ns)
     if (!switching->enabled)
         return;
     ebs_switching_settle(switching);
-    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)
-    {
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {
         if (task->schedule.state == EBS_TASK_HELD)
             continue;
         emit(switching, task, EBS_LEFT_RECORD, time_ns, EBS_NONE);

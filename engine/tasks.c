@@ -140,8 +140,8 @@ ebs_task *ebs_tasks_exec(ebs_tasks *tasks, pid_t pid)
     if (!caller) {
         /* Every other thread has ended, the first one too. */
         EBS_EACH_VALUE(ebs_task, task, tasks->by_tid)
-        if (task->process->pid == pid && !task->exiting)
-            caller = task;
+            if (task->process->pid == pid && !task->exiting)
+                caller = task;
         if (!caller)
             return NULL;
         g_hash_table_steal(tasks->by_tid, GINT_TO_POINTER(caller->tid));

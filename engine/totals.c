@@ -94,8 +94,7 @@ void ebs_collector_count_hidden_losses(ebs_collector *collector)
         set_aside_late_losses(collector);
         return;
     }
-    EBS_EACH(ebs_cpu_ring, ring, collector->rings.all)
-    {
+    EBS_EACH(ebs_cpu_ring, ring, collector->rings.all) {
         uint64_t unreported = less(collector->usage.lost[ring->kind], collector->lost[ring->kind]);
         if (!ebs_cpu_ring_may_hide_loss(ring))
             continue;

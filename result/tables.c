@@ -85,34 +85,29 @@ static void get_totals(ebs_cursor *cursor, ebs_totals *totals, size_t event_coun
 
 static void put_code(ebs_tables_encoder *encoder, const ebs_batch *batch, ebs_column *columns)
 {
-    EBS_EACH(ebs_module, module, batch->modules)
-    {
+    EBS_EACH(ebs_module, module, batch->modules) {
         ebs_put(&columns[MODULES], module->kind);
         ebs_put_text(&columns[MODULES], module->path);
         ebs_put_text(&columns[MODULES], module->build_id);
         ebs_put(&columns[MODULES], module->size);
         ebs_put_signed(&columns[MODULES], module->mtime_ns);
     }
-    EBS_EACH(ebs_function, function, batch->functions)
-    {
+    EBS_EACH(ebs_function, function, batch->functions) {
         ebs_put(&columns[FUNCTIONS], function->module);
         ebs_put(&columns[FUNCTIONS], function->start);
         ebs_put_text(&columns[FUNCTION_NAMES], function->named ? function->name : "");
         g_array_append_val(encoder->function_starts, function->start);
     }
-    EBS_EACH(ebs_frame, frame, batch->frames)
-    {
+    EBS_EACH(ebs_frame, frame, batch->frames) {
         put_reference(&columns[FRAME_FUNCTIONS], frame->function, &encoder->functions_used);
         ebs_put(&columns[FRAME_OFFSETS], frame->address - g_array_index(encoder->function_starts,
                                                                         uint64_t, frame->function));
     }
-    EBS_EACH(ebs_late_name, late, batch->late_names)
-    {
+    EBS_EACH(ebs_late_name, late, batch->late_names) {
         ebs_put(&columns[LATE_NAMES], late->frame);
         ebs_put(&columns[LATE_NAMES], late->function);
     }
-    EBS_EACH(ebs_stack_node, node, batch->stacks)
-    {
+    EBS_EACH(ebs_stack_node, node, batch->stacks) {
         uint32_t distance = encoder->stack_count++ - node->parent;
         ebs_put(&columns[STACK_PARENTS],
                 node->parent < EBS_ROOT_COUNT ? node->parent : EBS_ROOT_COUNT - 1 + distance);
@@ -122,8 +117,7 @@ static void put_code(ebs_tables_encoder *encoder, const ebs_batch *batch, ebs_co
 
 static void put_history(const ebs_batch *batch, ebs_column *columns)
 {
-    EBS_EACH(ebs_thread, thread, batch->threads)
-    {
+    EBS_EACH(ebs_thread, thread, batch->threads) {
         ebs_put(&columns[THREADS], thread->id);
         ebs_put(&columns[THREADS], (uint32_t)thread->tid);
         ebs_put_signed(&columns[THREADS], (int64_t)thread->tid - thread->pid);
@@ -136,21 +130,18 @@ static void put_history(const ebs_batch *batch, ebs_column *columns)
         ebs_put_time(&columns[THREADS], thread->end_ns);
         ebs_put_time(&columns[THREADS], thread->unrecorded_cpu_ns);
     }
-    EBS_EACH(ebs_window, window, batch->windows)
-    {
+    EBS_EACH(ebs_window, window, batch->windows) {
         ebs_put_time(&columns[WINDOWS], window->start_ns);
         ebs_put_time(&columns[WINDOWS], window->end_ns);
     }
-    EBS_EACH(ebs_gap, gap, batch->gaps)
-    {
+    EBS_EACH(ebs_gap, gap, batch->gaps) {
         ebs_put(&columns[GAPS], gap->kind);
         ebs_put(&columns[GAPS], (uint32_t)gap->cpu);
         ebs_put_time(&columns[GAPS], gap->start_ns);
         ebs_put_time(&columns[GAPS], gap->end_ns);
         ebs_put(&columns[GAPS], gap->records);
     }
-    EBS_EACH(ebs_period_change, change, batch->periods)
-    {
+    EBS_EACH(ebs_period_change, change, batch->periods) {
         ebs_put(&columns[PERIODS], change->event);
         ebs_put_time(&columns[PERIODS], change->time_ns);
         ebs_put(&columns[PERIODS], change->sample_after);

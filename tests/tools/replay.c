@@ -39,8 +39,7 @@ static void clear_replay(replay *self)
 {
     g_ptr_array_unref(self->samples);
     g_array_unref(self->pids);
-    EBS_EACH(ebs_cpu_ring, ring, self->rings.all)
-    {
+    EBS_EACH(ebs_cpu_ring, ring, self->rings.all) {
         g_free(ring->ring.control);
         g_free((void *)ring->ring.data);
     }
@@ -158,8 +157,7 @@ static void feed(replay *self)
     int64_t start_ns = self->collector->time_ns, period_ns = EBS_SECOND / RATE;
     g_autoptr(GRand) jitter = g_rand_new_with_seed(1);
     for (uint64_t first = 0; first < each; first += round) {
-        EBS_EACH(ebs_cpu_ring, ring, self->rings.all)
-        {
+        EBS_EACH(ebs_cpu_ring, ring, self->rings.all) {
             for (uint64_t number = first; number < MIN(first + round, each); number++, self->fed++)
                 write_sample(self, ring, number,
                              start_ns + (int64_t)number * period_ns +
