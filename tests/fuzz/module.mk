@@ -31,7 +31,8 @@ $(FUZZERS:%=fuzz-quick-%): fuzz-quick-%: fuzzers $(FUZZ_BUILD)/seeds/%
 		-seed=1 -runs=$(FUZZ_RUNS) -use_cmp=0 -reload=0 -seed_inputs=$$(echo seeds/$*/* | tr ' ' ,)
 
 fuzzers:
-	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='-O1 -g' SANITIZE=address,undefined,fuzzer-no-link \
+	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='-O1 -g' WERROR= \
+		SANITIZE=address,undefined,fuzzer-no-link \
 		LAYERS='$(filter-out calib activity engine export,$(LAYERS))' \
 		$(FUZZERS:%=$(FUZZ_BUILD)/bin/%)
 

@@ -16,9 +16,10 @@ NOTHING_IS_LEFT = "! pidof ebs signal-witness storm >&2"
 def scenario(run, meanwhile=":"):
     """`run` starts a steady storm under ebs, which ends once `meanwhile` is done. Prints the
     storm's truth and the result's info."""
-    return f"""rm -f r000.ebs
-        (until [ -e r000.ebs ]; do sleep 0.1; done; sleep 0.5; {meanwhile}; sleep 0.5) |
-            {run} storm steady 5 >truth
+    return f"""rm -f r000.ebs failed
+        (until [ -e r000.ebs ] || [ -e failed ]; do sleep 0.1; done
+            sleep 0.5; {meanwhile}; sleep 0.5) | {{ {run} storm steady 5 >truth || touch failed; }}
+        [ ! -e failed ]
         tail -n 1 truth; ebs info r000.ebs --format json; {NOTHING_IS_LEFT}"""
 
 
