@@ -27,6 +27,15 @@ typedef struct {
 } ebs_event_state;
 
 typedef struct {
+    uint64_t owner; /* an event's ID and a TID */
+    uint64_t period;
+} ebs_open_period;
+
+enum {
+    EBS_OPEN_PERIODS = 4093
+}; /* a prime, so that both halves of an owner choose the slot */
+
+typedef struct {
     const ebs_plan *plan;
     ebs_journal journal;
     ebs_code_files files;
@@ -40,6 +49,7 @@ typedef struct {
 
     ebs_cpu_state *cpus;
     ebs_event_state events[EBS_MAX_EVENTS];
+    ebs_open_period open_periods[EBS_OPEN_PERIODS];
     struct {
         int woken_tid;
         int next_tid;

@@ -245,6 +245,22 @@ static uint32_t stand_in(ebs_collector *collector, int cpu, const ebs_record_ori
     return *shared;
 }
 
+/* In frequency mode a software event reports the period that begins, not the one that has ended,
+ * so a sample stands for the period of the one before it on that thread and CPU. */
+static uint64_t weight_of(ebs_collector *collector, const ebs_stream *stream,
+                          const ebs_sample_record *record, uint64_t period)
+{
+    if (!stream->attr->freq)
+        return stream->attr->sample_period;
+    if (ebs_plan_event(collector->plan, stream->event)->event->kind != EBS_EVENT_SOFTWARE)
+        return period;
+    uint64_t owner = record->id << 32 | (uint32_t)record->origin.tid;
+    ebs_open_period *open = &collector->open_periods[owner % EBS_OPEN_PERIODS];
+    uint64_t ended = open->owner == owner ? open->period : period;
+    *open = (ebs_open_period){owner, period};
+    return ended;
+}
+
 static void take_sample(ebs_collector *collector, int cpu, const ebs_sample_record *record)
 {
     const ebs_stream *stream = ebs_counters_stream(&collector->counters, record->id);
@@ -260,7 +276,7 @@ static void take_sample(ebs_collector *collector, int cpu, const ebs_sample_reco
         return;
     }
     ebs_event_state *event = &collector->events[stream->event];
-    uint64_t weight = stream->attr->freq ? parts.period : stream->attr->sample_period;
+    uint64_t weight = weight_of(collector, stream, record, parts.period);
     if (!collector->journal.recording || (task && ebs_stream_is_echo(stream, task))) {
         event->set_aside += weight;
         return;

@@ -139,11 +139,8 @@ static const char *cause_of_shortfall(const ebs_collector *collector, const ebs_
     double threads =
         collector->plan->target == EBS_TARGET_MACHINE ? 1 : (double)collector->tasks.followed;
     double remainders = period * threads * MIN(hwloc_bitmap_weight(collector->plan->cpus), 2);
-    if (missing < 0 && (event->kind == EBS_EVENT_CLOCK || !collector->tuner.measures))
-        return "the kernel gave samples more weight than it counted";
     if (missing < 0)
-        return "the kernel's frequency mode, in which calibration starts, gives each thread's last "
-               "sample too much weight; a longer run, or a fixed value, avoids this";
+        return "the kernel gave samples more weight than it counted";
     if ((double)MAX(totals->lost, collector->lost[EBS_LOST_SAMPLES]) * period > missing / 2)
         return "samples were lost";
     if (totals->throttles)

@@ -146,3 +146,10 @@ def test_past_the_descriptor_limit_it_stays_in_frequency_mode(ebs):
     assert values_from(info["events"][0], 0) == [None]
     assert any("frequency mode" in notice for notice in info["notices"])
     assert info["events"][0]["estimated"] == pytest.approx(info["events"][0]["counted"], rel=0.05)
+
+
+def test_frequency_mode_gives_no_weight_to_events_that_never_came(ebs):
+    for _ in range(5):
+        ebs("run", *FAULTS, "--", "ls")
+        (event,) = ebs.info()["events"]
+        assert 0 < event["estimated"] <= 1.05 * event["counted"]
