@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/each.h"
 #include "base/units.h"
 
 /* Returns whether the result is now the tally's first. */
@@ -34,11 +35,9 @@ static bool find_pause(const ebs_view *view, ebs_window *pause)
 static uint64_t lost_switches(const ebs_view *view)
 {
     uint64_t records = 0;
-    for (guint i = 0; i < view->result->gaps->len; i++) {
-        const ebs_gap *gap = &g_array_index(view->result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, gap, view->result->gaps)
         if (gap->kind == EBS_LOST_SWITCHES && overlaps(view, gap->start_ns, gap->end_ns))
             records += gap->records;
-    }
     return records;
 }
 

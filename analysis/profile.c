@@ -3,6 +3,7 @@
 #include "analysis/each_view.h"
 #include "analysis/gather.h"
 #include "analysis/profile_events.h"
+#include "base/each.h"
 
 /* Some results' sums, on their way into the profile. */
 typedef struct {
@@ -154,10 +155,8 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     ebs_coverage_init(&profile->coverage, profile->events->len);
     EBS_TRY(merge_all(profile, selection));
 
-    for (guint i = 0; i < profile->spreads->len; i++) {
-        ebs_spread *spread = &g_array_index(profile->spreads, ebs_spread, i);
+    EBS_EACH(ebs_spread, spread, profile->spreads)
         spread->min = spread->seen < profile->ranks ? 0 : spread->min;
-    }
     if (query->shape == EBS_BOTTOM_UP) {
         g_autoptr(ebs_ledger) calls = profile->ledger;
         profile->ledger = ebs_ledger_invert(calls);

@@ -1,6 +1,7 @@
 #include "analysis/profile_events.h"
 
 #include "analysis/weights.h"
+#include "base/each.h"
 
 static uint32_t add_event(ebs_profile *profile, const ebs_setup *setup, uint32_t id)
 {
@@ -38,11 +39,9 @@ static void add_sampled(ebs_profile *profile, const ebs_setup *setup)
     for (uint32_t id = 0; id < setup->events->len; id++)
         if (!wanted || is_wanted(setup, id, wanted))
             add_event(profile, setup, id);
-    for (guint i = 0; i < setup->ratios->len; i++) {
-        const ebs_ratio *ratio = &g_array_index(setup->ratios, ebs_ratio, i);
+    EBS_EACH(const ebs_ratio, ratio, setup->ratios)
         if (!wanted || g_ascii_strcasecmp(ratio->name, wanted) == 0)
             add_ratio(profile, setup, ratio);
-    }
     profile->ratio_only = wanted && profile->ratios->len;
 }
 

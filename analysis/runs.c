@@ -1,6 +1,7 @@
 #include "analysis/runs.h"
 
 #include "analysis/weights.h"
+#include "base/each.h"
 
 typedef struct {
     const char *path;
@@ -127,8 +128,7 @@ static GPtrArray *split_into_runs(const GArray *members)
 {
     GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < members->len; i++) {
-        const member *each = &g_array_index(members, member, i);
+    EBS_EACH(const member, each, members) {
         void *rank = GINT_TO_POINTER(MAX(each->setup->rank, 0));
         guint run = GPOINTER_TO_UINT(g_hash_table_lookup(seen, rank));
         g_hash_table_insert(seen, rank, GUINT_TO_POINTER(run + 1));

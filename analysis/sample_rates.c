@@ -1,6 +1,7 @@
 #include "analysis/sample_rates.h"
 
 #include "analysis/windows.h"
+#include "base/each.h"
 
 typedef struct {
     ebs_sample_bin *bins;
@@ -24,11 +25,9 @@ ebs_sample_bin *ebs_view_bin_samples(const ebs_view *view, int64_t start_ns, int
 {
     const ebs_result *result = view->result;
     g_autoptr(GArray) lost = ebs_windows_new();
-    for (guint i = 0; i < result->gaps->len; i++) {
-        const ebs_gap *gap = &g_array_index(result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, gap, result->gaps)
         if (gap->kind == EBS_LOST_SAMPLES)
             ebs_windows_add(lost, gap->start_ns, gap->end_ns);
-    }
     ebs_windows_tidy(lost);
 
     size_t total = result->setup->events->len * count;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "analysis/each_view.h"
+#include "base/each.h"
 
 typedef struct {
     ebs_grouping grouping;
@@ -159,8 +160,7 @@ ebs_error *ebs_sum_thread_times(ebs_selection *selection, ebs_grouping grouping,
     EBS_TRY(ebs_selection_for_each(selection, sum_view, &self));
     g_array_set_size(rows, combine((ebs_thread_times *)rows->data, rows->len));
     /* Where only some of a row's results have wakers, it reads as if none had. */
-    for (guint i = 0; i < rows->len; i++) {
-        ebs_thread_times *row = &g_array_index(rows, ebs_thread_times, i);
+    EBS_EACH(ebs_thread_times, row, rows) {
         if (row->has_wakers)
             continue;
         row->ns[EBS_STATE_WAITING] += row->ns[EBS_STATE_RUNNABLE];

@@ -6,6 +6,7 @@
 #include "analysis/each_view.h"
 #include "analysis/timeline_fill.h"
 #include "analysis/windows.h"
+#include "base/each.h"
 #include "base/units.h"
 
 typedef struct {
@@ -75,11 +76,9 @@ static void add_series(GArray *all, const ebs_view *view, ebs_group group, ebs_w
 static GArray *recorded_windows(const ebs_view *view)
 {
     GArray *recorded = ebs_windows_new();
-    for (guint i = 0; i < view->result->windows->len; i++) {
-        const ebs_window *window = &g_array_index(view->result->windows, ebs_window, i);
+    EBS_EACH(const ebs_window, window, view->result->windows)
         ebs_windows_add(recorded, MAX(window->start_ns, view->from_ns) + view->offset_ns,
                         MIN(window->end_ns, view->to_ns) + view->offset_ns);
-    }
     ebs_windows_tidy(recorded);
     return recorded;
 }
@@ -246,12 +245,10 @@ static int64_t unknown_while_recorded(const ebs_series *series, int64_t start_ns
     int64_t sum = 0;
     if (!ebs_windows_overlap(series->unknown, start_ns, end_ns))
         return 0;
-    for (guint i = 0; i < series->recorded->len; i++) {
-        const ebs_window *window = &g_array_index(series->recorded, ebs_window, i);
+    EBS_EACH(const ebs_window, window, series->recorded)
         if (window->start_ns < end_ns && window->end_ns > start_ns)
             sum += ebs_windows_overlap(series->unknown, MAX(start_ns, window->start_ns),
                                        MIN(end_ns, window->end_ns));
-    }
     return sum;
 }
 

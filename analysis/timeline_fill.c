@@ -4,6 +4,7 @@
 
 #include "analysis/each_view.h"
 #include "analysis/windows.h"
+#include "base/each.h"
 #include "base/units.h"
 
 #define MILLION 1000000
@@ -192,12 +193,10 @@ static void fill_cpus(void *context, size_t index, const ebs_view *view)
     for (guint i = 0; i < mask->len; i++)
         close_slot(&slots[g_array_index(mask, int, i)]);
 
-    for (guint i = 0; i < result->gaps->len; i++) {
-        const ebs_gap *gap = &g_array_index(result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, gap, result->gaps)
         if (gap->kind == EBS_LOST_SWITCHES && gap->cpu >= 0 && slots[gap->cpu].series)
             add_unknown(self, slots[gap->cpu].series, gap->start_ns + view->offset_ns,
                         gap->end_ns + view->offset_ns);
-    }
 }
 
 static void fill_threads(void *context, size_t index, const ebs_view *view)
@@ -244,10 +243,8 @@ ebs_error *ebs_timeline_fill(ebs_timeline *timeline, ebs_selection *selection, b
         g_array_unref(timeline->series);
         timeline->series = g_steal_pointer(&per_cpu);
     }
-    for (guint i = 0; i < timeline->series->len; i++) {
-        ebs_series *series = &g_array_index(timeline->series, ebs_series, i);
+    EBS_EACH(ebs_series, series, timeline->series)
         if (series->unknown)
             ebs_windows_tidy(series->unknown);
-    }
     return NULL;
 }

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/reading.h"
@@ -139,8 +140,7 @@ static size_t print_rows(const diff_options *options, uint64_t limit, const ebs_
     g_autoptr(ebs_table) table = ebs_table_new(stdout, options->format);
     add_columns(table, for_people, runs->events->len > 1);
     size_t left_out = 0, place = 0;
-    for (guint i = 0; i < diff->rows->len; i++) {
-        const ebs_diff_row *row = &g_array_index(diff->rows, ebs_diff_row, i);
+    EBS_EACH(const ebs_diff_row, row, diff->rows) {
         place = row->is_total ? 0 : place + 1;
         if (brief ? place > TERMINAL_ROWS && !row->significant : limit && place > limit)
             left_out++;
@@ -168,8 +168,7 @@ static void print_summary(const ebs_runs *runs, const ebs_diff *diff, size_t lef
 static bool name_regressions(const ebs_runs *runs, const ebs_diff *diff, double limit_pct)
 {
     bool found = false;
-    for (guint i = 0; i < diff->rows->len; i++) {
-        const ebs_diff_row *row = &g_array_index(diff->rows, ebs_diff_row, i);
+    EBS_EACH(const ebs_diff_row, row, diff->rows) {
         if (!ebs_diff_regressed(row, limit_pct))
             continue;
         g_autofree char *name = ebs_brief_name(row->function);

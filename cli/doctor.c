@@ -1,3 +1,4 @@
+#include "base/each.h"
 #include "cli/commands.h"
 #include "cli/table.h"
 #include "pmu/checkup.h"
@@ -17,8 +18,7 @@ static void print_findings(const GArray *checks, ebs_format format)
     ebs_table_column(table, "finding", EBS_ALIGN_LEFT);
     if (format != EBS_FORMAT_TABLE)
         ebs_table_column(table, "remedy", EBS_ALIGN_LEFT);
-    for (guint i = 0; i < checks->len; i++) {
-        const ebs_check *check = &g_array_index(checks, ebs_check, i);
+    EBS_EACH(const ebs_check, check, checks) {
         ebs_table_text(table, check->name);
         ebs_table_text(table, status_names[check->status]);
         ebs_table_text(table, check->finding);
@@ -31,8 +31,7 @@ static void print_findings(const GArray *checks, ebs_format format)
 static void print_remedies(const GArray *checks)
 {
     const char *heading = "\nRemedies:\n";
-    for (guint i = 0; i < checks->len; i++) {
-        const ebs_check *check = &g_array_index(checks, ebs_check, i);
+    EBS_EACH(const ebs_check, check, checks) {
         if (!check->remedy)
             continue;
         printf("%s  %s: %s\n", heading, check->name, check->remedy);

@@ -1,4 +1,5 @@
 #include "analysis/moment.h"
+#include "base/each.h"
 #include "base/units.h"
 #include "cli/info.h"
 
@@ -56,8 +57,7 @@ static json_t *cpus(const GArray *numbers)
 static json_t *periods(const ebs_result *result, uint32_t event)
 {
     json_t *list = json_array();
-    for (guint i = 0; i < result->periods->len; i++) {
-        const ebs_period_change *change = &g_array_index(result->periods, ebs_period_change, i);
+    EBS_EACH(const ebs_period_change, change, result->periods) {
         if (change->event == event)
             json_array_append_new(
                 list, json_pack("{soso}", "time_s", seconds(change->time_ns), "sample_after",
@@ -96,8 +96,7 @@ static void add_events(json_t *info, const ebs_result *result)
     json_t *events = json_array(), *ratios = json_array();
     for (uint32_t id = 0; id < result->setup->events->len; id++)
         json_array_append_new(events, event_object(result, id));
-    for (guint i = 0; i < result->setup->ratios->len; i++) {
-        const ebs_ratio *ratio = &g_array_index(result->setup->ratios, ebs_ratio, i);
+    EBS_EACH(const ebs_ratio, ratio, result->setup->ratios) {
         json_array_append_new(ratios,
                               json_pack("{sososo}", "name", text(ratio->name), "of",
                                         text(ebs_result_event(result, ratio->of)->name), "per",
@@ -110,13 +109,11 @@ static void add_events(json_t *info, const ebs_result *result)
 static void add_stretches(json_t *info, const ebs_result *result)
 {
     json_t *windows = json_array(), *gaps = json_array();
-    for (guint i = 0; i < result->windows->len; i++) {
-        const ebs_window *window = &g_array_index(result->windows, ebs_window, i);
+    EBS_EACH(const ebs_window, window, result->windows) {
         json_array_append_new(windows, json_pack("{soso}", "start_s", seconds(window->start_ns),
                                                  "end_s", seconds(window->end_ns)));
     }
-    for (guint i = 0; i < result->gaps->len; i++) {
-        const ebs_gap *gap = &g_array_index(result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, gap, result->gaps) {
         json_array_append_new(gaps,
                               json_pack("{sssisososo}", "kind", ebs_info_gap_name(gap->kind), "cpu",
                                         gap->cpu, "start_s", seconds(gap->start_ns), "end_s",

@@ -1,4 +1,5 @@
 #include "analysis/moment.h"
+#include "base/each.h"
 #include "base/units.h"
 #include "cli/figures.h"
 #include "cli/info.h"
@@ -138,8 +139,7 @@ static void print_event_details(const ebs_result *result, uint32_t id)
                ebs_plural(totals->throttles),
                ebs_weight_figure((double)totals->throttled_ns, true).text);
     size_t count = 0;
-    for (guint i = 0; i < result->periods->len; i++) {
-        const ebs_period_change *change = &g_array_index(result->periods, ebs_period_change, i);
+    EBS_EACH(const ebs_period_change, change, result->periods) {
         if (change->event != id || count++ >= MOST_LISTED)
             continue;
         printf("  from %.3f s: ", ebs_seconds(change->time_ns));

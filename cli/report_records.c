@@ -1,5 +1,6 @@
 #include <math.h>
 
+#include "base/each.h"
 #include "cli/report_print.h"
 
 enum {
@@ -68,8 +69,7 @@ static void put_rows(const ebs_report *report, uint32_t series, const ebs_ratio 
     ebs_row_choice choice = report->choice;
     choice.series = series;
     g_autoptr(GArray) rows = ebs_profile_rows(profile, &choice, NULL);
-    for (guint i = 0; i < rows->len; i++) {
-        const ebs_row *row = &g_array_index(rows, ebs_row, i);
+    EBS_EACH(const ebs_row, row, rows) {
         ebs_report_key_cells(report->keys, EBS_KEYS_ALL, profile, row, table);
         if (ratio)
             put_ratio(profile, row->node, ratio, table);
@@ -89,8 +89,6 @@ void ebs_report_print_records(const ebs_report *report)
     add_columns(report, table);
     for (uint32_t i = 0; !profile->ratio_only && i < profile->events->len; i++)
         put_rows(report, i, NULL, table);
-    for (guint i = 0; i < profile->ratios->len; i++) {
-        const ebs_ratio *ratio = &g_array_index(profile->ratios, ebs_ratio, i);
+    EBS_EACH(const ebs_ratio, ratio, profile->ratios)
         put_rows(report, ratio->per, ratio, table);
-    }
 }

@@ -1,3 +1,4 @@
+#include "base/each.h"
 #include "cli/figures.h"
 #include "cli/report_print.h"
 
@@ -73,8 +74,7 @@ static void put_figures(const layout *self, uint32_t node)
         put_share(self, sums->total);
     for (guint i = 0; i < profile->events->len; i++)
         put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
-    for (guint i = 0; i < profile->ratios->len; i++) {
-        const ebs_ratio *ratio = &g_array_index(profile->ratios, ebs_ratio, i);
+    EBS_EACH(const ebs_ratio, ratio, profile->ratios) {
         double quotient = ebs_profile_ratio(profile, node, ratio, self->by_total);
         ebs_table_text(self->table, ebs_ratio_figure(quotient).text);
     }
@@ -121,8 +121,7 @@ size_t ebs_report_print_table(const ebs_report *report)
         self.compact |= g_array_index(rows, ebs_row, i).depth > DEEPEST_FULL_INDENT;
 
     add_columns(&self);
-    for (guint i = 0; i < rows->len; i++) {
-        const ebs_row *row = &g_array_index(rows, ebs_row, i);
+    EBS_EACH(const ebs_row, row, rows) {
         ebs_report_key_cells(report->keys, EBS_KEYS_GROUPS, profile, row, table);
         put_figures(&self, row->node);
         if (self.compact)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/each.h"
 #include "base/units.h"
 #include "cli/aligned.h"
 
@@ -74,8 +75,7 @@ static void print_axis(const ebs_strips *strips, FILE *out)
 
 void ebs_strips_finish(ebs_strips *strips, FILE *out)
 {
-    for (guint i = 0; i < strips->lines->len; i++) {
-        strip *line = &g_array_index(strips->lines, strip, i);
+    EBS_EACH(strip, line, strips->lines) {
         int padding = (int)(strips->title_width - ebs_text_width(line->title));
         fprintf(out, "%s%*s %s\n", line->title, padding, "", line->rest);
         g_free(line->title);

@@ -1,4 +1,5 @@
 #include "analysis/thread_times.h"
+#include "base/each.h"
 #include "cli/commands.h"
 #include "cli/figures.h"
 #include "cli/group_columns.h"
@@ -25,8 +26,7 @@ static layout choose_layout(const ebs_selection *selection, ebs_grouping groupin
     shown.since_start = !shown.for_people;
     for (int state = 0; state < EBS_STATE_COUNT; state++)
         shown.states[state] = !shown.for_people || state <= EBS_STATE_PREEMPTED;
-    for (guint i = 0; i < rows->len; i++) {
-        const ebs_thread_times *row = &g_array_index(rows, ebs_thread_times, i);
+    EBS_EACH(const ebs_thread_times, row, rows) {
         shown.since_start |= row->has_switches && row->since_start_ns != EBS_NO_TIME;
         for (int state = 0; state < EBS_STATE_COUNT; state++)
             shown.states[state] |= row->ns[state] > 0;

@@ -1,5 +1,6 @@
 #include "export/html.h"
 
+#include "base/each.h"
 #include "base/units.h"
 #include "export/html_page.h"
 
@@ -23,8 +24,7 @@ static ebs_error *list_events(const ebs_export_request *request, GArray **events
 static json_t *describe_events(const GArray *events)
 {
     json_t *list = json_array();
-    for (guint i = 0; i < events->len; i++) {
-        const ebs_export_event *event = &g_array_index(events, ebs_export_event, i);
+    EBS_EACH(const ebs_export_event, event, events) {
         json_array_append_new(list, json_pack("{so sb sb}", "name", ebs_html_text(event->name),
                                               "is_time", event->is_time, "is_sampled",
                                               !ebs_switch_event(event->name)));

@@ -1,5 +1,7 @@
 #include "export/html_page.h"
 
+#include "base/each.h"
+
 static const char *const gap_kinds[] = {[EBS_LOST_SAMPLES] = "samples",
                                         [EBS_LOST_SWITCHES] = "switches",
                                         [EBS_LOST_MAPPINGS] = "mappings"};
@@ -92,8 +94,7 @@ static void add_events(json_t *events, const ebs_result *result)
 
 static void add_gaps(json_t *gaps, const ebs_view *view)
 {
-    for (guint i = 0; i < view->result->gaps->len; i++) {
-        const ebs_gap *lost = &g_array_index(view->result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, lost, view->result->gaps) {
         json_t *gap = append_object(gaps);
         set_text(gap, "kind", gap_kinds[lost->kind]);
         set_number(gap, "cpu", lost->cpu);

@@ -1,6 +1,7 @@
 /* A Perfetto trace: its clock, processes and threads. Time 0 is the earliest result's start. */
 #include "export/perfetto.h"
 
+#include "base/each.h"
 #include "export/hosts.h"
 #include "export/protobuf.h"
 
@@ -126,8 +127,7 @@ static void describe_thread(ebs_trace *trace, uint32_t id, bool among_many)
 static void write_losses(ebs_trace *trace)
 {
     const ebs_view *view = trace->view;
-    for (guint i = 0; i < view->result->gaps->len; i++) {
-        const ebs_gap *gap = &g_array_index(view->result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, gap, view->result->gaps) {
         if (!gap->records || gap->cpu < 0 || gap->end_ns < view->from_ns ||
             gap->start_ns >= view->to_ns || (view->cpus && !view->cpus[gap->cpu]))
             continue;

@@ -3,6 +3,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "base/each.h"
 #include "export/catalog.h"
 #include "export/events.h"
 #include "export/pprof.pb-c.h"
@@ -170,8 +171,7 @@ static void write_locations(profile *self)
 
 static void write_description(profile *self, const ebs_setup *origin)
 {
-    for (guint i = 0; i < self->events->len; i++) {
-        const ebs_export_event *event = &g_array_index(self->events, ebs_export_event, i);
+    EBS_EACH(const ebs_export_event, event, self->events) {
         Pprof__ValueType type = PPROF__VALUE_TYPE__INIT;
         type.type = ebs_catalog_intern(self->catalog, event->name);
         type.unit = ebs_catalog_intern(self->catalog, event->is_time ? "nanoseconds" : "count");

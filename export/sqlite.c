@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/each.h"
 #include "base/embed.h"
 #include "export/catalog.h"
 #include "export/database.h"
@@ -76,11 +77,9 @@ static void write_run(const tables *self)
         EBS_INSERT(self->database, "notices", id, EBS_TEXT(result->warnings->pdata[i]));
     for (guint i = 0; i < setup->cpus->len; i++)
         EBS_INSERT(self->database, "cpus", id, EBS_INT(g_array_index(setup->cpus, int, i)));
-    for (guint i = 0; i < result->windows->len; i++) {
-        const ebs_window *window = &g_array_index(result->windows, ebs_window, i);
+    EBS_EACH(const ebs_window, window, result->windows)
         EBS_INSERT(self->database, "windows", id, time_cell(self, window->start_ns),
                    time_cell(self, window->end_ns));
-    }
     for (guint i = 0; i < result->gaps->len; i++) {
         static const char *const kinds[] = {"samples", "switches", "mappings"};
         const ebs_gap *gap = &g_array_index(result->gaps, ebs_gap, i);
@@ -104,17 +103,13 @@ static void write_events(const tables *self)
                    EBS_INT(totals->estimated), EBS_INT(totals->counted), EBS_INT(totals->lost),
                    EBS_INT(totals->throttled_ns), EBS_REAL(totals->running_fraction));
     }
-    for (guint i = 0; i < result->setup->ratios->len; i++) {
-        const ebs_ratio *ratio = &g_array_index(result->setup->ratios, ebs_ratio, i);
+    EBS_EACH(const ebs_ratio, ratio, result->setup->ratios)
         EBS_INSERT(self->database, "ratios", EBS_TEXT(ratio->name),
                    EBS_INT(self->first_event + ratio->of), EBS_INT(self->first_event + ratio->per));
-    }
-    for (guint i = 0; i < result->periods->len; i++) {
-        const ebs_period_change *change = &g_array_index(result->periods, ebs_period_change, i);
+    EBS_EACH(const ebs_period_change, change, result->periods)
         EBS_INSERT(self->database, "periods", EBS_INT(self->first_event + change->event),
                    time_cell(self, change->time_ns),
                    EBS_INT_IF(change->sample_after, change->sample_after));
-    }
 }
 
 static void write_threads(const tables *self)
@@ -262,9 +257,8 @@ static const char fill_sched_events[] =
     " ORDER BY time_ns, is_in";
 
 /* A globalTid cannot tell apart two lifetimes of one TID in a process. */
-static const char keep_last_names[] =
-    "DELETE FROM ThreadNames WHERE rowid NOT IN"
-    " (SELECT max(rowid) FROM ThreadNames GROUP BY globalTid)";
+static const char keep_last_names[] = "DELETE FROM ThreadNames WHERE rowid NOT IN"
+                                      " (SELECT max(rowid) FROM ThreadNames GROUP BY globalTid)";
 
 /* A database cannot stream, so for anything but a file of its own it is made aside and copied. */
 static ebs_error *export_through_copy(const ebs_export_request *request, FILE *out,

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/each.h"
 #include "base/units.h"
 #include "result/codecs.h"
 
@@ -110,12 +111,10 @@ static int compare_gaps(const void *a, const void *b)
 /* Every scan meets a damaged chunk anew, but it is one gap. */
 static void mark_switches_lost(ebs_result *result, int64_t start_ns, int64_t end_ns)
 {
-    for (guint i = 0; i < result->gaps->len; i++) {
-        const ebs_gap *gap = &g_array_index(result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, gap, result->gaps)
         if (gap->kind == EBS_LOST_SWITCHES && !gap->records && gap->start_ns == start_ns &&
             gap->end_ns == end_ns)
             return;
-    }
     const GArray *cpus = result->setup->online_cpus;
     for (guint i = 0; i < cpus->len; i++) {
         ebs_gap gap = {EBS_LOST_SWITCHES, g_array_index(cpus, int, i), start_ns, end_ns, 0};
@@ -261,11 +260,9 @@ void ebs_result_verify(ebs_result *result)
     recount(result);
     g_auto(ebs_unpacker) unpacker = {0};
     g_autoptr(GArray) transitions = new_array(sizeof(ebs_transition));
-    for (guint i = 0; i < result->file->switch_chunks->len; i++) {
-        const ebs_chunk *chunk = &g_array_index(result->file->switch_chunks, ebs_chunk, i);
+    EBS_EACH(const ebs_chunk, chunk, result->file->switch_chunks)
         if (!ebs_switches_decode(result, chunk, &unpacker, transitions))
             ebs_result_skip_chunk(result, chunk);
-    }
 }
 
 size_t ebs_result_unfold(const ebs_result *result, uint32_t stack, uint32_t frames[EBS_MAX_DEPTH],

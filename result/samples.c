@@ -2,6 +2,7 @@
  * against the event's, since those are what a sample most resembles. */
 #include <math.h>
 
+#include "base/each.h"
 #include "result/codecs.h"
 
 enum {
@@ -39,8 +40,7 @@ void ebs_samples_encode(const GArray *samples, ebs_packer *packer)
     g_autofree predictor *last = g_new0(predictor, 1);
     ebs_column *columns = packer->columns;
     int64_t first = g_array_index(samples, ebs_sample, 0).time_ns / EBS_TICK, ticks = 0;
-    for (guint i = 0; i < samples->len; i++) {
-        const ebs_sample *sample = &g_array_index(samples, ebs_sample, i);
+    EBS_EACH(const ebs_sample, sample, samples) {
         ticks = MAX(ticks, sample->time_ns / EBS_TICK - first);
         ebs_put(&columns[CPUS], (uint32_t)sample->cpu);
         ebs_put(&columns[EVENTS], sample->event);
@@ -109,8 +109,7 @@ void ebs_result_scan_samples(ebs_result *result, int64_t from_ns, int64_t to_ns,
     g_auto(ebs_unpacker) unpacker = {0};
     g_autoptr(GArray) samples = g_array_new(FALSE, FALSE, sizeof(ebs_sample));
     const GArray *chunks = result->file->sample_chunks;
-    for (guint i = 0; i < chunks->len; i++) {
-        const ebs_chunk *chunk = &g_array_index(chunks, ebs_chunk, i);
+    EBS_EACH(const ebs_chunk, chunk, chunks) {
         if (chunk->last_ns < from_ns || chunk->first_ns >= to_ns)
             continue;
         if (!ebs_unpacker_open(&unpacker, result->file->fd, chunk) ||

@@ -1,6 +1,7 @@
 /* The setup chunk: one JSON object, so that later versions can add to it. */
 #include <jansson.h>
 
+#include "base/each.h"
 #include "result/codecs.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
@@ -158,11 +159,9 @@ static bool is_sound(const ebs_setup *setup)
     enum {
         DAY_S = 86400
     };
-    for (guint i = 0; i < setup->ratios->len; i++) {
-        const ebs_ratio *ratio = &g_array_index(setup->ratios, ebs_ratio, i);
+    EBS_EACH(const ebs_ratio, ratio, setup->ratios)
         if (ratio->of >= setup->events->len || ratio->per >= setup->events->len)
             return false;
-    }
     return cpus_rise(setup->cpus) && cpus_rise(setup->online_cpus) &&
            setup->events->len <= EBS_MAX_EVENTS && setup->start_realtime_ns >= 0 &&
            setup->start_realtime_ns < INT64_MAX / 4 * 3 && setup->utc_offset_s > -DAY_S &&

@@ -1,5 +1,6 @@
 #include "result/spans.h"
 
+#include "base/each.h"
 #include "result/codecs.h"
 
 typedef struct {
@@ -32,8 +33,7 @@ static void index_gaps(scan *s)
 {
     s->any_gaps = g_array_new(FALSE, FALSE, sizeof(ebs_window));
     s->cpu_gaps = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_array_unref);
-    for (guint i = 0; i < s->result->gaps->len; i++) {
-        const ebs_gap *gap = &g_array_index(s->result->gaps, ebs_gap, i);
+    EBS_EACH(const ebs_gap, gap, s->result->gaps) {
         if (gap->kind != EBS_LOST_SWITCHES)
             continue;
         GArray *own = g_hash_table_lookup(s->cpu_gaps, GINT_TO_POINTER(gap->cpu));

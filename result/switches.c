@@ -1,6 +1,8 @@
 /* The switches chunk, and the states chunk, which repeats each live thread's last transitions. */
 #include "result/codecs.h"
 
+#include "base/each.h"
+
 enum {
     KINDS,
     THREADS,
@@ -117,8 +119,7 @@ void ebs_switches_encode(ebs_switches_encoder *encoder, const GArray *transition
         FEWEST_TRANSITIONS + (size_t)g_hash_table_size(encoder->threads) * TRANSITIONS_PER_STATE)
         add_states(encoder, packer);
     int64_t ticks = 0, first = INT64_MAX, last = 0;
-    for (guint i = 0; i < transitions->len; i++) {
-        const ebs_transition *transition = &g_array_index(transitions, ebs_transition, i);
+    EBS_EACH(const ebs_transition, transition, transitions) {
         put_transition(packer->columns, transition, &ticks);
         remember(encoder, transition);
         first = MIN(first, ticks);

@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <unistd.h>
 
+#include "base/each.h"
 #include "result/codecs.h"
 
 struct ebs_writer {
@@ -119,8 +120,7 @@ static void count_samples(ebs_writer *writer, const ebs_batch *batch, ebs_totals
     for (guint i = 0; i < batch->stacks->len; i++)
         note_stack(writer, writer->tables.stack_count + i,
                    is_whole(writer, g_array_index(batch->stacks, ebs_stack_node, i).parent));
-    for (guint i = 0; i < batch->samples->len; i++) {
-        const ebs_sample *sample = &g_array_index(batch->samples, ebs_sample, i);
+    EBS_EACH(const ebs_sample, sample, batch->samples) {
         writer->samples[sample->event]++;
         writer->weights[sample->event] += sample->weight;
         writer->complete_stacks += is_whole(writer, sample->stack);
