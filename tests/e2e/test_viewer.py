@@ -378,7 +378,7 @@ def test_what_was_not_recorded_is_not_shown_as_zero(browser, ebs):
 
 
 def test_a_damaged_chunk_is_a_loss_of_unknown_size(browser, ebs):
-    make(ebs, "r.ebs", "--switches", 20000, "--samples", 0)
+    ebs.make_result("r.ebs", "--switches", 20000, "--samples", 0)
     data = bytearray((ebs.folder / "r.ebs").read_bytes())
     data[len(data) // 2] ^= 0xFF
     (ebs.folder / "r.ebs").write_bytes(data)

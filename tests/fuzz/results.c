@@ -97,8 +97,7 @@ static bool read_result(const char *path)
     g_autoptr(ebs_result) result = NULL;
     if (!succeeds(ebs_result_open(path, &result)))
         return false;
-    EBS_EACH(ebs_thread, thread, result->threads)
-    {
+    EBS_EACH(ebs_thread, thread, result->threads) {
         REQUIRE(thread->process < result->threads->len && thread->name && thread->label);
         check_thread(result, thread->parent);
     }
@@ -123,11 +122,10 @@ static void report(ebs_selection *selection, GRand *choices)
     if (!succeeds(ebs_profile_new(selection, &query, &profile)))
         return;
     g_autoptr(GArray) rows = ebs_profile_rows(profile, &(ebs_row_choice){.any_series = true}, NULL);
-    EBS_EACH(ebs_row, row, rows)
-    {
+    EBS_EACH(ebs_row, row, rows) {
         ebs_profile_error_pct(profile, row->node, 0);
         EBS_EACH(ebs_ratio, ratio, profile->ratios)
-        ebs_profile_ratio(profile, row->node, ratio, true);
+            ebs_profile_ratio(profile, row->node, ratio, true);
     }
 }
 
