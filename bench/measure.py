@@ -30,8 +30,13 @@ class Cost:
 
 
 def peak_mib(pid: int) -> float:
+    """With the rings, which newer kernels leave out of the resident size."""
     found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())
-    return int(found[1]) / 1024 if found else 0
+    rings = re.findall(
+        r"^(\w+)-(\w+) .*\[perf_event\]$", Path(f"/proc/{pid}/maps").read_text(), re.M
+    )
+    ring_bytes = sum(int(end, 16) - int(start, 16) for start, end in rings)
+    return int(found[1]) / 1024 + ring_bytes / MIB if found else 0
 
 
 def run(command: Command, memory: bool = False, keep_output: bool = False) -> Cost:
