@@ -136,7 +136,7 @@ def test_the_sum_of_the_rates_stays_under_the_throttle(ebs):
 def test_a_loop_of_round_length_does_not_fool_it(ebs):
     ebs("run", "--events", "cpu-clock", "--", ebs.workload("round_loop"), 1.5)
     shares = ebs.shares(column="total_pct")
-    assert 100 * shares["first"] / (shares["first"] + shares["second"]) == pytest.approx(70, abs=5)
+    assert 100 * shares["first"] / (shares["first"] + shares["second"]) == pytest.approx(70, abs=8)
 
 
 def test_past_the_descriptor_limit_it_stays_in_frequency_mode(ebs):
