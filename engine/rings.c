@@ -13,10 +13,10 @@
 /* How long a ring of samples must last: with the first copy of the stack, and with the largest. */
 #define SAFE_SECONDS 0.045
 #define TIGHT_SECONDS 0.025
+#define ROOMY_SECONDS 0.12
 #define USUAL_COPY (32 * EBS_KIB)
 
 enum {
-    WAKE_AT_ONE_IN = 4,
     RELEASE_AT_ONE_IN = 32,
     SLACK_BYTES = 4096
 };
@@ -24,6 +24,17 @@ enum {
 static void close_ring(void *data)
 {
     ebs_ring_close(&((ebs_cpu_ring *)data)->ring);
+}
+
+/* Each waking finds the processor's caches cold, so a ring with time to spare fills further. */
+static size_t wake_bytes(const ebs_plan *plan, const ebs_ring_sizes *sizes, ebs_gap_kind kind,
+                         size_t size)
+{
+    if (kind == EBS_LOST_MAPPINGS)
+        return 1;
+    bool is_roomy = kind == EBS_LOST_SAMPLES && size == sizes->bytes[kind] &&
+                    ebs_ring_copy_for(sizes, plan, ROOMY_SECONDS) == EBS_LARGEST_COPY;
+    return size / (is_roomy ? 2 : 4);
 }
 
 static int open_all(ebs_rings *rings, const ebs_plan *plan, const ebs_ring_sizes *sizes)
@@ -35,8 +46,7 @@ static int open_all(ebs_rings *rings, const ebs_plan *plan, const ebs_ring_sizes
             if (!size)
                 continue;
             ebs_cpu_ring ring = {.kind = kind, .cpu = cpu};
-            int errnum = ebs_ring_open(&ring.ring, cpu, size,
-                                       kind == EBS_LOST_MAPPINGS ? 1 : size / WAKE_AT_ONE_IN);
+            int errnum = ebs_ring_open(&ring.ring, cpu, size, wake_bytes(plan, sizes, kind, size));
             if (errnum)
                 return errnum;
             g_array_append_val(rings->all, ring);

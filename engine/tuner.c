@@ -6,7 +6,7 @@
 #include "engine/ring_sizes.h"
 
 #define MEASURE_EVERY_NS (40 * EBS_MS)
-#define STRAINED_FILL 0.7
+#define STRAINED_FILL 0.8
 #define STRAIN_MEMORY_NS EBS_SECOND
 #define LOWERING_PAUSE_NS (20 * EBS_MS)
 #define CALM_NS (2 * EBS_SECOND)

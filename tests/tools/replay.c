@@ -17,7 +17,7 @@
 enum {
     RATE = 1000,
     MOST_IN_A_ROUND = RATE / 4, /* the collector wakes four times a second, */
-    FULL_ONE_IN = 4,            /* or when a ring is a quarter full */
+    FULL_ONE_IN = 4,            /* or, at the soonest, when a ring is a quarter full */
     CAPTURE_POLL_MS = 10,
     UNUSED_PIDS = 1 << 22, /* and up */
 };
