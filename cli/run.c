@@ -31,7 +31,8 @@ static int fail(ebs_error *error)
 
 static void say_notices_from(const ebs_notices *notices, guint first)
 {
-    ebs_say_notices(&(ebs_notices){notices->pdata + first, notices->len - first});
+    if (first < notices->len)
+        ebs_say_notices(&(ebs_notices){notices->pdata + first, notices->len - first});
 }
 
 static void print_figures(const ebs_plan *plan, const char *path)
