@@ -29,7 +29,7 @@ def is_prime(number):
 
 @pytest.mark.parametrize("rate", [10_000, 60_000])
 def test_every_thread_meets_the_target_and_nothing_is_counted_twice(any_ebs, rate):
-    threads, info = record(any_ebs, *FAULTS, phases=(3, rate, 0.8))
+    threads, info = record(any_ebs, *FAULTS, phases=(3, rate, 3))
     (event,) = info["events"]
     faults = sum(thread["faults"] for thread in threads)
     assert event["calibrated"] and is_prime(event["sample_after"])
@@ -38,15 +38,15 @@ def test_every_thread_meets_the_target_and_nothing_is_counted_twice(any_ebs, rat
     rows = samples_by_thread(any_ebs)
     for thread in threads:
         assert rows[thread["tid"]]["self"] == pytest.approx(thread["faults"], rel=0.04)
-    assert rows[threads[-1]["tid"]]["samples"] == pytest.approx(800, rel=0.2)
+    assert rows[threads[-1]["tid"]]["samples"] == pytest.approx(3000, rel=0.2)
 
 
 @pytest.mark.parametrize("first", [1, 1_000_000_000])
 def test_the_first_value_does_not_matter(ebs, first):
     options = (*FAULTS, "--sample-after", first, "--calibrate", "all")
-    _, info = record(ebs, *options, phases=(1, 50_000, 0.8))
+    _, info = record(ebs, *options, phases=(1, 50_000, 2))
     (event,) = info["events"]
-    assert event["samples"] == pytest.approx(800, rel=0.2)
+    assert event["samples"] == pytest.approx(2000, rel=0.2)
     assert event["sample_after"] == pytest.approx(50, rel=0.25)
     assert event["estimated"] == pytest.approx(event["counted"], rel=0.02)
 

@@ -99,7 +99,7 @@ def test_when_writing_fails_the_application_goes_on_and_the_result_opens(ebs):
     script = f"{ebs.workload('split')} 2 >/dev/null; echo unharmed"
     options = (*CLOCK, "--stacks", "none", "--no-switches", "--rate", 4000)
     run = ebs(
-        "run", *options, "--", "sh", "-c", script, prefix=("prlimit", "--fsize=12000"), status=125
+        "run", *options, "--", "sh", "-c", script, prefix=("prlimit", "--fsize=4000"), status=125
     )
     assert run.stdout == "unharmed\n" and "cannot write the result" in run.stderr
     assert not ebs.info()["complete"]
