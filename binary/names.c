@@ -1,7 +1,12 @@
 #include "binary/names.h"
 
-#include <libiberty/demangle.h>
 #include <setjmp.h>
+
+#if __has_include(<libiberty/demangle.h>)
+#include <libiberty/demangle.h>
+#else
+#include <demangle.h> /* where Fedora and RHEL put it */
+#endif
 
 typedef struct {
     GString *name;
