@@ -182,6 +182,21 @@ def test_scancel_reaches_the_application_and_leaves_whole_results(cluster, ebs):
     check_grace(ebs, logs, "USR1", "USR2", "TERM")
 
 
+@pytest.mark.slow
+def test_the_time_limit_and_its_warning_reach_the_application(cluster, ebs):
+    """Slurm looks at limits twice a minute; moving the job's end saves waiting any longer."""
+    script = f"srun sh -c '{checkpointing(ebs, grace_s=1)}'"
+    number = submit(cluster, ebs, script, "-n", "2", "--time=60", "--signal=USR1@600", "-o", "out")
+    logs = [ebs.folder / "log0", ebs.folder / "log1"]
+    wait_for_word(logs, "ready")
+    for left_s, word in ((300, "USR1"), (10, "TERM")):
+        cluster.run("scontrol", "update", f"JobId={number}", f"EndTime=now+{left_s}")
+        wait_for_word(logs, word)
+    cluster.wait_for_jobs()
+    assert "DUE TO TIME LIMIT" in (ebs.folder / "out").read_text()
+    check_grace(ebs, logs, "USR1", "TERM")
+
+
 def test_signals_to_the_batch_script_alone_are_passed_on(cluster, ebs):
     number = submit(cluster, ebs, checkpointing(ebs))
     logs = [ebs.folder / "log0"]
