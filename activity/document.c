@@ -11,6 +11,7 @@
 #include "activity/activity.h"
 #include "activity/source.h"
 #include "base/cleanup.h"
+#include "base/search.h"
 #include "base/text.h"
 
 #define SCHEMA_INSTANCE "http://www.w3.org/2001/XMLSchema-instance"
@@ -198,15 +199,9 @@ void ebs_document_free(ebs_document *document)
 
 static char *place_of_offset(const ebs_document *document, size_t offset)
 {
-    guint low = 0, high = document->line_starts->len;
-    while (low < high) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(document->line_starts, size_t, middle) <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return g_strdup_printf("%s:%u", document->name, low + 1);
+    const GArray *starts = document->line_starts;
+    size_t breaks = EBS_COUNT_LEADING(i, starts->len, g_array_index(starts, size_t, i) <= offset);
+    return g_strdup_printf("%s:%zu", document->name, breaks + 1);
 }
 
 char *ebs_document_place(const ebs_document *document, const xmlNode *element,

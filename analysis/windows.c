@@ -1,5 +1,7 @@
 #include "analysis/windows.h"
 
+#include "base/search.h"
+
 GArray *ebs_windows_new(void)
 {
     return g_array_new(FALSE, FALSE, sizeof(ebs_window));
@@ -37,16 +39,9 @@ int64_t ebs_windows_overlap(const GArray *windows, int64_t start_ns, int64_t end
     if (!windows)
         return 0;
     const ebs_window *all = (const ebs_window *)windows->data;
-    guint low = 0;
-    for (guint high = windows->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (all[middle].end_ns <= start_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t past = EBS_COUNT_LEADING(i, windows->len, all[i].end_ns <= start_ns);
     int64_t sum = 0;
-    for (guint i = low; i < windows->len && all[i].start_ns < end_ns; i++)
+    for (size_t i = past; i < windows->len && all[i].start_ns < end_ns; i++)
         sum += MIN(all[i].end_ns, end_ns) - MAX(all[i].start_ns, start_ns);
     return sum;
 }

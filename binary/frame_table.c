@@ -2,6 +2,7 @@
 
 #include <dwarf.h>
 
+#include "base/search.h"
 #include "base/units.h"
 #include "binary/debug_file.h"
 #include "binary/ranges.h"
@@ -190,16 +191,7 @@ static void index_debug_frame(ebs_frame_table *table)
 static size_t rank_in_index(const ebs_frame_table *table, uint64_t address)
 {
     int64_t wanted = (int64_t)(address - table->index_address);
-    size_t low = 0;
-    size_t high = table->index_length;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->index[middle].code <= wanted)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return EBS_COUNT_LEADING(i, table->index_length, table->index[i].code <= wanted);
 }
 
 static bool search_index(const ebs_frame_table *table, uint64_t address, ebs_unwind_entry *entry)

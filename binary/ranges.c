@@ -1,5 +1,7 @@
 #include "binary/ranges.h"
 
+#include "base/search.h"
+
 enum {
     MAX_LOOK_BACK = 4096,
     DIGIT_BITS = 11,
@@ -57,16 +59,7 @@ void ebs_ranges_sort(ebs_ranges *ranges)
 
 size_t ebs_ranges_rank(const ebs_ranges *ranges, uint64_t address)
 {
-    size_t low = 0;
-    size_t high = ranges->sorted;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return EBS_COUNT_LEADING(i, ranges->sorted, ranges->items[i].start <= address);
 }
 
 const ebs_range *ebs_ranges_next_at(const ebs_ranges *ranges, uint64_t address,

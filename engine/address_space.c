@@ -1,6 +1,7 @@
 #include "engine/address_space.h"
 
 #include "base/each.h"
+#include "base/search.h"
 
 static void release(void *data)
 {
@@ -46,15 +47,8 @@ static ebs_mapping *mapping_at(const ebs_address_space *space, guint index)
 
 static guint first_ending_after(const ebs_address_space *space, uint64_t address)
 {
-    guint low = 0, high = space->mappings->len;
-    while (low < high) {
-        guint middle = (low + high) / 2;
-        if (mapping_at(space, middle)->code.end > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return (guint)EBS_COUNT_LEADING(i, space->mappings->len,
+                                    mapping_at(space, i)->code.end <= address);
 }
 
 static void cut_start(ebs_mapping *mapping, uint64_t start)

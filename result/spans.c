@@ -1,6 +1,7 @@
 #include "result/spans.h"
 
 #include "base/each.h"
+#include "base/search.h"
 #include "result/codecs.h"
 
 typedef struct {
@@ -57,16 +58,11 @@ static int64_t known_until(const scan *s, const ebs_span *span)
     const GArray *gaps = s->any_gaps;
     if (gaps->len && is_on_cpu(span->kind))
         gaps = g_hash_table_lookup(s->cpu_gaps, GINT_TO_POINTER(span->cpu));
-    guint count = gaps ? gaps->len : 0, low = 0, high = count;
-    while (low < high) {
-        guint middle = (low + high) / 2;
-        if (g_array_index(gaps, ebs_window, middle).end_ns > span->start_ns)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low < count ? MAX(g_array_index(gaps, ebs_window, low).start_ns, span->start_ns)
-                       : INT64_MAX;
+    size_t count = gaps ? gaps->len : 0;
+    size_t past =
+        EBS_COUNT_LEADING(i, count, g_array_index(gaps, ebs_window, i).end_ns <= span->start_ns);
+    return past < count ? MAX(g_array_index(gaps, ebs_window, past).start_ns, span->start_ns)
+                        : INT64_MAX;
 }
 
 static ebs_span new_span(uint32_t thread, ebs_span_kind kind, int64_t start_ns, int32_t cpu)
