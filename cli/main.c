@@ -32,6 +32,14 @@ static const ebs_command *find_command(const char *name)
     return *command;
 }
 
+/* GOption's help has a Unicode ellipsis, which the C locale would show as a question mark. */
+static void print_help(const char *text)
+{
+    g_autoptr(GString) plain = g_string_new(text);
+    g_string_replace(plain, "…", "...", 0);
+    fputs(plain->str, stdout);
+}
+
 /* `argv[0]` is skipped, as a program's name is. */
 static int run_command(const char *name, char **argv)
 {
@@ -43,6 +51,7 @@ static int run_command(const char *name, char **argv)
     }
     g_autofree char *program = g_strconcat("ebs ", name, NULL);
     g_set_prgname(program);
+    g_set_print_handler(print_help);
     g_auto(GStrv) lines = g_strsplit(command->examples, "\n", -1);
     g_autofree char *indented = g_strjoinv("\n  ", lines);
     g_autofree char *examples = g_strdup_printf("Examples:\n  %s\n", g_strchomp(indented));
