@@ -30,8 +30,9 @@ If sampling does not work, *ebs doctor* gives the cause and the remedy.
 
 Both are under the prefix that ebs was installed to.
 
-share/doc/ebs/docs/
-	The manual. activities.md describes every setting.
+share/doc/ebs/
+	The manual, which README.md lists, and examples. docs/tutorial.md is the
+	place to start, and docs/activities.md describes every setting.
 
 share/ebs/configs/
 	Copies of the shipped activities, the event groups and the XML schema, to

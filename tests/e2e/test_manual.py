@@ -6,6 +6,7 @@ import shutil
 
 import pytest
 from harness import SOURCE, finish
+from markdown_links import broken_links
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 
@@ -25,8 +26,7 @@ def test_the_examples_run(any_ebs, folder, page):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    for target in re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text()):
-        assert (page.parent / target).exists(), target
+    assert list(broken_links(page)) == []
 
 
 def test_the_readme_lists_every_page_and_build_package():
@@ -35,3 +35,9 @@ def test_the_readme_lists_every_page_and_build_package():
     listed = re.search(r"^\| Debian \| `(.*)`", readme, re.M)[1].split()
     needed = re.search(r"\[build\]\n(.*?)\n\n", (SOURCE / "packages.txt").read_text(), re.S)[1]
     assert sorted(listed) == sorted(needed.split())
+
+
+@pytest.mark.parametrize("locale", ["C", "C.UTF-8"])
+def test_help_reads_the_same_in_any_locale(ebs, locale):
+    text = ebs("threads", "--help", env={"LC_ALL": locale}).stdout
+    assert "ebs threads [OPTION...] [RESULT...]\n" in text
