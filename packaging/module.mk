@@ -17,7 +17,7 @@ TARBALL := $(BUILD)/ebs-$(VERSION).tar.gz
 define for_data_folders
 $(call $(1),$(MANDIR)/man1,$(MAN_PAGES))
 $(call $(1),$(DATADIR)/ebs/configs,$(SHIPPED_FILES))
-$(call $(1),$(DOCDIR)/docs,$(wildcard docs/*.md))
+$(call $(1),$(DOCDIR)/docs,$(wildcard docs/*.md docs/*.png))
 $(call $(1),$(DOCDIR)/examples,$(wildcard examples/*))
 $(call $(1),$(DOCDIR),$(wildcard README.md LICENSE*))
 $(call $(1),$(BASH_COMPLETION_DIR),packaging/completion/ebs)

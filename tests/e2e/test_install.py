@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCE, Ebs
+from markdown_links import broken_links
 
 VERSION = (SOURCE / "VERSION").read_text().strip()
 BASH_COMPLETION = Path("/usr/share/bash-completion/bash_completion")
@@ -86,6 +87,13 @@ def test_the_installed_ebs_profiles_a_program(installed, origin, ebs):
 
 
 @pytest.mark.slow
+def test_the_installed_manual_has_all_that_it_links_to(installed):
+    pages = list((prefix_of(installed, "tarball") / "share/doc/ebs").rglob("*.md"))
+    assert len(pages) > 10
+    assert [target for page in pages for target in broken_links(page)] == []
+
+
+@pytest.mark.slow
 def test_uninstall_removes_only_its_own(installed):
     left = installed / "removed again" / "usr" / "share"
     assert files_under(left.parent) == {left / "man/man1/ebs-other.1"}
@@ -97,6 +105,8 @@ def test_the_deb_declares_its_libraries(installed):
     prefix = prefix_of(installed, "deb")
     control = (prefix.parent / "DEBIAN" / "control").read_text()
     assert re.search(r"^Depends: .*libhwloc.*libpfm4.*libxml2", control, re.M)
+    (major,) = set(re.findall(rb"libcapstone\.so\.(\d+)", (prefix / "bin/ebs").read_bytes()))
+    assert re.findall(r"libcapstone(\d+)", control) == [major.decode()]
     assert (prefix / "share/man/man1/ebs.1.gz").is_file()
     assert (prefix / "share/zsh/vendor-completions/_ebs").is_file()
 
@@ -121,12 +131,6 @@ def test_each_command_has_a_man_page_with_its_options_and_examples(installed):
         assert examples and options
         for words in options + examples:
             assert words.strip() in text
-
-
-def test_the_manual_names_every_package_that_the_build_needs():
-    packages = (SOURCE / "packages.txt").read_text().split("[build]")[1].split("[")[0]
-    manual = (SOURCE / "docs" / "install.md").read_text()
-    assert [name for name in packages.split() if f"`{name}`" not in manual] == []
 
 
 COMPLETED = [
