@@ -3,6 +3,8 @@
  * filed under their own address. */
 #include "binary/rule_cache.h"
 
+#include "base/pages.h"
+
 enum {
     SET_BITS = 13,
     WAYS = 4,
@@ -34,7 +36,12 @@ struct ebs_rule_cache {
 
 ebs_rule_cache *ebs_rule_cache_new(void)
 {
-    return g_new0(ebs_rule_cache, 1);
+    return ebs_pages_new(sizeof(ebs_rule_cache));
+}
+
+void ebs_rule_cache_free(ebs_rule_cache *cache)
+{
+    ebs_pages_free(cache, sizeof *cache);
 }
 
 static place *set_for(ebs_rule_cache *cache, const ebs_frame_rules *rules, uint64_t key)
@@ -78,6 +85,9 @@ ebs_rule ebs_cached_rule(ebs_rule_cache *cache, ebs_frame_rules *rules, uint64_t
     question about = interrupted ? RULE_OF_INTERRUPTED : RULE_OF_CALLER;
     place *by_block = set_for(cache, rules, ~(address >> BLOCK_BITS));
     place *by_address = set_for(cache, rules, address);
+    /* Where the first place has to come from memory, the others come with it. */
+    __builtin_prefetch(&by_block[WAYS / 2]);
+    __builtin_prefetch(by_address);
     const ebs_rule *known =
         find(by_block, rules, address, RULE_OF_ANY) ?: find(by_address, rules, address, about);
     if (known)

@@ -5,7 +5,8 @@
 
 typedef struct ebs_rule_cache ebs_rule_cache;
 
-ebs_rule_cache *ebs_rule_cache_new(void); /* for g_free */
+ebs_rule_cache *ebs_rule_cache_new(void);
+void ebs_rule_cache_free(ebs_rule_cache *cache);
 
 /* As ebs_frame_rules_at and ebs_frame_rules_check_return. */
 ebs_rule ebs_cached_rule(ebs_rule_cache *cache, ebs_frame_rules *rules, uint64_t address,

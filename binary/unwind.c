@@ -3,13 +3,24 @@
 #include "binary/rule_cache.h"
 
 enum {
-
     /* The kernel cuts a chain at 127 frames, its own included; a shorter one ended by itself. */
     SHORTEST_CUT_CHAIN = 96,
+    TRAIL_BITS = 4,
+    TRAIL_LENGTH = 127,
+    CACHE_LINE = 64,
+    LINE_STEP = CACHE_LINE / 2, /* since the copy is not aligned as the stack was */
+    LINES_AT_THE_TOP = 8,
 };
+
+/* The addresses that the last walk of a stack read. */
+typedef struct {
+    size_t length;
+    uint64_t places[TRAIL_LENGTH];
+} trail;
 
 struct ebs_unwinder {
     ebs_rule_cache *cache;
+    trail trails[1 << TRAIL_BITS];
 };
 
 typedef struct {
@@ -19,6 +30,7 @@ typedef struct {
     size_t capacity;
     size_t depth;
     ebs_stack_copy stack;
+    trail *trail;
     /* The rest describes the last of `frames`. */
     ebs_registers registers;
     bool interrupted; /* it stopped between two instructions, not at a call */
@@ -27,7 +39,7 @@ typedef struct {
 
 ebs_unwinder *ebs_unwinder_new(void)
 {
-    ebs_unwinder *unwinder = g_new(ebs_unwinder, 1);
+    ebs_unwinder *unwinder = g_new0(ebs_unwinder, 1);
     unwinder->cache = ebs_rule_cache_new();
     return unwinder;
 }
@@ -35,7 +47,7 @@ ebs_unwinder *ebs_unwinder_new(void)
 void ebs_unwinder_free(ebs_unwinder *unwinder)
 {
     if (unwinder)
-        g_free(unwinder->cache);
+        ebs_rule_cache_free(unwinder->cache);
     g_free(unwinder);
 }
 
@@ -297,12 +309,41 @@ static bool walk_chain(walk *state, size_t index, bool trust_first)
                                      state->input->chain_length < SHORTEST_CUT_CHAIN);
 }
 
+/* Each frame's place in the copy is known only from the frame before, so a walk would wait for
+ * memory once a frame. But the outer frames mostly lie where they did in the stack's last sample.
+ */
+static trail *fetch_ahead(ebs_unwinder *unwinder, const ebs_stack_copy *stack)
+{
+    uint64_t stack_hash = (stack->start >> 20) * UINT64_C(0x9e3779b97f4a7c15);
+    trail *earlier = &unwinder->trails[stack_hash >> (64 - TRAIL_BITS)];
+    for (size_t at = 0; at < MIN(stack->size, (size_t)LINES_AT_THE_TOP * CACHE_LINE);
+         at += CACHE_LINE)
+        __builtin_prefetch(stack->bytes + at);
+    for (size_t i = 0; i < earlier->length; i++)
+        if (ebs_stack_holds(stack, earlier->places[i], 1))
+            __builtin_prefetch(stack->bytes + (earlier->places[i] - stack->start));
+    earlier->length = 0;
+    return earlier;
+}
+
+static void mark_trail(trail *marks, uint64_t place)
+{
+    if (marks->length < TRAIL_LENGTH &&
+        (!marks->length || place / LINE_STEP != marks->places[marks->length - 1] / LINE_STEP))
+        marks->places[marks->length++] = place;
+}
+
 static bool walk_stack(walk *state)
 {
     uint64_t sampled_fp = state->registers.values[EBS_FP];
     add_frame(state, state->registers.pc, true);
-    while (!at_entry_point(state) && add_caller(state))
+    while (!at_entry_point(state) && add_caller(state)) {
         state->stack.ran_out = false;
+        /* The step read the return address and the saved registers, which lie just below. */
+        mark_trail(state->trail,
+                   state->registers.values[EBS_SP] - sizeof(uint64_t) * EBS_PRESERVED);
+        mark_trail(state->trail, state->registers.values[EBS_SP] - sizeof(uint64_t));
+    }
     if (at_entry_point(state) || at_end_of_go_stack(state))
         return true;
     size_t index = place_in_chain(state, sampled_fp);
@@ -321,6 +362,7 @@ ebs_unwind_outcome ebs_unwind(ebs_unwinder *unwinder, const ebs_unwind_input *in
             .bytes = input->stack,
             .size = input->stack_size,
         };
+        state.trail = fetch_ahead(unwinder, &state.stack);
         whole = walk_stack(&state);
     } else if (capacity > 0 && input->chain_length > 0) {
         add_frame(&state, input->chain[0], true);

@@ -3,13 +3,15 @@
 #include <glib.h>
 #include <string.h>
 
+#include "base/pages.h"
+
 enum {
     FEWEST_SLOTS = 1024
 };
 
 void ebs_id_table_clear(ebs_id_table *table)
 {
-    g_clear_pointer(&table->slots, g_free);
+    ebs_pages_free(g_steal_pointer(&table->slots), table->slot_count * sizeof *table->slots);
 }
 
 static uint32_t first_index(uint32_t first, uint64_t second)
@@ -33,13 +35,14 @@ static void make_room(ebs_id_table *table)
         table->used = 0;
         return;
     }
-    g_autofree ebs_id_slot *old = table->slots;
+    ebs_id_slot *old = table->slots;
     uint32_t old_count = table->slot_count;
     table->slot_count = old_count ? 2 * old_count : FEWEST_SLOTS;
-    table->slots = g_new0(ebs_id_slot, table->slot_count);
+    table->slots = ebs_pages_new(table->slot_count * sizeof *table->slots);
     for (uint32_t i = 0; i < old_count; i++)
         if (old[i].id_plus_one)
             *find_slot(table, old[i].first, old[i].second) = old[i];
+    ebs_pages_free(old, old_count * sizeof *old);
 }
 
 bool ebs_id_table_intern(ebs_id_table *table, uint32_t first, uint64_t second, uint32_t *id)

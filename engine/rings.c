@@ -177,6 +177,8 @@ void ebs_rings_drain(ebs_rings *rings, int64_t until_ns, ebs_record_visitor visi
 
     while (count) {
         ebs_cpu_ring *ring = heap[0];
+        if (ring->kind == EBS_LOST_SAMPLES)
+            ebs_ring_fetch_ahead(&ring->ring);
         const struct perf_event_header *record = ebs_ring_record(&ring->ring, rings->scratch);
         const void *origin =
             (const char *)record + ebs_record_origin_offset(record, ring->kind == EBS_LOST_SAMPLES);

@@ -46,6 +46,22 @@ int ebs_ring_connect(const ebs_ring *ring, int event_fd)
     return ioctl(event_fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0 ? 0 : errno;
 }
 
+void ebs_ring_fetch_ahead(const ebs_ring *ring)
+{
+    enum {
+        CACHE_LINE = 64,
+        FIRST_BYTES = 8 * CACHE_LINE
+    };
+    size_t start = ((const struct perf_event_header *)ebs_ring_word(ring, 0))->size;
+    if (start < FIRST_BYTES || ring->head - ring->tail <= start)
+        return;
+    for (size_t at = CACHE_LINE; at < FIRST_BYTES; at += CACHE_LINE)
+        __builtin_prefetch(ebs_ring_word(ring, start + at));
+    size_t end = start + ((const struct perf_event_header *)ebs_ring_word(ring, start))->size;
+    __builtin_prefetch(ebs_ring_word(ring, end - sizeof(uint64_t)));
+    __builtin_prefetch(ebs_ring_word(ring, end));
+}
+
 const struct perf_event_header *ebs_ring_record(const ebs_ring *ring, void *scratch)
 {
     const struct perf_event_header *header = ebs_ring_word(ring, 0);

@@ -46,6 +46,10 @@ static inline const void *ebs_ring_word(const ebs_ring *ring, size_t offset)
     return ring->data + ((ring->tail + offset) & (ring->size - 1));
 }
 
+/* Records with copied stacks lie far apart, where the processor does not fetch ahead by itself.
+ * This starts to fetch the first lines of the record after the next one, and its last. */
+void ebs_ring_fetch_ahead(const ebs_ring *ring);
+
 enum {
     EBS_LARGEST_RECORD = 1 << 16
 };
