@@ -31,7 +31,8 @@ static bool is_new(const ebs_collector *collector, pid_t tid)
 
 ebs_task *ebs_collector_adopt(ebs_collector *collector, pid_t pid, pid_t tid)
 {
-    if (pid <= 0 || tid <= 0 || collector->stop_reason || !is_new(collector, tid))
+    if (pid <= 0 || tid <= 0 || collector->stop_reason || collector->plan->cpu_wide_births ||
+        !is_new(collector, tid))
         return NULL;
     ebs_task_status status = {.name = "[unknown]"};
     collector->mappings_lost |= !ebs_proc_status(tid, &status);

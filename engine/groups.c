@@ -106,7 +106,9 @@ ebs_generation *ebs_group_make_generation(const ebs_group *group, const ebs_plan
     struct perf_event_attr attr = ebs_counter_dummy();
     switch (group->role) {
     case EBS_GROUP_MAPPINGS:
-        attr.mmap = attr.mmap2 = attr.comm = attr.comm_exec = attr.task = 1;
+        attr.comm = attr.comm_exec = attr.task = 1;
+        attr.mmap = attr.mmap2 = !plan->cpu_wide_births;
+        model.cpu_wide |= plan->cpu_wide_births;
         model.ring_kind = EBS_LOST_MAPPINGS;
         add_member(&model, attr, EBS_NONE);
         break;

@@ -167,6 +167,14 @@ static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
     return leave_out(plan, true, "stacks at switches cannot be recorded", advice);
 }
 
+/* A thread that has any event of its own pays for it at every switch. With nothing to sample, a
+ * launched application needs none: its threads are those born to its threads. */
+static void plan_births(ebs_plan *plan)
+{
+    plan->cpu_wide_births = plan->target == EBS_TARGET_APPLICATION && plan->cpu_wide_switches &&
+                            !plan->events->len && !plan->switch_stacks;
+}
+
 static ebs_error *plan_stacks(ebs_plan *plan)
 {
     plan->stacks = plan->activity->stacks;
@@ -217,6 +225,7 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
     EBS_TRY(ebs_plan_events(plan));
     EBS_TRY(plan_stacks(plan));
     EBS_TRY(plan_switches(plan, privileged));
+    plan_births(plan);
     plan_duration(plan);
     *out = g_steal_pointer(&plan);
     return NULL;

@@ -43,6 +43,7 @@ typedef struct {
 
     bool switches;
     bool cpu_wide_switches; /* these name the next thread */
+    bool cpu_wide_births;   /* and names and exits, of strangers too; see plan_births */
     bool switch_stacks;
     bool in_pid_namespace;
     ebs_tracepoint *waking;    /* NULL without wakers */

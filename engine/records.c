@@ -65,6 +65,8 @@ static void take_fork(ebs_collector *collector, const ebs_task_record *record)
     if (namesake)
         ebs_collector_end_task(collector, namesake, -1, EBS_NONE);
     ebs_task *parent = find_or_adopt(collector, record->parent_pid, record->parent_tid);
+    if (!parent && collector->plan->cpu_wide_births)
+        return;
     ebs_task *child =
         ebs_tasks_add_born(&collector->tasks, record->pid, record->tid, parent, collector->time_ns);
     if (parent)

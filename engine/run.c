@@ -16,6 +16,7 @@
  * often than this. */
 #define MAPPING_REST_NS (10 * EBS_MS)
 #define EXIT_POLL_NS (50 * EBS_MS)
+#define NOTABLE_LATENESS_NS (500 * EBS_MS)
 
 struct ebs_run {
     const ebs_plan *plan;
@@ -26,6 +27,7 @@ struct ebs_run {
     ebs_application *application;
     ebs_collector *collector;
     ebs_error *late_error; /* met once the application was running */
+    bool delayed;
     bool paused;
     bool interrupted;
     int64_t heed_mappings_ns;
@@ -63,13 +65,16 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
 {
     const ebs_activity *activity = plan->activity;
     g_autoptr(ebs_run) run = g_new(ebs_run, 1);
-    *run = (ebs_run){.plan = plan, .activity = activity, .paused = activity->paused};
+    *run = (ebs_run){.plan = plan,
+                     .activity = activity,
+                     .delayed = activity->delay_ns > 0,
+                     .paused = activity->paused};
     EBS_TRY(ebs_control_open(&run->control, activity->control_fifo, activity->ack_fifo));
     EBS_TRY(ebs_signals_new(&run->signals));
     EBS_TRY(ebs_output_new(output, &run->output));
     if (activity->command)
         EBS_TRY(ebs_application_new(activity, run->signals, -1, &run->application));
-    bool sampling = !activity->paused && !activity->delay_ns;
+    bool sampling = !run->paused && !run->delayed;
     EBS_TRY(ebs_collector_new(plan, run->application ? ebs_application_pid(run->application) : 0,
                               sampling, &run->collector));
     EBS_TRY(ebs_collector_start(run->collector, run->output->fd, sampling));
@@ -95,10 +100,23 @@ void ebs_run_free(ebs_run *run)
     g_free(run);
 }
 
+/* The kernel keeps neither the delay nor the duration, so they slip while ebs does not run. */
+static void mention_lateness(const ebs_run *run, int64_t due_ns, const char *what)
+{
+    int64_t late_ns = elapsed_ns(run) - due_ns;
+    if (late_ns > NOTABLE_LATENESS_NS)
+        ebs_notice(run->plan->notices,
+                   "the %s ended %.1f s late, since ebs itself was stopped or had no CPU", what,
+                   ebs_seconds(late_ns));
+}
+
 static void update_sampling(ebs_run *run)
 {
-    ebs_collector_set_sampling(run->collector, !run->paused && !run->interrupted &&
-                                                   elapsed_ns(run) >= run->activity->delay_ns);
+    if (run->delayed && elapsed_ns(run) >= run->activity->delay_ns) {
+        run->delayed = false;
+        mention_lateness(run, run->activity->delay_ns, "delay");
+    }
+    ebs_collector_set_sampling(run->collector, !run->paused && !run->interrupted && !run->delayed);
 }
 
 static void obey(void *context, ebs_control_command command)
@@ -215,6 +233,8 @@ ebs_error *ebs_run_record(ebs_run *run, void (*show)(void *context, const ebs_pr
         }
         sleep_until(run, checked_ns, show ? MIN(wake_ns, next_show_ns) : wake_ns);
     }
+    if (run->plan->duration_ns && !run->collector->stop_reason)
+        mention_lateness(run, run->plan->duration_ns, "duration");
     ebs_error *error = ebs_collector_finish(
         run->collector, reason, run->application ? ebs_application_usage(run->application) : NULL);
     g_clear_pointer(&run->collector, ebs_collector_free);

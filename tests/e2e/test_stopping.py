@@ -1,6 +1,7 @@
 """When sampling is on, what ends an activity, and what becomes of the application."""
 
 import os
+import re
 import signal
 import subprocess
 import time
@@ -28,6 +29,16 @@ def test_the_delay_is_part_of_the_duration(ebs):
     assert 0.4 <= info["sampling_start_s"] < 0.7 and 1 <= info["sampling_end_s"] < 1.3
     window_s = info["sampling_end_s"] - info["sampling_start_s"]
     assert 0 < info["events"][0]["counted"] <= window_s * 1e9
+
+
+@pytest.mark.parametrize("limit", ["delay", "duration"])
+def test_a_limit_that_passes_while_ebs_is_stopped_is_said_to_be_late(ebs, limit):
+    script = "kill -STOP $PPID; sleep 2; kill -CONT $PPID; sleep 0.3"
+    ebs("run", *CLOCK, f"--{limit}", "1s", "--", "sh", "-c", script)
+    info = ebs.info()
+    (late_s,) = re.findall(rf"the {limit} ended ([\d.]+) s late", " ".join(info["notices"]))
+    actual_s = info["sampling_start_s" if limit == "delay" else "sampling_end_s"]
+    assert actual_s > 2 and float(late_s) == pytest.approx(actual_s - 1, abs=0.3)
 
 
 def test_with_no_other_way_to_end_it_says_that_it_samples_for_ten_seconds(ebs):

@@ -72,6 +72,22 @@ def test_the_whole_machine_includes_other_programs(ebs):
     assert all(row["tid"] != 0 for row in ebs.json("threads"))
 
 
+def test_the_births_of_other_programs_stay_out(any_ebs):
+    script = "echo >started; until [ -e done ]; do :; done; /bin/true; (/bin/sleep 0.01; :)"
+    run = any_ebs.start("run", *NO_SAMPLES, "--", "sh", "-c", script)
+    wait_until((any_ebs.folder / "started").exists)
+    finish(any_ebs.spawn("sh", "-c", "/bin/echo | /bin/cat; /bin/touch done"))
+    finish(run)
+    rows = any_ebs.json("threads")
+    names = {row["thread"]: row["name"] for row in rows}
+    assert sorted((row["name"], names.get(row["parent_thread"], "")) for row in rows) == [
+        ("sh", ""),
+        ("sh", "sh"),
+        ("sleep", "sh"),
+        ("true", "sh"),
+    ]
+
+
 def test_cpu_time_since_start_includes_a_delay(any_ebs):
     clock = Clock()
     truth = record(any_ebs, "--delay", "0.2s", workload="duty", arguments=[0.8, 50])
