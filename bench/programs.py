@@ -1,4 +1,4 @@
-"""Real programs to profile, as Debian ships them. Each takes a few seconds."""
+"""Real programs to profile, as Debian ships them."""
 
 import random
 from pathlib import Path
@@ -30,13 +30,28 @@ def sqlite() -> Command:
     return ["sqlite3", ":memory:", job, "DROP TABLE orders", job]
 
 
-def real_programs() -> dict[str, Command]:
-    """Writes their inputs into the current folder."""
+def write_words(path: str, count: int) -> None:
     chooser = random.Random(1)
     words = [
         "".join(chooser.choices("etaoinshrdlu", k=chooser.randint(2, 9))) for _ in range(20000)
     ]
-    Path("words.txt").write_text(" ".join(chooser.choices(words, k=1_200_000)))
+    Path(path).write_text(" ".join(chooser.choices(words, k=count)))
+
+
+def short_programs(cpus: int) -> dict[str, Command]:
+    """Under half a second each: one leaves the profiler a free CPU, and one does not."""
+    write_words("few-words.txt", 100_000 * cpus)
+    job = (SOURCE / "examples/orders.sql").read_text().replace("400000", "120000")
+    Path("few-orders.sql").write_text(job)
+    return {
+        "sqlite3": ["sqlite3", ":memory:", ".read few-orders.sql"],
+        "xz on every CPU": ["xz", f"-T{cpus}", "--block-size=256KiB", "-c", "few-words.txt"],
+    }
+
+
+def real_programs() -> dict[str, Command]:
+    """A few seconds each. Their inputs go into the current folder."""
+    write_words("words.txt", 1_200_000)
     Path("job.py").write_text(PYTHON_JOB)
     Path("job.cpp").write_text(CPP_JOB)
     return {

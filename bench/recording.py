@@ -30,7 +30,7 @@ from measure import (
     wall_ms,
     workload,
 )
-from programs import real_programs, repeated, sqlite
+from programs import real_programs, repeated, short_programs, sqlite
 
 CPUS = len(os.sched_getaffinity(0))
 FLAT = ("--stacks", "none")
@@ -40,8 +40,11 @@ PERF_STACKS = (*PERF_RATE, "--call-graph", "dwarf,32768")
 
 def flat() -> None:
     heading("Without stacks")
-    ours, peers = interleave(21, ebs_run(*FLAT, "--", "true"), perf_record(*PERF_RATE, "true"))
-    versus("start to finish on `true`, ms", median(ours, wall_ms), median(peers, wall_ms), 4)
+    short_run, peer_run = ebs_run(*FLAT, "--", "true"), perf_record(*PERF_RATE, "true")
+    turns = [(run(peer_run), run(short_run), run(short_run)) for _ in range(21)]
+    peer_ms, first_ms, second_ms = (median(costs, wall_ms) for costs in zip(*turns))
+    versus("start to finish on `true`, ms", first_ms, peer_ms, 4)
+    versus("the same, straight after another ebs", second_ms, peer_ms, 4)
 
     ours, peers = interleave(3, ebs_run(*FLAT, "--", *sqlite()), perf_record(*PERF_RATE, *sqlite()))
     ours_bytes = size("bench.ebs") / ebs_info()["samples"]
@@ -65,26 +68,27 @@ def game_length(cost: Cost) -> float:
 
 def switches() -> None:
     heading("Context switches")
-    game = [workload("ping_pong"), 100_000]
+    game = [workload("ping_pong"), 25_000]
     quiet = ("--events", "none")
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), *game]
     for place, timed in [("one CPU", pinned), ("any CPU", game)]:
         costs = interleave(
-            7,
+            21,
             timed,
             ebs_run(*quiet, "--no-wakers", "--", *timed),
             ebs_run(*quiet, "--", *timed, output="wakers.ebs"),
             perf_record("--switch-events", "-e", "dummy", *timed),
+            ebs_run(*FLAT, "--no-wakers", "--", *timed, output="sampled.ebs"),
+            perf_record("--switch-events", *PERF_RATE, *timed, output="sampled.data"),
             keep_output=True,
         )
-        alone, ours, wakers, peer = (median(each, game_length) for each in costs)
-        versus(f"ping-pong's slowdown on {place}, `--no-wakers`", ours / alone, peer / alone, 1)
-        row("the same with wakers", number(wakers / alone))
-        at_most(
-            "records lost, with and without wakers",
-            ebs_info()["lost"] + ebs_info("wakers.ebs")["lost"],
-            0,
-        )
+        alone, *lengths = (median(each, game_length) for each in costs)
+        ours, wakers, peer, sampled, sampled_peer = (length / alone for length in lengths)
+        versus(f"ping-pong's slowdown on {place}, `--no-wakers`", ours, peer, 1)
+        row("with wakers", number(wakers))
+        versus("`--no-wakers`, and both tools sampling too", sampled, sampled_peer, 1)
+        lost = sum(ebs_info(f"{name}.ebs")["lost"] for name in ("bench", "wakers", "sampled"))
+        at_most("records lost", lost, 0)
     threads = json.loads(
         run([EBS, "threads", "--format", "json", "wakers.ebs"], keep_output=True).stdout
     )
@@ -95,12 +99,8 @@ def switches() -> None:
 
 
 def stacks_of(name: str, program: Command) -> None:
-    (ours,), (peer,), _ = interleave(
-        1,
-        ebs_run("--", *program),
-        perf_record(*PERF_STACKS, *program),
-        perf_record(*PERF_STACKS, "-z", *program, output="packed.data"),
-    )
+    ours, peers = interleave(3, ebs_run("--", *program), perf_record(*PERF_STACKS, *program))
+    run(perf_record(*PERF_STACKS, "-z", *program, output="packed.data"))
     info = ebs_info()
     ours_bytes = size("bench.ebs") / info["samples"]
     at_least(f"**{name}**: whole stacks, %", 100 * info["complete_stacks"] / info["samples"], 99)
@@ -116,18 +116,20 @@ def stacks_of(name: str, program: Command) -> None:
     )
     versus(
         "CPU to record and report, ms",
-        cpu_ms(ours) + median(reports, cpu_ms),
-        cpu_ms(peer) + median(peer_reports, cpu_ms),
+        median(ours, cpu_ms) + median(reports, cpu_ms),
+        median(peers, cpu_ms) + median(peer_reports, cpu_ms),
         10,
     )
     versus("time to report, ms", median(reports, wall_ms), median(peer_reports, wall_ms), 20)
-    long = run(ebs_run("--", *repeated(program, math.ceil(11 / ours.wall_s))), memory=True)
+    long_run = ebs_run("--", *repeated(program, math.ceil(11_000 / median(ours, wall_ms))))
+    long = run(long_run)
     at_most(
         "collector's CPU in 10 s or more, % of the program's",
         100 * long.cpu_s / long.children_cpu_s,
         2,
     )
-    at_most("collector's memory, MiB", long.peak_mib, 64)
+    # Watching the memory disturbs the caches, so that has a run of its own.
+    at_most("collector's memory, MiB", run(long_run, memory=True).peak_mib, 64)
 
 
 def lost_by_an_ordinary_user() -> int:
@@ -151,10 +153,10 @@ def stacks() -> None:
     at_most("lost at 1 kHz by an ordinary user", lost_by_an_ordinary_user(), 0)
 
 
-def slowdown() -> None:
-    heading("The application's slowdown")
-    rounds, student_t = 20, 2.093
-    timed = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null; } 2>&1', "bash", *sqlite()[:3]]
+def slowdown_of(name: str, program: Command) -> None:
+    """Many short rounds, since a machine's speed drifts less between neighbouring runs."""
+    rounds, student_t = 50, 2.01
+    timed = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null; } 2>&1', "bash", *program]
     alone, *others = interleave(
         rounds,
         timed,
@@ -167,12 +169,19 @@ def slowdown() -> None:
     intervals = []
     for costs in others:
         changes = [
-            100 * (float(cost.stdout) / float(base.stdout) - 1) for cost, base in zip(costs, alone)
+            100 * math.log(float(cost.stdout) / float(base.stdout))
+            for cost, base in zip(costs, alone)
         ]
         half = student_t * statistics.stdev(changes) / math.sqrt(rounds)
         intervals.append(f"{statistics.mean(changes):+.1f} ± {half:.1f}")
-    row("sqlite3 without stacks, %", intervals[0], intervals[1])
-    row("sqlite3 with stacks, %", intervals[2], intervals[3])
+    row(f"{name}, without stacks, %", intervals[0], intervals[1])
+    row("with stacks, %", intervals[2], intervals[3])
+
+
+def slowdown() -> None:
+    heading("The application's slowdown")
+    for name, program in short_programs(CPUS).items():
+        slowdown_of(name, program)
 
 
 def replay() -> None:
