@@ -1,11 +1,13 @@
 #include "analysis/each_view.h"
 
 enum {
-    MOST_WORKERS = 32 /* each holds an open result */
+    MOST_WORKERS = 32, /* each holds an open result */
+    MOST_HEAVY_WORKERS = 12
 };
 
 typedef struct {
     ebs_selection *selection;
+    const uint32_t *order; /* or NULL */
     ebs_view_worker work;
     void *context;
     int next;
@@ -19,6 +21,7 @@ static void *work_through(void *data)
         size_t index = (size_t)g_atomic_int_add(&self->next, 1);
         if (index >= ebs_selection_count(self->selection))
             break;
+        index = self->order ? self->order[index] : index;
         g_autoptr(ebs_view) view = NULL;
         ebs_error *error = ebs_selection_open(self->selection, index, &view);
         if (!error)
@@ -31,10 +34,16 @@ static void *work_through(void *data)
 
 ebs_error *ebs_selection_for_each(ebs_selection *selection, ebs_view_worker work, void *context)
 {
-    job self = {.selection = selection, .work = work, .context = context};
+    return ebs_selection_for_each_in(selection, NULL, false, work, context);
+}
+
+ebs_error *ebs_selection_for_each_in(ebs_selection *selection, const uint32_t *order, bool heavy,
+                                     ebs_view_worker work, void *context)
+{
+    job self = {.selection = selection, .order = order, .work = work, .context = context};
     size_t workers = MIN(ebs_selection_count(selection), g_get_num_processors());
     GThread *others[MOST_WORKERS] = {0};
-    for (size_t i = 1; i < MIN(workers, MOST_WORKERS); i++)
+    for (size_t i = 1; i < MIN(workers, heavy ? MOST_HEAVY_WORKERS : MOST_WORKERS); i++)
         others[i] = g_thread_try_new("reader", work_through, &self, NULL);
     work_through(&self);
     for (size_t i = 1; i < MOST_WORKERS; i++)

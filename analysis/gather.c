@@ -13,6 +13,8 @@ typedef struct {
     const ebs_query *query;
     ebs_labels *labels;
     ebs_ledger *ledger;
+    bool needs_stacks;
+    uint64_t without_lines;
 
     uint32_t series_of[EBS_MAX_EVENTS];
     ebs_ledger *circumstances; /* numbers each thread, CPU and state that the keys tell apart */
@@ -78,7 +80,7 @@ static ebs_sums *sums_at(gathering *self, uint32_t thread, int32_t cpu, ebs_span
         g_array_append_val(self->groups, group);
     }
     uint32_t node = ebs_ledger_node(self->stacks, g_array_index(self->groups, uint32_t, number),
-                                    keys & EBS_BY_PLACE ? stack : 0);
+                                    self->needs_stacks ? stack : 0);
     return ebs_ledger_sums(self->stacks, node);
 }
 
@@ -197,6 +199,12 @@ static size_t trace(gathering *self, uint32_t stack)
     return length;
 }
 
+static bool lacks_line(const ebs_label *place)
+{
+    const char *module = place->text[EBS_LABEL_MODULE];
+    return module && *module != '[' && !place->text[EBS_LABEL_SOURCE];
+}
+
 static void walk_stacks(gathering *self)
 {
     g_autofree expansion *frames = g_new0(expansion, self->result->frames->len + 1);
@@ -209,27 +217,34 @@ static void walk_stacks(gathering *self)
     self->path = path;
     for (uint32_t i = 0; i < self->stacks->count; i++) {
         const ebs_node *node = &self->stacks->nodes[i];
-        size_t length = self->query->keys & EBS_BY_PLACE ? trace(self, node->label) : 0;
+        size_t length = self->needs_stacks ? trace(self, node->label) : 0;
+        const ebs_sums *sums = ebs_ledger_sums(self->stacks, i);
+        if (self->query->keys & EBS_BY_LINE &&
+            lacks_line(ebs_labels_get(self->labels, g_array_index(path, uint32_t, 0))))
+            self->without_lines += sums->self;
         (self->query->shape == EBS_FLAT ? ebs_ledger_add_flat : ebs_ledger_add_calls)(
-            self->ledger, node->parent, (uint32_t *)path->data, length,
-            ebs_ledger_sums(self->stacks, i));
+            self->ledger, node->parent, (uint32_t *)path->data,
+            self->query->groups_only ? 0 : length, sums);
     }
 }
 
-void ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArray *events,
-                ebs_labels *labels, ebs_ledger *ledger)
+ebs_part ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArray *events)
 {
+    bool from_switches = query->event && ebs_switch_event(query->event);
+    uint32_t series = from_switches ? EBS_SWITCH_SERIES : events->len;
     g_autoptr(ebs_ledger) circumstances = ebs_ledger_new(0);
-    g_autoptr(ebs_ledger) stacks = ebs_ledger_new(ledger->series);
+    g_autoptr(ebs_ledger) stacks = ebs_ledger_new(series);
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     gathering self = {.result = view->result,
                       .query = query,
-                      .labels = labels,
-                      .ledger = ledger,
+                      .labels = ebs_labels_new(),
+                      .ledger = ebs_ledger_new(series),
+                      .needs_stacks =
+                          query->keys & (query->groups_only ? EBS_BY_LINE : EBS_BY_PLACE),
                       .circumstances = circumstances,
                       .groups = groups,
                       .stacks = stacks};
-    if (query->event && ebs_switch_event(query->event)) {
+    if (from_switches) {
         ebs_view_scan_weights(view, query->event, take_weight, &self);
     } else {
         for (uint32_t id = 0; id < view->result->setup->events->len; id++)
@@ -240,4 +255,6 @@ void ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArray *e
         ebs_view_scan_samples(view, take_sample, &self);
     }
     walk_stacks(&self);
+    return (ebs_part){
+        .labels = self.labels, .ledger = self.ledger, .without_lines = self.without_lines};
 }

@@ -2,10 +2,7 @@
 #pragma once
 
 #include "analysis/coverage.h"
-#include "analysis/labels.h"
-#include "analysis/ledger.h"
-#include "analysis/query.h"
-#include "analysis/selection.h"
+#include "analysis/parts.h"
 
 /* How one figure differs among the ranks. */
 typedef struct {
@@ -16,15 +13,20 @@ typedef struct {
 } ebs_spread;
 
 typedef struct {
+    ebs_selection *selection; /* needed only for the rows of a profile in parts */
     ebs_query query;
     bool from_switches; /* its one event has EBS_SWITCH_SERIES series; else each event has one */
     bool ratio_only;    /* the events are there for the ratio that was asked for */
     bool filtered;
     GPtrArray *events; /* names */
     GArray *ratios;    /* of ebs_ratio, whose `of` and `per` are series */
+    /* Each host, rank or file has places of its own, which would not all fit in memory. The ledger
+     * then has the groups alone; see ebs_profile_for_each_part. */
+    bool in_parts;
     ebs_labels *labels;
     ebs_ledger *ledger;
-    ebs_sums *whole; /* by series */
+    ebs_sums *whole;        /* by series */
+    uint64_t without_lines; /* by line: the first series' weight in user code that has none */
     ebs_coverage coverage;
 
     uint32_t ranks;  /* a result with no rank counts as one */
@@ -34,6 +36,13 @@ typedef struct {
 ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs_profile **out);
 void ebs_profile_free(ebs_profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_profile, ebs_profile_free)
+
+typedef void (*ebs_profile_part_visitor)(void *context, const ebs_part *part);
+
+/* Visits the whole ledger at once; or for a profile in parts, reads the results again, and visits
+ * each part's from several threads. The ledgers have the query's shape. */
+ebs_error *ebs_profile_for_each_part(const ebs_profile *profile, ebs_profile_part_visitor visit,
+                                     void *context);
 
 static inline const ebs_label *ebs_profile_label(const ebs_profile *profile, uint32_t node)
 {

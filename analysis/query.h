@@ -16,6 +16,8 @@ typedef enum {
     EBS_BY_REASON = 1 << 9,
     /* The keys that name a place in the code; the others name a group. */
     EBS_BY_PLACE = EBS_BY_FUNCTION | EBS_BY_MODULE | EBS_BY_LINE,
+    /* The keys that all of a result agrees in. */
+    EBS_BY_RESULT = EBS_BY_HOST | EBS_BY_RANK | EBS_BY_FILE,
 } ebs_key;
 
 typedef enum {
@@ -31,6 +33,7 @@ typedef struct {
     bool imbalance;       /* also find how each row spreads over the ranks */
     ebs_locator *locator; /* or NULL, for the recorded names alone */
     bool inlined;         /* inlined functions are frames of their own */
+    bool groups_only;     /* the places are left out of the ledger */
 } ebs_query;
 
 /* An event that is made from context switches has these three series. */

@@ -1,98 +1,59 @@
-#include "analysis/rows.h"
-
+/* Chooses and sorts each part's rows, and stores them. */
 #include <math.h>
 
-#include "analysis/statistics.h"
+#include "analysis/row_store.h"
+#include "analysis/shares.h"
+#include "base/each.h"
+#include "base/units.h"
+
+#define MOST_IN_MEMORY (16 * EBS_MIB) /* of the rows of a profile in parts */
+
+enum {
+    BLOCK_ROWS = 1024
+};
 
 typedef struct {
+    ebs_row_key key;
     uint32_t node;
     uint32_t parent;
-    double share;  /* the most that it has of any series that counts */
-    double weight; /* in the series that gives the order */
-    double tie;
 } candidate;
 
-double ebs_profile_pct(const ebs_profile *profile, uint32_t series, uint64_t weight)
-{
-    uint64_t whole = profile->whole[series].self;
-    return whole ? 100.0 * (double)weight / (double)whole : 0;
-}
+typedef struct {
+    uint32_t candidate; /* an index in the lister's `kept` */
+    uint32_t depth;
+} entry;
 
-/* Time off the CPU is measured, so only the rest has an error. */
-static ebs_weighed sampled_part(const ebs_profile *profile, const ebs_sums *sums, uint32_t series)
-{
-    uint64_t sum = sums[series].self;
-    if (profile->from_switches)
-        sum -= sums[EBS_SERIES_PREEMPTION].self + sums[EBS_SERIES_SYNCHRONIZATION].self;
-    return (ebs_weighed){(double)sum, sums[series].squares};
-}
+/* One part on its way into the store. */
+typedef struct {
+    ebs_rows *rows;
+    const ebs_part *part;
+    GArray *kept;             /* of candidate */
+    GArray *groups;           /* of candidate: those that are not rows themselves */
+    GArray *run;              /* of entry */
+    const ebs_label **stored; /* by the part's label: the store's copy, once it is needed */
+} lister;
 
-double ebs_profile_error_pct(const ebs_profile *profile, uint32_t node, uint32_t series)
+bool ebs_row_weigh(const ebs_rows *rows, const ebs_sums *sums, uint32_t node, ebs_row_key *key)
 {
-    ebs_weighed part = sampled_part(profile, ebs_ledger_sums(profile->ledger, node), series);
-    ebs_weighed whole = sampled_part(profile, profile->whole, series);
-    if (profile->from_switches && part.squares == 0)
-        return 0;
-    return ebs_share_error(part, whole) * ebs_profile_pct(profile, series, (uint64_t)whole.sum);
-}
-
-double ebs_profile_ratio(const ebs_profile *profile, uint32_t node, const ebs_ratio *ratio,
-                         bool of_total)
-{
-    const ebs_sums *sums =
-        node == EBS_NONE ? profile->whole : ebs_ledger_sums(profile->ledger, node);
-    const ebs_sums *of = &sums[ratio->of], *per = &sums[ratio->per];
-    uint64_t samples =
-        of_total ? MIN(of->total_samples, per->total_samples) : MIN(of->samples, per->samples);
-    if (samples < EBS_FEWEST_RATIO_SAMPLES)
-        return NAN;
-    return of_total ? (double)of->total / (double)per->total : (double)of->self / (double)per->self;
-}
-
-double ebs_profile_pct_without_lines(const ebs_profile *profile)
-{
-    const ebs_ledger *ledger = profile->ledger;
-    uint64_t weight = 0;
-    for (uint32_t node = 0; node < ledger->count; node++) {
-        const ebs_label *label = ebs_profile_label(profile, node);
-        const char *module = label->text[EBS_LABEL_MODULE];
-        if (!module || *module == '[' || label->text[EBS_LABEL_SOURCE])
-            continue;
-        /* A bottom-up tree repeats a place's weight under its callers. */
-        if (profile->query.shape != EBS_BOTTOM_UP ||
-            ledger->nodes[ledger->nodes[node].parent].parent == EBS_NONE)
-            weight += ebs_ledger_sums(ledger, node)->self;
-    }
-    return ebs_profile_pct(profile, 0, weight);
-}
-
-double ebs_profile_mean(const ebs_profile *profile, uint32_t node, uint32_t series, bool of_total)
-{
-    const ebs_sums *sums = &ebs_ledger_sums(profile->ledger, node)[series];
-    return (double)(of_total ? sums->total : sums->self) / profile->ranks;
-}
-
-/* False if the node has nothing in the series that count. */
-static bool weigh(const ebs_profile *profile, const ebs_row_choice *choice, candidate *row)
-{
+    const ebs_profile *profile = rows->profile;
+    const ebs_row_choice *choice = &rows->choice;
     ebs_shape shape = profile->query.shape;
     bool by_total = shape == EBS_FLAT ? choice->by_total : shape == EBS_TOP_DOWN, present = false;
-    const ebs_sums *sums = ebs_ledger_sums(profile->ledger, row->node);
+    key->share = 0;
     for (uint32_t i = 0; i < profile->events->len; i++) {
         if (i != choice->series && !choice->any_series)
             continue;
         present |= (shape == EBS_BOTTOM_UP ? sums[i].samples : sums[i].total_samples) > 0;
-        row->share =
-            fmax(row->share, ebs_profile_pct(profile, i, by_total ? sums[i].total : sums[i].self));
+        key->share =
+            fmax(key->share, ebs_profile_pct(profile, i, by_total ? sums[i].total : sums[i].self));
     }
-    sums += choice->series;
-    row->weight = (double)(by_total ? sums->total : sums->self);
-    row->tie = (double)(by_total ? sums->self : sums->total);
+    const ebs_sums *own = &sums[choice->series];
+    key->weight = (double)(by_total ? own->total : own->self);
+    key->tie = (double)(by_total ? own->self : own->total);
     if (profile->query.imbalance) {
-        row->tie = row->weight;
-        row->weight =
-            (double)ebs_profile_spread(profile, row->node, choice->series, by_total)->max -
-            ebs_profile_mean(profile, row->node, choice->series, by_total);
+        key->tie = key->weight;
+        key->weight = (double)ebs_profile_spread(profile, node, choice->series, by_total)->max -
+                      ebs_profile_mean(profile, sums, choice->series, by_total);
     }
     return present;
 }
@@ -102,113 +63,215 @@ static int descending(double a, double b)
     return (a < b) - (a > b);
 }
 
-/* Never by ID, which depends on the order in which results happened to be merged. */
-static int compare_names(const ebs_profile *profile, uint32_t a, uint32_t b)
+/* Ties go by name, never by ID, which depends on the order in which results were merged. */
+int ebs_row_key_compare(const void *left, const void *right)
 {
-    const ebs_node *nodes = profile->ledger->nodes;
-    for (; a != b && a != EBS_NONE && b != EBS_NONE; a = nodes[a].parent, b = nodes[b].parent)
-        if (nodes[a].label != nodes[b].label)
-            return ebs_label_compare(ebs_profile_label(profile, a), ebs_profile_label(profile, b));
-    return (a != EBS_NONE) - (b != EBS_NONE);
-}
-
-static int compare_weights(const void *left, const void *right, void *profile)
-{
-    const candidate *a = left, *b = right;
+    const ebs_row_key *a = left, *b = right;
     int order = descending(a->weight, b->weight);
     order = order ? order : descending(a->share, b->share);
     order = order ? order : descending(a->tie, b->tie);
-    return order ? order : compare_names(profile, a->node, b->node);
+    if (!order && a->place != b->place)
+        order = ebs_label_compare(a->place, b->place);
+    return order ? order : ebs_label_compare(a->group, b->group);
 }
 
-static int compare_siblings(const void *left, const void *right, void *profile)
+static int compare_siblings(const void *left, const void *right)
 {
     const candidate *a = left, *b = right;
     if (a->parent != b->parent)
         return a->parent < b->parent ? -1 : 1;
-    return compare_weights(a, b, profile);
+    return ebs_row_key_compare(a, b);
 }
 
-/* Puts a node after its parent, whose share is no lower, so that any start of the list is a tree.
- */
 static int compare_shares(const void *left, const void *right)
 {
-    const candidate *a = left, *b = right;
-    int order = descending(a->share, b->share);
-    return order ? order : (a->node > b->node) - (a->node < b->node);
+    return descending(*(const double *)left, *(const double *)right);
 }
 
-typedef struct {
-    const GArray *siblings; /* of candidate, by parent */
-    const uint32_t *first_child;
-    GArray *rows;
-} tree_walk;
+static const ebs_label *label_of(const lister *self, uint32_t node)
+{
+    return ebs_labels_get(self->part->labels, self->part->ledger->nodes[node].label);
+}
+
+/* Returns the number of the part's rows, kept or not. */
+static size_t choose(const lister *self, double least_pct)
+{
+    const ebs_query *query = &self->rows->profile->query;
+    const ebs_ledger *ledger = self->part->ledger;
+    size_t present = 0;
+    for (uint32_t node = 0; node < ledger->count; node++) {
+        candidate row = {.node = node, .parent = ledger->nodes[node].parent};
+        if (!ebs_row_weigh(self->rows, ebs_ledger_sums(ledger, node), node, &row.key))
+            continue;
+        bool is_row = row.parent != EBS_NONE || !(query->keys & EBS_BY_PLACE);
+        present += is_row;
+        if (is_row && row.key.share < least_pct)
+            continue;
+        row.key.place = label_of(self, node);
+        row.key.group = row.parent == EBS_NONE ? row.key.place : label_of(self, row.parent);
+        g_array_append_val(is_row ? self->kept : self->groups, row);
+    }
+    return present;
+}
+
+/* No row has a greater share than its parent, so a tree that is cut at a share is still a tree. */
+static void raise_cut(ebs_rows *rows)
+{
+    g_array_sort(rows->shares, compare_shares);
+    g_array_set_size(rows->shares, rows->choice.limit);
+    rows->cut_pct = g_array_index(rows->shares, double, rows->choice.limit - 1);
+}
+
+static const ebs_label *stored_label(const lister *self, uint32_t node)
+{
+    const ebs_label **stored = &self->stored[self->part->ledger->nodes[node].label];
+    ebs_labels *labels = self->rows->labels;
+    if (!*stored)
+        *stored = ebs_labels_get(labels, ebs_labels_intern(labels, label_of(self, node)));
+    return *stored;
+}
+
+static void fill_row(const lister *self, const entry *listed, const candidate *group, ebs_row *row)
+{
+    ebs_rows *rows = self->rows;
+    const candidate *own = &g_array_index(self->kept, candidate, listed->candidate);
+    uint32_t group_node = group ? group->node : own->parent == EBS_NONE ? own->node : own->parent;
+    *row = (ebs_row){.place = stored_label(self, own->node),
+                     .group = stored_label(self, group_node),
+                     .node = own->node,
+                     .depth = listed->depth};
+    memcpy(row->sums, ebs_ledger_sums(self->part->ledger, own->node), rows->row_size - sizeof *row);
+    if (!group || !rows->choice.limit)
+        return;
+    g_array_append_val(rows->shares, own->key.share);
+    if (rows->shares->len >= 2 * rows->choice.limit)
+        raise_cut(rows);
+}
+
+/* `group` is NULL for a flat list. */
+static void store_run(const lister *self, const candidate *group)
+{
+    ebs_rows *rows = self->rows;
+    if (!self->run->len)
+        return;
+    g_autofree void *block = g_malloc_n(MIN(self->run->len, BLOCK_ROWS), rows->row_size);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&rows->lock);
+    ebs_row_run run = {.offset = ebs_spool_size(rows->spool), .count = self->run->len};
+    if (group) {
+        run.group = group->key;
+        run.group.place = run.group.group = stored_label(self, group->node);
+    }
+    for (size_t done = 0; done < run.count && !rows->error; done += BLOCK_ROWS) {
+        size_t count = MIN(run.count - done, BLOCK_ROWS);
+        for (size_t i = 0; i < count; i++)
+            fill_row(self, &g_array_index(self->run, entry, done + i), group,
+                     ebs_row_at(rows, block, i));
+        rows->error = ebs_spool_append(rows->spool, block, count * rows->row_size);
+    }
+    g_array_append_val(rows->runs, run);
+    rows->stored += run.count;
+}
+
+static void store_flat(const lister *self)
+{
+    size_t limit = self->rows->choice.limit;
+    g_array_sort(self->kept, ebs_row_key_compare);
+    for (uint32_t i = 0; i < self->kept->len && (!limit || i < limit); i++)
+        g_array_append_val(self->run, ((entry){i, 0}));
+    store_run(self, NULL);
+}
 
 /* With a list of its own for a stack: inlining can make a tree tens of thousands deep. */
-static void list_group(const tree_walk *walk, uint32_t group)
+static void list_depth_first(const lister *self, const uint32_t *first_child, uint32_t group)
 {
-    const candidate *siblings = (const candidate *)walk->siblings->data;
+    const candidate *siblings = (const candidate *)self->kept->data;
     g_autoptr(GArray) path = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    for (uint32_t at = walk->first_child[group]; at != EBS_NONE;) {
+    g_array_set_size(self->run, 0);
+    for (uint32_t at = first_child[group]; at != EBS_NONE;) {
         const candidate *here = &siblings[at];
-        bool last = at + 1 == walk->siblings->len || here[1].parent != here->parent;
-        ebs_row row = {here->node, group, path->len, walk->first_child[here->parent] == at, last};
-        g_array_append_val(walk->rows, row);
+        g_array_append_val(self->run, ((entry){at, path->len}));
+        bool last = at + 1 == self->kept->len || here[1].parent != here->parent;
         uint32_t next_sibling = last ? EBS_NONE : at + 1;
         g_array_append_val(path, next_sibling);
-        for (at = walk->first_child[here->node]; at == EBS_NONE && path->len;) {
+        for (at = first_child[here->node]; at == EBS_NONE && path->len;) {
             at = g_array_index(path, uint32_t, path->len - 1);
             g_array_set_size(path, path->len - 1);
         }
     }
 }
 
-static void list_tree(const ebs_profile *profile, GArray *places, GArray *groups, GArray *rows)
+static void store_trees(const lister *self)
 {
-    g_array_sort_with_data(places, compare_siblings, (void *)profile);
-    g_array_sort_with_data(groups, compare_weights, (void *)profile);
-    g_autofree uint32_t *first_child = g_new(uint32_t, profile->ledger->count + 1);
-    memset(first_child, 0xff, profile->ledger->count * sizeof *first_child);
-    for (guint i = places->len; i--;)
-        first_child[g_array_index(places, candidate, i).parent] = i;
-    tree_walk walk = {places, first_child, rows};
-    for (guint i = 0; i < groups->len; i++)
-        list_group(&walk, g_array_index(groups, candidate, i).node);
+    uint32_t nodes = self->part->ledger->count;
+    g_array_sort(self->kept, compare_siblings);
+    g_autofree uint32_t *first_child = g_new(uint32_t, nodes + 1);
+    memset(first_child, 0xff, nodes * sizeof *first_child);
+    for (guint i = self->kept->len; i--;)
+        first_child[g_array_index(self->kept, candidate, i).parent] = i;
+    EBS_EACH(const candidate, group, self->groups) {
+        list_depth_first(self, first_child, group->node);
+        store_run(self, group);
+    }
 }
 
-GArray *ebs_profile_rows(const ebs_profile *profile, const ebs_row_choice *choice, size_t *left_out)
+static void store_part(void *context, const ebs_part *part)
 {
-    bool is_tree = profile->query.shape != EBS_FLAT;
+    ebs_rows *rows = context;
     g_autoptr(GArray) kept = g_array_new(FALSE, FALSE, sizeof(candidate));
     g_autoptr(GArray) groups = g_array_new(FALSE, FALSE, sizeof(candidate));
-    size_t count = 0;
-    for (uint32_t node = 0; node < profile->ledger->count; node++) {
-        candidate row = {.node = node, .parent = profile->ledger->nodes[node].parent};
-        if (!weigh(profile, choice, &row))
-            continue;
-        bool is_row = row.parent != EBS_NONE || !(profile->query.keys & EBS_BY_PLACE);
-        count += is_row;
-        if (!is_row || row.share >= choice->least_pct)
-            g_array_append_val(is_row ? kept : groups, row);
-    }
-    if (!is_tree)
-        g_array_sort_with_data(kept, compare_weights, (void *)profile);
-    if (choice->limit && kept->len > choice->limit) {
-        if (is_tree)
-            g_array_sort(kept, compare_shares);
-        g_array_set_size(kept, (guint)choice->limit);
-    }
+    g_autoptr(GArray) run = g_array_new(FALSE, FALSE, sizeof(entry));
+    g_autofree const ebs_label **stored =
+        g_new0(const ebs_label *, ebs_labels_count(part->labels) + 1);
+    lister self = {rows, part, kept, groups, run, stored};
 
-    GArray *rows = g_array_sized_new(FALSE, FALSE, sizeof(ebs_row), kept->len);
-    if (is_tree)
-        list_tree(profile, kept, groups, rows);
-    for (guint i = 0; !is_tree && i < kept->len; i++) {
-        const candidate *each = &g_array_index(kept, candidate, i);
-        ebs_row row = {.node = each->node,
-                       .group = each->parent == EBS_NONE ? each->node : each->parent};
-        g_array_append_val(rows, row);
-    }
-    if (left_out)
-        *left_out = count - rows->len;
-    return rows;
+    g_mutex_lock(&rows->lock);
+    double least_pct = fmax(rows->choice.least_pct, rows->cut_pct);
+    g_mutex_unlock(&rows->lock);
+    size_t present = choose(&self, least_pct);
+    (rows->profile->query.shape == EBS_FLAT ? store_flat : store_trees)(&self);
+    g_mutex_lock(&rows->lock);
+    rows->present += present;
+    g_mutex_unlock(&rows->lock);
+}
+
+ebs_error *ebs_rows_new(const ebs_profile *profile, const ebs_row_choice *choice, ebs_rows **out)
+{
+    g_autoptr(ebs_rows) rows = g_new(ebs_rows, 1);
+    *rows = (ebs_rows){
+        .profile = profile,
+        .choice = *choice,
+        .row_size = sizeof(ebs_row) + profile->ledger->series * sizeof(ebs_sums),
+        .labels = ebs_labels_new(),
+        .spool = ebs_spool_new(profile->in_parts ? MOST_IN_MEMORY : SIZE_MAX),
+        .runs = g_array_new(FALSE, FALSE, sizeof(ebs_row_run)),
+        .shares = g_array_new(FALSE, FALSE, sizeof(double)),
+    };
+    EBS_TRY(ebs_profile_for_each_part(profile, store_part, rows));
+    EBS_TRY(g_steal_pointer(&rows->error));
+    if (profile->query.shape != EBS_FLAT)
+        g_array_sort(rows->runs, ebs_row_key_compare);
+    if (rows->shares->len > choice->limit)
+        raise_cut(rows);
+    *out = g_steal_pointer(&rows);
+    return NULL;
+}
+
+void ebs_rows_free(ebs_rows *rows)
+{
+    ebs_labels_free(rows->labels);
+    ebs_spool_free(rows->spool);
+    g_array_unref(rows->runs);
+    g_array_unref(rows->shares);
+    g_clear_pointer(&rows->error, ebs_error_free);
+    g_free(rows);
+}
+
+size_t ebs_rows_count(const ebs_rows *rows)
+{
+    return rows->choice.limit ? MIN(rows->stored, rows->choice.limit) : rows->stored;
+}
+
+size_t ebs_rows_left_out(const ebs_rows *rows)
+{
+    return rows->present - ebs_rows_count(rows);
 }

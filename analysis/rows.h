@@ -1,11 +1,7 @@
-/* A profile's rows in the order of a report, and the figures that are worked out for each. */
+/* A profile's rows in the order of a report. */
 #pragma once
 
 #include "analysis/profile.h"
-
-enum {
-    EBS_FEWEST_RATIO_SAMPLES = 20 /* of each of its events */
-};
 
 typedef struct {
     uint32_t series;  /* gives the order */
@@ -16,28 +12,27 @@ typedef struct {
 } ebs_row_choice;
 
 typedef struct {
-    uint32_t node;
-    uint32_t group; /* a node */
-    uint32_t depth; /* 0 for a root, and in a flat list */
-    bool first;     /* among the rows under its parent */
-    bool last;
+    const ebs_label *place; /* the same as `group` where no key names a place */
+    const ebs_label *group;
+    uint32_t node;       /* for ebs_profile_spread */
+    uint32_t depth : 30; /* 0 for a root, and in a flat list */
+    uint32_t first : 1;  /* among the rows under its parent */
+    uint32_t last : 1;
+    ebs_sums sums[]; /* by series */
 } ebs_row;
 
-/* Of ebs_row: the heaviest first, and a tree depth first. `left_out` may be NULL. */
-GArray *ebs_profile_rows(const ebs_profile *profile, const ebs_row_choice *choice,
-                         size_t *left_out);
+typedef struct ebs_rows ebs_rows;
 
-double ebs_profile_pct(const ebs_profile *profile, uint32_t series, uint64_t weight);
+/* Where a profile is in parts, this reads its results again, and many rows go to a temporary file.
+ */
+ebs_error *ebs_rows_new(const ebs_profile *profile, const ebs_row_choice *choice, ebs_rows **out);
+void ebs_rows_free(ebs_rows *rows);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_rows, ebs_rows_free)
 
-/* Half the 95% interval of the node's self share, in points. */
-double ebs_profile_error_pct(const ebs_profile *profile, uint32_t node, uint32_t series);
+size_t ebs_rows_count(const ebs_rows *rows);
+size_t ebs_rows_left_out(const ebs_rows *rows);
 
-/* NaN where there are too few samples. The node EBS_NONE is the whole profile. */
-double ebs_profile_ratio(const ebs_profile *profile, uint32_t node, const ebs_ratio *ratio,
-                         bool of_total);
+typedef void (*ebs_row_visitor)(void *context, const ebs_row *row);
 
-/* The first event's share in user code whose source lines are not known. */
-double ebs_profile_pct_without_lines(const ebs_profile *profile);
-
-/* Over the ranks. */
-double ebs_profile_mean(const ebs_profile *profile, uint32_t node, uint32_t series, bool of_total);
+/* The heaviest first, and a tree depth first. */
+ebs_error *ebs_rows_visit(ebs_rows *rows, ebs_row_visitor visit, void *context);

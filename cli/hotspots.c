@@ -14,10 +14,13 @@ ebs_error *ebs_print_hotspots(FILE *out, const char *result_path, size_t limit)
     g_autoptr(ebs_profile) profile = NULL;
     EBS_TRY(ebs_profile_new(selection, &(ebs_query){.keys = keys.keys}, &profile));
     if (profile->ledger->count) {
-        ebs_report_print_table(&(ebs_report){.profile = profile,
-                                             .keys = &keys,
-                                             .choice = {.limit = limit, .least_pct = DBL_MIN},
-                                             .out = out});
+        size_t left_out;
+        EBS_TRY(
+            ebs_report_print_table(&(ebs_report){.profile = profile,
+                                                 .keys = &keys,
+                                                 .choice = {.limit = limit, .least_pct = DBL_MIN},
+                                                 .out = out},
+                                   &left_out));
         fputc('\n', out);
     }
     ebs_print_trust(out, profile);

@@ -146,7 +146,8 @@ static ebs_error *check_results(const ebs_selection *selection, const ebs_query 
 
 static void name_result(const ebs_report *report)
 {
-    g_autofree char *target = ebs_text_printable(ebs_selection_setup(report->selection, 0)->target);
+    g_autofree char *target =
+        ebs_text_printable(ebs_selection_setup(report->profile->selection, 0)->target);
     g_autoptr(GString) line = g_string_new(target);
     if (g_utf8_strlen(target, -1) > LONGEST_TARGET) {
         g_string_truncate(line, g_utf8_offset_to_pointer(target, LONGEST_TARGET) - target);
@@ -156,15 +157,16 @@ static void name_result(const ebs_report *report)
     if (notices)
         g_string_append_printf(line, " (%s notice%s: see 'ebs info')",
                                ebs_count_figure(notices).text, ebs_plural(notices));
-    ebs_print_line(stdout, "%s: %s", ebs_selection_path(report->selection, 0), line->str);
+    ebs_print_line(stdout, "%s: %s", ebs_selection_path(report->profile->selection, 0), line->str);
 }
 
-static void print_for_people(const ebs_report *report)
+static ebs_error *print_for_people(const ebs_report *report)
 {
     const ebs_profile *profile = report->profile;
     if (profile->ledger->count) {
-        size_t left_out = profile->query.imbalance ? ebs_report_print_imbalance(report)
-                                                   : ebs_report_print_table(report);
+        size_t left_out;
+        EBS_TRY(profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
+                                         : ebs_report_print_table(report, &left_out));
         ebs_print_left_out(left_out);
         putchar('\n');
     } else {
@@ -176,16 +178,17 @@ static void print_for_people(const ebs_report *report)
     else if (profile->coverage.notices)
         puts("some results have notices: see 'ebs info RESULT'");
     ebs_print_trust(stdout, profile);
+    return NULL;
 }
 
-static void print_for_programs(const ebs_report *report)
+static ebs_error *print_for_programs(const ebs_report *report)
 {
-    if (report->profile->query.imbalance)
-        ebs_report_print_imbalance(report);
-    else
-        ebs_report_print_records(report);
+    size_t left_out;
+    EBS_TRY(report->profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
+                                             : ebs_report_print_records(report));
     g_autoptr(ebs_notices) doubts = ebs_profile_doubts(report->profile);
     ebs_say_notices(doubts);
+    return NULL;
 }
 
 static ebs_error *report_on(GOptionContext *context, char **argv)
@@ -218,13 +221,12 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
         return ebs_error_usage("--imbalance compares events, and %s is a ratio", query.event);
     report.never_empty = !options.least_pct;
     report.profile = profile;
-    report.selection = reading.selection;
-    (options.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report);
-    if (keys.keys & EBS_BY_LINE && ebs_profile_pct_without_lines(profile) >= NOTABLE_PCT)
+    EBS_TRY((options.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report));
+    double without_lines = ebs_profile_pct(profile, 0, profile->without_lines);
+    if (without_lines >= NOTABLE_PCT)
         ebs_say("notice: %s of %s is in code with no line information; build it with -g, install "
                 "its debug package, or give --symbol-path",
-                ebs_pct_figure(ebs_profile_pct_without_lines(profile)).text,
-                (char *)profile->events->pdata[0]);
+                ebs_pct_figure(without_lines).text, (char *)profile->events->pdata[0]);
     return NULL;
 }
 

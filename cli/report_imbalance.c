@@ -13,19 +13,26 @@ typedef struct {
     const char *host;
 } balance;
 
-static balance balance_of(const ebs_report *report, uint32_t node, uint32_t series, bool of_total)
+typedef struct {
+    const ebs_report *report;
+    ebs_table *table;
+    uint32_t series;
+} section;
+
+static balance balance_of(const section *self, const ebs_row *row, bool of_total)
 {
-    const ebs_spread *spread = ebs_profile_spread(report->profile, node, series, of_total);
-    double mean = ebs_profile_mean(report->profile, node, series, of_total);
+    const ebs_profile *profile = self->report->profile;
+    const ebs_spread *spread = ebs_profile_spread(profile, row->node, self->series, of_total);
+    double mean = ebs_profile_mean(profile, row->sums, self->series, of_total);
     if (!spread->max)
         return (balance){.imbalance_pct = NAN, .rank = -1};
-    const ebs_setup *setup = ebs_selection_setup(report->selection, spread->max_result);
+    const ebs_setup *setup = ebs_selection_setup(profile->selection, spread->max_result);
     return (balance){.min = (double)spread->min,
                      .mean = mean,
                      .max = (double)spread->max,
                      .imbalance_pct = 100 * ((double)spread->max / mean - 1),
                      .rank = setup->rank,
-                     .file = ebs_selection_path(report->selection, spread->max_result),
+                     .file = ebs_selection_path(profile->selection, spread->max_result),
                      .host = setup->host};
 }
 
@@ -58,31 +65,35 @@ static void put_range(const balance *figures, ebs_table *table)
     ebs_table_real(table, figures->rank < 0 ? (double)NAN : figures->rank, 0);
 }
 
-static void put_record(const ebs_report *report, const ebs_row *row, uint32_t series,
-                       ebs_table *table)
+static void put_record(void *context, const ebs_row *row)
 {
-    balance self = balance_of(report, row->node, series, false);
-    balance total = balance_of(report, row->node, series, true);
-    ebs_report_key_cells(report->keys, EBS_KEYS_ALL, report->profile, row, table);
-    ebs_table_text(table, report->profile->events->pdata[series]);
-    put_range(&self, table);
-    ebs_table_real(table, self.imbalance_pct, 2);
-    ebs_table_text(table, self.host);
-    ebs_table_text(table, self.file);
+    const section *self = context;
+    const ebs_report *report = self->report;
+    ebs_table *table = self->table;
+    balance own = balance_of(self, row, false);
+    balance total = balance_of(self, row, true);
+    ebs_report_key_cells(report->keys, EBS_KEYS_ALL, row, table);
+    ebs_table_text(table, report->profile->events->pdata[self->series]);
+    put_range(&own, table);
+    ebs_table_real(table, own.imbalance_pct, 2);
+    ebs_table_text(table, own.host);
+    ebs_table_text(table, own.file);
     put_range(&total, table);
 }
 
-static void put_line(const ebs_report *report, const ebs_row *row, uint32_t series,
-                     ebs_table *table)
+static void put_line(void *context, const ebs_row *row)
 {
+    const section *self = context;
+    const ebs_report *report = self->report;
+    ebs_table *table = self->table;
     const ebs_profile *profile = report->profile;
-    balance figures = balance_of(report, row->node, series, report->choice.by_total);
+    balance figures = balance_of(self, row, report->choice.by_total);
     if (!figures.file)
         return;
-    bool is_clock = ebs_profile_event(profile, series)->is_clock;
-    ebs_report_key_cells(report->keys, EBS_KEYS_GROUPS, profile, row, table);
+    bool is_clock = ebs_profile_event(profile, self->series)->is_clock;
+    ebs_report_key_cells(report->keys, EBS_KEYS_GROUPS, row, table);
     if (profile->events->len > 1)
-        ebs_table_text(table, profile->events->pdata[series]);
+        ebs_table_text(table, profile->events->pdata[self->series]);
     ebs_table_text(table, ebs_weight_figure(figures.min, is_clock).text);
     ebs_table_text(table, ebs_weight_figure(figures.mean, is_clock).text);
     ebs_table_text(table, ebs_weight_figure(figures.max, is_clock).text);
@@ -92,22 +103,21 @@ static void put_line(const ebs_report *report, const ebs_row *row, uint32_t seri
     else
         ebs_table_integer(table, figures.rank);
     ebs_table_text(table, figures.host);
-    ebs_report_place_cells(report->keys, ebs_profile_label(profile, row->node), "", table);
+    ebs_report_place_cells(report->keys, row->place, "", table);
 }
 
-size_t ebs_report_print_imbalance(const ebs_report *report)
+ebs_error *ebs_report_print_imbalance(const ebs_report *report, size_t *left_out)
 {
     g_autoptr(ebs_table) table = ebs_table_new(report->out, report->format);
     add_columns(report, table);
-    size_t all_left_out = 0;
+    *left_out = 0;
     for (ebs_row_choice choice = report->choice; choice.series < report->profile->events->len;
          choice.series++) {
-        size_t left_out;
-        g_autoptr(GArray) rows = ebs_profile_rows(report->profile, &choice, &left_out);
-        all_left_out += left_out;
-        for (guint i = 0; i < rows->len; i++)
-            (report->format == EBS_FORMAT_TABLE ? put_line : put_record)(
-                report, &g_array_index(rows, ebs_row, i), choice.series, table);
+        g_autoptr(ebs_rows) rows = NULL;
+        EBS_TRY(ebs_rows_new(report->profile, &choice, &rows));
+        *left_out += ebs_rows_left_out(rows);
+        EBS_TRY(ebs_rows_visit(rows, report->format == EBS_FORMAT_TABLE ? put_line : put_record,
+                               &(section){report, table, choice.series}));
     }
-    return all_left_out;
+    return NULL;
 }

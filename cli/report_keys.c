@@ -88,15 +88,14 @@ static void put_source_line(ebs_table *table, const ebs_label *place, bool whole
     ebs_table_text(table, line);
 }
 
-void ebs_report_key_cells(const ebs_report_keys *keys, ebs_key_set set, const ebs_profile *profile,
-                          const ebs_row *row, ebs_table *table)
+void ebs_report_key_cells(const ebs_report_keys *keys, ebs_key_set set, const ebs_row *row,
+                          ebs_table *table)
 {
     for (size_t i = 0; i < keys->count; i++) {
         const key_column *column = keys->columns[i];
         if (set != EBS_KEYS_ALL && !column->in_table)
             continue;
-        const ebs_label *label =
-            ebs_profile_label(profile, column->given_by & EBS_BY_PLACE ? row->node : row->group);
+        const ebs_label *label = column->given_by & EBS_BY_PLACE ? row->place : row->group;
         if (column->kind == SOURCE_LINE)
             put_source_line(table, label, true);
         else if (column->kind == TEXT)

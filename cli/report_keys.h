@@ -24,8 +24,8 @@ typedef enum {
 } ebs_key_set;
 
 void ebs_report_key_columns(const ebs_report_keys *keys, ebs_key_set set, ebs_table *table);
-void ebs_report_key_cells(const ebs_report_keys *keys, ebs_key_set set, const ebs_profile *profile,
-                          const ebs_row *row, ebs_table *table);
+void ebs_report_key_cells(const ebs_report_keys *keys, ebs_key_set set, const ebs_row *row,
+                          ebs_table *table);
 
 /* What a table ends with. The last of them takes a tree's `branches` in front. */
 void ebs_report_place_columns(const ebs_report_keys *keys, ebs_table *table);

@@ -23,16 +23,17 @@ static void add_columns(const ebs_report *report, ebs_table *table)
         ebs_table_column(table, reasons[i], EBS_ALIGN_RIGHT);
 }
 
-static void put_event(const ebs_profile *profile, uint32_t node, uint32_t series, ebs_table *table)
+static void put_event(const ebs_profile *profile, const ebs_row *row, uint32_t series,
+                      ebs_table *table)
 {
-    const ebs_sums *sums = &ebs_ledger_sums(profile->ledger, node)[series];
+    const ebs_sums *sums = &row->sums[series];
     ebs_table_text(table, profile->events->pdata[series]);
     ebs_table_integer(table, (int64_t)sums->samples);
     ebs_table_integer(table, (int64_t)sums->self);
     ebs_table_integer(table, (int64_t)sums->total);
     ebs_table_real(table, ebs_profile_pct(profile, series, sums->self), PCT_DECIMALS);
     ebs_table_real(table, ebs_profile_pct(profile, series, sums->total), PCT_DECIMALS);
-    ebs_table_real(table, ebs_profile_error_pct(profile, node, series), PCT_DECIMALS);
+    ebs_table_real(table, ebs_profile_error_pct(profile, row->sums, series), PCT_DECIMALS);
 }
 
 static void put_quotient(double quotient, ebs_table *table)
@@ -41,14 +42,13 @@ static void put_quotient(double quotient, ebs_table *table)
     ebs_table_real(table, quotient, RATIO_DIGITS + zeros);
 }
 
-static void put_ratio(const ebs_profile *profile, uint32_t node, const ebs_ratio *ratio,
+static void put_ratio(const ebs_profile *profile, const ebs_sums *sums, const ebs_ratio *ratio,
                       ebs_table *table)
 {
-    const ebs_sums *sums = ebs_ledger_sums(profile->ledger, node);
     ebs_table_text(table, ratio->name);
     ebs_table_integer(table, (int64_t)MIN(sums[ratio->of].samples, sums[ratio->per].samples));
-    put_quotient(ebs_profile_ratio(profile, node, ratio, false), table);
-    put_quotient(ebs_profile_ratio(profile, node, ratio, true), table);
+    put_quotient(ebs_profile_ratio(profile, sums, ratio, false), table);
+    put_quotient(ebs_profile_ratio(profile, sums, ratio, true), table);
     for (int i = 0; i < 3; i++)
         ebs_table_empty(table);
 }
@@ -61,34 +61,45 @@ static void put_reasons(const ebs_sums *sums, ebs_table *table)
     ebs_table_integer(table, (int64_t)sums[EBS_SERIES_SYNCHRONIZATION].total);
 }
 
-/* A ratio has the rows of the event that it divides by. */
-static void put_rows(const ebs_report *report, uint32_t series, const ebs_ratio *ratio,
-                     ebs_table *table)
+typedef struct {
+    const ebs_report *report;
+    ebs_table *table;
+    uint32_t series;
+    const ebs_ratio *ratio; /* it has the rows of the event that it divides by */
+} section;
+
+static void put_row(void *context, const ebs_row *row)
 {
-    const ebs_profile *profile = report->profile;
-    ebs_row_choice choice = report->choice;
-    choice.series = series;
-    g_autoptr(GArray) rows = ebs_profile_rows(profile, &choice, NULL);
-    EBS_EACH(const ebs_row, row, rows) {
-        ebs_report_key_cells(report->keys, EBS_KEYS_ALL, profile, row, table);
-        if (ratio)
-            put_ratio(profile, row->node, ratio, table);
-        else
-            put_event(profile, row->node, series, table);
-        if (profile->query.shape != EBS_FLAT)
-            ebs_table_integer(table, row->depth);
-        if (profile->from_switches)
-            put_reasons(ebs_ledger_sums(profile->ledger, row->node), table);
-    }
+    const section *self = context;
+    const ebs_profile *profile = self->report->profile;
+    ebs_report_key_cells(self->report->keys, EBS_KEYS_ALL, row, self->table);
+    if (self->ratio)
+        put_ratio(profile, row->sums, self->ratio, self->table);
+    else
+        put_event(profile, row, self->series, self->table);
+    if (profile->query.shape != EBS_FLAT)
+        ebs_table_integer(self->table, row->depth);
+    if (profile->from_switches)
+        put_reasons(row->sums, self->table);
 }
 
-void ebs_report_print_records(const ebs_report *report)
+static ebs_error *put_section(section self)
+{
+    ebs_row_choice choice = self.report->choice;
+    choice.series = self.series;
+    g_autoptr(ebs_rows) rows = NULL;
+    EBS_TRY(ebs_rows_new(self.report->profile, &choice, &rows));
+    return ebs_rows_visit(rows, put_row, &self);
+}
+
+ebs_error *ebs_report_print_records(const ebs_report *report)
 {
     const ebs_profile *profile = report->profile;
     g_autoptr(ebs_table) table = ebs_table_new(report->out, report->format);
     add_columns(report, table);
     for (uint32_t i = 0; !profile->ratio_only && i < profile->events->len; i++)
-        put_rows(report, i, NULL, table);
+        EBS_TRY(put_section((section){report, table, i, NULL}));
     EBS_EACH(const ebs_ratio, ratio, profile->ratios)
-        put_rows(report, ratio->per, ratio, table);
+        EBS_TRY(put_section((section){report, table, ratio->per, ratio}));
+    return NULL;
 }

@@ -61,13 +61,12 @@ static void put_share(const layout *self, uint64_t weight)
     ebs_table_text(self->table, weight ? ebs_pct_figure(pct).text : "-");
 }
 
-static void put_figures(const layout *self, uint32_t node)
+static void put_figures(const layout *self, const ebs_sums *sums)
 {
     const ebs_profile *profile = self->report->profile;
-    const ebs_sums *sums = ebs_ledger_sums(profile->ledger, node);
     put_share(self, sums->self);
     if (has_error_bars(profile) && sums->squares > 0)
-        ebs_table_real(self->table, ebs_profile_error_pct(profile, node, 0), 1);
+        ebs_table_real(self->table, ebs_profile_error_pct(profile, sums, 0), 1);
     else if (has_error_bars(profile))
         ebs_table_empty(self->table);
     if (self->has_totals)
@@ -75,7 +74,7 @@ static void put_figures(const layout *self, uint32_t node)
     for (guint i = 0; i < profile->events->len; i++)
         put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
     EBS_EACH(const ebs_ratio, ratio, profile->ratios) {
-        double quotient = ebs_profile_ratio(profile, node, ratio, self->by_total);
+        double quotient = ebs_profile_ratio(profile, sums, ratio, self->by_total);
         ebs_table_text(self->table, ebs_ratio_figure(quotient).text);
     }
     for (int i = EBS_SERIES_PREEMPTION; profile->from_switches && i < EBS_SWITCH_SERIES; i++)
@@ -97,38 +96,50 @@ static char *draw_branches(const layout *self, const ebs_row *row)
     return g_strconcat(indent, branch, NULL);
 }
 
-size_t ebs_report_print_table(const ebs_report *report)
+static void note_depth(void *context, const ebs_row *row)
 {
-    const ebs_profile *profile = report->profile;
+    ((layout *)context)->compact |= row->depth > DEEPEST_FULL_INDENT;
+}
+
+static void put_row(void *context, const ebs_row *row)
+{
+    const layout *self = context;
+    ebs_report_key_cells(self->report->keys, EBS_KEYS_GROUPS, row, self->table);
+    put_figures(self, row->sums);
+    if (self->compact)
+        ebs_table_integer(self->table, row->depth);
+    g_autofree char *branches = draw_branches(self, row);
+    ebs_report_place_cells(self->report->keys, row->place, branches, self->table);
+}
+
+static ebs_error *choose_rows(const ebs_report *report, ebs_rows **rows)
+{
     ebs_row_choice choice = report->choice;
     choice.any_series = true;
-    size_t left_out;
-    g_autoptr(GArray) rows = ebs_profile_rows(profile, &choice, &left_out);
-    if (!rows->len && left_out && report->never_empty) {
-        g_array_unref(rows);
-        choice.least_pct = 0;
-        choice.limit = ROWS_OF_A_THIN_TREE;
-        rows = ebs_profile_rows(profile, &choice, &left_out);
-    }
+    EBS_TRY(ebs_rows_new(report->profile, &choice, rows));
+    if (ebs_rows_count(*rows) || !ebs_rows_left_out(*rows) || !report->never_empty)
+        return NULL;
+    g_clear_pointer(rows, ebs_rows_free);
+    choice.least_pct = 0;
+    choice.limit = ROWS_OF_A_THIN_TREE;
+    return ebs_rows_new(report->profile, &choice, rows);
+}
+
+ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
+{
+    const ebs_profile *profile = report->profile;
+    g_autoptr(ebs_rows) rows = NULL;
+    EBS_TRY(choose_rows(report, &rows));
+    *left_out = ebs_rows_left_out(rows);
     g_autoptr(ebs_table) table = ebs_table_new(report->out, EBS_FORMAT_TABLE);
     g_autoptr(GPtrArray) indents = g_ptr_array_new_with_free_func(g_free);
     layout self = {.report = report, .table = table, .indents = indents};
-    self.by_total = is_tree(&self) ? profile->query.shape == EBS_TOP_DOWN : choice.by_total;
+    self.by_total = is_tree(&self) ? profile->query.shape == EBS_TOP_DOWN : report->choice.by_total;
     self.has_totals =
         profile->query.keys & EBS_BY_PLACE &&
         (is_tree(&self) || profile->from_switches || profile->coverage.samples_with_stacks);
-    for (guint i = 0; i < rows->len; i++)
-        self.compact |= g_array_index(rows, ebs_row, i).depth > DEEPEST_FULL_INDENT;
-
+    if (is_tree(&self))
+        EBS_TRY(ebs_rows_visit(rows, note_depth, &self));
     add_columns(&self);
-    EBS_EACH(const ebs_row, row, rows) {
-        ebs_report_key_cells(report->keys, EBS_KEYS_GROUPS, profile, row, table);
-        put_figures(&self, row->node);
-        if (self.compact)
-            ebs_table_integer(table, row->depth);
-        g_autofree char *branches = draw_branches(&self, row);
-        ebs_report_place_cells(report->keys, ebs_profile_label(profile, row->node), branches,
-                               table);
-    }
-    return left_out;
+    return ebs_rows_visit(rows, put_row, &self);
 }

@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/rows.h"
+#include "analysis/shares.h"
 #include "base/each.h"
 #include "base/text.h"
 #include "cli/figures.h"
@@ -125,7 +125,8 @@ void ebs_print_trust(FILE *out, const ebs_profile *profile)
     for (guint i = 0; i < profile->events->len; i++)
         print_event(out, profile, i);
     EBS_EACH(const ebs_ratio, ratio, profile->ratios) {
-        ebs_figure whole = ebs_ratio_figure(ebs_profile_ratio(profile, EBS_NONE, ratio, false));
+        ebs_figure whole =
+            ebs_ratio_figure(ebs_profile_ratio(profile, profile->whole, ratio, false));
         ebs_print_line(
             out, "%s: %s (%s per %s)", ratio->name, *whole.text ? whole.text : "too few samples",
             (char *)profile->events->pdata[ratio->of], (char *)profile->events->pdata[ratio->per]);

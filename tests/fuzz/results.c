@@ -4,6 +4,7 @@
 
 #include "analysis/moment.h"
 #include "analysis/rows.h"
+#include "analysis/shares.h"
 #include "analysis/switch_list.h"
 #include "analysis/thread_times.h"
 #include "analysis/timeline.h"
@@ -108,6 +109,14 @@ static bool read_result(const char *path)
     return true;
 }
 
+static void work_out_figures(void *context, const ebs_row *row)
+{
+    const ebs_profile *profile = context;
+    ebs_profile_error_pct(profile, row->sums, 0);
+    EBS_EACH(ebs_ratio, ratio, profile->ratios)
+        ebs_profile_ratio(profile, row->sums, ratio, true);
+}
+
 static void report(ebs_selection *selection, GRand *choices)
 {
     static const char *const events[] = {NULL, NULL, "switches", "off-cpu", "wall"};
@@ -121,12 +130,9 @@ static void report(ebs_selection *selection, GRand *choices)
     g_autoptr(ebs_profile) profile = NULL;
     if (!succeeds(ebs_profile_new(selection, &query, &profile)))
         return;
-    g_autoptr(GArray) rows = ebs_profile_rows(profile, &(ebs_row_choice){.any_series = true}, NULL);
-    EBS_EACH(ebs_row, row, rows) {
-        ebs_profile_error_pct(profile, row->node, 0);
-        EBS_EACH(ebs_ratio, ratio, profile->ratios)
-            ebs_profile_ratio(profile, row->node, ratio, true);
-    }
+    g_autoptr(ebs_rows) rows = NULL;
+    REQUIRE(succeeds(ebs_rows_new(profile, &(ebs_row_choice){.any_series = true}, &rows)));
+    REQUIRE(succeeds(ebs_rows_visit(rows, work_out_figures, profile)));
 }
 
 static void check_row(void *context G_GNUC_UNUSED, const ebs_timeline_row *row)
