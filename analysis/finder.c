@@ -90,7 +90,8 @@ static bool is_at(const ebs_elf *elf, const char *path)
 /* With no build ID, a copy need only have the right size, since copying changes the date. */
 static ebs_elf *open_if_same(const char *path, const ebs_module *module, elf_test is_useful)
 {
-    g_autoptr(ebs_elf) elf = ebs_elf_with_id(path, module->build_id);
+    g_autoptr(ebs_elf) elf = path == module->path ? ebs_elf_with_id_safely(path, module->build_id)
+                                                  : ebs_elf_with_id(path, module->build_id);
     if (!elf || !is_useful(elf))
         return NULL;
     bool same =

@@ -1,10 +1,13 @@
 #include "analysis/locator.h"
 
+#include <fcntl.h>
+
 #include "analysis/finder.h"
 #include "base/units.h"
 #include "binary/debug_file.h"
 #include "binary/debuginfod.h"
 #include "binary/elf_parts.h"
+#include "binary/safe_open.h"
 #include "binary/symbols.h"
 
 #define MAX_DEFAULT_INFLATION (128 * EBS_KIB)
@@ -269,6 +272,30 @@ size_t ebs_locator_places(ebs_locator *locator, const ebs_module *module, uint64
                           ebs_source_place places[EBS_MAX_INLINED])
 {
     return find_places(locator, binary_of(locator, module), address, true, places);
+}
+
+static bool is_in_mapped_folder(const ebs_locator *locator, const char *path)
+{
+    for (char **map = locator->source_maps; map && *map; map++) {
+        const char *folder = strchr(*map, '=')[1] ? strchr(*map, '=') + 1 : ".";
+        const char *rest = path_within(path, folder, strlen(folder));
+        if (rest && !strstr(rest, "/../"))
+            return true;
+    }
+    return false;
+}
+
+int ebs_locator_open_source(ebs_locator *locator, const ebs_module *module, const char *path,
+                            struct stat *status)
+{
+    const binary *file = binary_of(locator, module);
+    const ebs_elf *dwarf = file ? file->debug_file ?: file->code : NULL;
+    struct stat author;
+    if (!dwarf || fstat(dwarf->fd, &author) != 0 || !ebs_is_stranger(author.st_uid) ||
+        is_in_mapped_folder(locator, path))
+        return ebs_open_located(ebs_locate(path), status);
+    g_auto(ebs_rights) rights = ebs_rights_of_owner(&author);
+    return ebs_open_located(open(path, O_PATH | O_CLOEXEC), status);
 }
 
 const char *ebs_locator_symbol(ebs_locator *locator, const ebs_module *module, uint64_t address,

@@ -1,6 +1,8 @@
 /* From a result's frames to source lines and inlined functions, by finding its binaries again. */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "binary/lines.h"
 #include "result/reader.h"
 
@@ -45,6 +47,11 @@ ebs_located_code ebs_locator_code(ebs_locator *locator, const ebs_module *module
 /* ebs_locator_expand for any address. The last place has no `function`. */
 size_t ebs_locator_places(ebs_locator *locator, const ebs_module *module, uint64_t address,
                           ebs_source_place places[EBS_MAX_INLINED]);
+
+/* Opens, as ebs_open_located does, a source file that `module`'s lines name. Root opens it with the
+ * rights of the user whose binary names it, unless --source-map says where it is. */
+int ebs_locator_open_source(ebs_locator *locator, const ebs_module *module, const char *path,
+                            struct stat *status);
 
 /* The function that holds `address`, valid until the next call, or NULL. `start` gets its start. */
 const char *ebs_locator_symbol(ebs_locator *locator, const ebs_module *module, uint64_t address,

@@ -17,16 +17,17 @@ enum {
 
 struct ebs_sources {
     GHashTable *files; /* from a path to a GPtrArray of its lines */
+    ebs_locator *locator;
     ebs_notices *notices;
     int missing;
 };
 
-ebs_sources *ebs_sources_new(ebs_notices *notices)
+ebs_sources *ebs_sources_new(ebs_locator *locator, ebs_notices *notices)
 {
     ebs_sources *sources = g_new(ebs_sources, 1);
     *sources = (ebs_sources){
         g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_ptr_array_unref),
-        notices, 0};
+        locator, notices, 0};
     return sources;
 }
 
@@ -48,9 +49,9 @@ static char *tidy_line(const char *line)
     return g_strchomp(g_string_free(text, FALSE));
 }
 
-static bool read_lines(const char *path, GPtrArray *lines, struct stat *status)
+/* Closes `fd`, which may be -1. */
+static bool read_lines(int fd, GPtrArray *lines, const struct stat *status)
 {
-    int fd = ebs_open_located(open(path, O_PATH | O_CLOEXEC), status);
     g_autoptr(FILE) file = fd >= 0 ? fdopen(fd, "r") : NULL;
     if (!file || status->st_size == 0 || (size_t)status->st_size > MAX_SOURCE_SIZE)
         return false;
@@ -79,13 +80,15 @@ static GPtrArray *load(ebs_sources *sources, const ebs_module *module, const cha
 {
     GPtrArray *lines = g_ptr_array_new_with_free_func(g_free);
     struct stat status;
-    if (read_lines(path, lines, &status)) {
+    if (read_lines(ebs_locator_open_source(sources->locator, module, path, &status), lines,
+                   &status)) {
         if (module->mtime_ns > 0 && is_newer(&status, module->mtime_ns))
             note_changed(sources, module, path);
         return lines;
     }
     g_autofree char *fetched = ebs_debuginfod_find_source(module->build_id, path);
-    if (!(fetched && read_lines(fetched, lines, &status)) && sources->missing++ < MAX_NAMED_MISSING)
+    int fd = fetched ? ebs_open_located(open(fetched, O_PATH | O_CLOEXEC), &status) : -1;
+    if (!read_lines(fd, lines, &status) && sources->missing++ < MAX_NAMED_MISSING)
         ebs_notice(sources->notices,
                    "cannot read the source file %s; if it has moved, say where with "
                    "--source-map OLD=NEW",

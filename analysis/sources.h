@@ -1,13 +1,13 @@
 /* The text of source files. */
 #pragma once
 
+#include "analysis/locator.h"
 #include "base/notices.h"
-#include "result/model.h"
 
 typedef struct ebs_sources ebs_sources;
 
 /* Adds to `notices` what it finds missing or changed. */
-ebs_sources *ebs_sources_new(ebs_notices *notices);
+ebs_sources *ebs_sources_new(ebs_locator *locator, ebs_notices *notices);
 void ebs_sources_free(ebs_sources *sources);
 
 /* A line, counted from 1, of a file that `module` was built from, with its tabs as spaces. NULL if

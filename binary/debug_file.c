@@ -15,11 +15,21 @@ static ebs_elf *open_located(int located, const char *path)
     return ebs_elf_adopt(ebs_open_located(located, &status), path);
 }
 
-ebs_elf *ebs_elf_with_id(const char *path, const char *build_id)
+static ebs_elf *open_if_id(int located, const char *path, const char *build_id)
 {
-    g_autoptr(ebs_elf) elf = open_located(open(path, O_PATH | O_CLOEXEC), path);
+    g_autoptr(ebs_elf) elf = open_located(located, path);
     return elf && (!*build_id || g_str_equal(elf->build_id, build_id)) ? g_steal_pointer(&elf)
                                                                        : NULL;
+}
+
+ebs_elf *ebs_elf_with_id(const char *path, const char *build_id)
+{
+    return open_if_id(open(path, O_PATH | O_CLOEXEC), path, build_id);
+}
+
+ebs_elf *ebs_elf_with_id_safely(const char *path, const char *build_id)
+{
+    return open_if_id(ebs_locate(path), path, build_id);
 }
 
 static ebs_elf *find_by_id(const char *folder, const char *build_id)

@@ -20,3 +20,6 @@ ebs_elf *ebs_debug_file_by_id(const char *build_id, const char *const *search_pa
 /* The ELF file at `path`, if it has that build ID; any will do if `build_id` is empty. The user
  * chose the place, so links are followed. */
 ebs_elf *ebs_elf_with_id(const char *path, const char *build_id);
+
+/* The same for a path that is written in a result or in another file. */
+ebs_elf *ebs_elf_with_id_safely(const char *path, const char *build_id);

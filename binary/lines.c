@@ -6,6 +6,8 @@
 #include <elfutils/libdwelf.h>
 #include <sys/stat.h>
 
+#include "base/strangers.h"
+#include "base/units.h"
 #include "binary/debug_file.h"
 #include "binary/debuginfod.h"
 #include "binary/elf_parts.h"
@@ -13,6 +15,7 @@
 #include "binary/ranges.h"
 
 #define NO_CALL UINT32_MAX
+#define MAX_STRANGE_DWARF (2048 * EBS_MIB)
 
 enum {
     MAX_NESTING = 256
@@ -34,6 +37,7 @@ typedef struct {
 typedef struct {
     Elf *elf;
     Dwarf *dwarf;
+    struct stat status;
 } dwarf_file;
 
 struct ebs_lines {
@@ -47,9 +51,27 @@ struct ebs_lines {
     GStringChunk *texts;
 };
 
+static bool has_modest_dwarf(const ebs_elf *elf)
+{
+    uint64_t total = 0;
+    for (size_t i = 0; i < elf->section_count; i++) {
+        const GElf_Shdr *section = &elf->sections[i];
+        Elf64_Chdr packed = {0};
+        if (section->sh_flags & SHF_COMPRESSED && ebs_elf_is_64_bit(elf))
+            ebs_elf_read(elf, section->sh_offset, &packed, sizeof packed);
+        if (strstr(ebs_elf_section_name(elf, section), "debug_"))
+            total += MIN(MAX(section->sh_size, packed.ch_size), MAX_STRANGE_DWARF);
+    }
+    return total < MAX_STRANGE_DWARF;
+}
+
+/* Another user could cut or change a mapped file under libdw's feet, so root reads a copy. */
 static bool open_dwarf(const ebs_elf *elf, dwarf_file *file)
 {
-    file->elf = elf_begin(elf->fd, ELF_C_READ_MMAP, NULL);
+    bool is_strange = fstat(elf->fd, &file->status) == 0 && ebs_is_stranger(file->status.st_uid);
+    if (is_strange && !has_modest_dwarf(elf))
+        return false;
+    file->elf = elf_begin(elf->fd, is_strange ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
     file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     return file->dwarf != NULL;
 }
@@ -72,7 +94,7 @@ static bool open_shared_part(ebs_lines *lines, const char *const *search_paths)
     g_autofree char *path = g_canonicalize_filename(name, lines->folder);
     lines->shared_elf = ebs_debug_file_by_id(build_id, search_paths);
     if (!lines->shared_elf)
-        lines->shared_elf = ebs_elf_with_id(path, build_id);
+        lines->shared_elf = ebs_elf_with_id_safely(path, build_id);
     if (!lines->shared_elf)
         lines->shared_elf = ebs_debuginfod_find(EBS_DEBUGINFOD_DEBUG_FILE, build_id);
     if (!lines->shared_elf || !open_dwarf(lines->shared_elf, &lines->shared))
@@ -198,9 +220,15 @@ static void index_calls(unit *into, Dwarf_Die *parent, uint32_t outer, int nesti
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
+/* As libdw joins them: after a link, ".." does not undo the step before. */
+static char *path_from(const char *folder, const char *name)
+{
+    return g_build_filename(g_path_is_absolute(name) ? "/" : folder, name, NULL);
+}
+
 static bool is_special_file(const char *folder, const char *name)
 {
-    g_autofree char *path = g_canonicalize_filename(name, folder);
+    g_autofree char *path = path_from(folder, name);
     struct stat status;
     return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
 }
@@ -210,10 +238,14 @@ static void find_body(const ebs_lines *lines, unit *split)
     split->body = split->die;
     const char *name = text_attribute(&split->die, DW_AT_dwo_name)
                            ?: text_attribute(&split->die, DW_AT_GNU_dwo_name);
+    if (!name)
+        return;
     g_autofree char *built_in =
-        g_canonicalize_filename(text_attribute(&split->die, DW_AT_comp_dir) ?: ".", lines->folder);
+        path_from(lines->folder, text_attribute(&split->die, DW_AT_comp_dir) ?: ".");
+    /* libdw opens the .dwo file by its name. */
+    g_auto(ebs_rights) rights = ebs_rights_of_owner(&lines->main.status);
     Dwarf_Die body;
-    if (name && !is_special_file(lines->folder, name) && !is_special_file(built_in, name) &&
+    if (!is_special_file(lines->folder, name) && !is_special_file(built_in, name) &&
         dwarf_cu_info(split->die.cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.cu)
         split->body = body;
 }

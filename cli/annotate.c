@@ -108,7 +108,7 @@ static ebs_error *annotate(const ebs_reading_options *reading, ebs_annotate_requ
     EBS_TRY(ebs_annotate(view, reading->locator, &request, notices, &annotations,
                          &listing.event_total));
     listing.event = request.event;
-    listing.sources = ebs_sources_new(notices);
+    listing.sources = ebs_sources_new(reading->locator, notices);
     print(&listing, annotations, format);
     ebs_sources_free(listing.sources);
     fflush(stdout);

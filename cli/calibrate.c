@@ -6,7 +6,9 @@
 #include <sys/stat.h>
 
 #include "activity/rewrite.h"
+#include "base/cleanup.h"
 #include "base/each.h"
+#include "base/strangers.h"
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/table.h"
@@ -24,6 +26,7 @@ typedef struct {
     char *const *command;
     unsigned repeat;
     const char *folder;
+    const char *held_folder; /* the same one, whatever becomes of its path */
     ebs_counting counting;
     ebs_table *table;
 } batch;
@@ -109,11 +112,14 @@ static bool is_input(const char *output, const GPtrArray *files)
 
 /* Before anything runs, since the runs may take hours. */
 static ebs_error *prepare_folder(const char *folder, const GPtrArray *files,
-                                 const GPtrArray *outputs)
+                                 const GPtrArray *outputs, int *located)
 {
-    if (g_mkdir_with_parents(folder, 0777) != 0 || access(folder, W_OK) != 0)
+    *located = ebs_locate(folder);
+    if (*located < 0 && errno == ENOENT && g_mkdir_with_parents(folder, 0777) == 0)
+        *located = ebs_locate(folder);
+    if (*located < 0 || faccessat(*located, ".", W_OK, 0) != 0)
         return ebs_error_usage("cannot write to '%s': %s; name another folder with --output-dir",
-                               folder, g_strerror(errno));
+                               folder, ebs_locate_strerror(errno));
     for (guint i = 0; i < outputs->len; i++)
         if (is_input(outputs->pdata[i], files))
             return ebs_error_usage("%s is an input, and inputs are never overwritten; name another "
@@ -126,11 +132,13 @@ static ebs_error *write_back(const ebs_draft *draft, const char *folder, const c
 {
     g_autofree char *real_folder = realpath(folder, NULL);
     if (!real_folder)
-        return ebs_error_errno(errno, "cannot write to %s", folder);
+        return ebs_error_errno(errno, "cannot write %s", output);
     g_autoptr(GBytes) bytes = NULL;
     EBS_TRY(ebs_draft_rewrite(draft, real_folder, &bytes));
     g_autoptr(GError) failure = NULL;
-    if (!g_file_set_contents(output, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes),
+    g_autofree char *name = g_path_get_basename(output);
+    g_autofree char *held = g_build_filename(folder, name, NULL);
+    if (!g_file_set_contents(held, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes),
                              &failure))
         return ebs_error_failed("cannot write %s: %s", output, failure->message);
     return NULL;
@@ -146,7 +154,7 @@ static ebs_error *calibrate(batch *work, const char *file, const char *name, con
     for (guint i = 0; i < notices->len; i++)
         ebs_say("notice: %s: %s", name, (const char *)notices->pdata[i]);
     EBS_TRY(error);
-    EBS_TRY(write_back(&draft, work->folder, output));
+    EBS_TRY(write_back(&draft, work->held_folder, output));
     EBS_EACH(ebs_counted, counted, results)
         add_row(work->table, name, counted, status_names[counted->status], output);
     return NULL;
@@ -180,7 +188,10 @@ static void say(const char *text)
 static ebs_error *run_batch(batch *work, const GPtrArray *files, ebs_format format, int *status)
 {
     g_autoptr(GPtrArray) outputs = name_outputs(files, work->folder);
-    EBS_TRY(prepare_folder(work->folder, files, outputs));
+    ebs_autoclose int located = -1;
+    EBS_TRY(prepare_folder(work->folder, files, outputs, &located));
+    g_autofree char *held_folder = ebs_descriptor_path(located);
+    work->held_folder = held_folder;
     g_autoptr(ebs_signals) signals = NULL;
     EBS_TRY(ebs_signals_new(&signals));
     /* Standard output is for the rows alone. */

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/strangers.h"
 #include "engine/rank.h"
 
 #define SUFFIX ".ebs"
@@ -46,29 +47,36 @@ static ebs_error *expand(const char *pattern, char **out)
     return NULL;
 }
 
+static const char *last_part(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
 /* Returns 0, or the errno that renaming `path`, or onto it, will give. */
-static int hindrance(const char *path, const char *folder)
+static int hindrance(int folder, const char *path)
 {
     struct stat file, parent;
-    if (lstat(path, &file) != 0)
+    if (fstatat(folder, last_part(path), &file, AT_SYMLINK_NOFOLLOW) != 0)
         return errno == ENOENT ? 0 : errno;
     if (S_ISDIR(file.st_mode))
         return EISDIR;
     uid_t user = geteuid();
-    bool is_guarded = stat(folder, &parent) == 0 && parent.st_mode & S_ISVTX && user != 0 &&
+    bool is_guarded = fstat(folder, &parent) == 0 && parent.st_mode & S_ISVTX && user != 0 &&
                       user != file.st_uid && user != parent.st_uid;
     return is_guarded ? EPERM : 0;
 }
 
 /* The name is taken once the application runs, which is too late to refuse. */
-static ebs_error *check_name(const char *path, const char *folder)
+static ebs_error *check_name(int folder, const char *path)
 {
     g_autofree char *old = g_strconcat(path, ".old", NULL);
     const char *culprit = path;
-    int errnum = hindrance(path, folder);
-    if (!errnum && g_file_test(path, G_FILE_TEST_EXISTS)) {
+    int errnum = hindrance(folder, path);
+    struct stat in_the_way;
+    if (!errnum && fstatat(folder, last_part(path), &in_the_way, AT_SYMLINK_NOFOLLOW) == 0) {
         culprit = old;
-        errnum = hindrance(old, folder);
+        errnum = hindrance(folder, old);
     }
     return errnum ? ebs_error_usage("cannot write %s: %s; name another place with -o FILE", culprit,
                                     errnum == EPERM ? "another user's file has that name"
@@ -76,15 +84,32 @@ static ebs_error *check_name(const char *path, const char *folder)
                   : NULL;
 }
 
+/* A file with no name leaves nothing behind if ebs is killed. NFS has none. */
+static int create_in(ebs_output *output, const char *folder)
+{
+    output->folder = ebs_locate(folder);
+    if (output->folder < 0)
+        return -1;
+    int fd = openat(output->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    if (fd >= 0)
+        return fd;
+    g_autofree char *held = ebs_descriptor_path(output->folder);
+    g_autofree char *temporary = g_build_filename(held, ".ebs-XXXXXX", NULL);
+    fd = mkostemp(temporary, O_CLOEXEC);
+    if (fd >= 0)
+        output->temporary = g_steal_pointer(&temporary);
+    return fd;
+}
+
 ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
 {
     g_autoptr(ebs_output) output = g_new0(ebs_output, 1);
-    output->fd = -1;
+    output->fd = output->folder = -1;
     if (pattern && (!pattern[0] || g_str_equal(pattern, "-")))
         return ebs_error_usage("-o needs a file's name: the standard output is the application's");
-    if (pattern && g_file_test(pattern, G_FILE_TEST_IS_DIR))
-        return ebs_error_usage("%s is a folder; name a file in it, such as -o %s/run.ebs", pattern,
-                               pattern);
+    if (pattern && (!*last_part(pattern) || g_file_test(pattern, G_FILE_TEST_IS_DIR)))
+        return ebs_error_usage("%s is a folder; name a file in it, such as -o %s%srun.ebs", pattern,
+                               pattern, *last_part(pattern) ? "/" : "");
     if (pattern)
         EBS_TRY(expand(pattern, &output->path));
 
@@ -92,20 +117,14 @@ ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
     g_autofree char *whole_folder = g_canonicalize_filename(folder, NULL);
     output->is_device =
         output->path && (g_str_equal(whole_folder, "/dev") || g_str_equal(whole_folder, "/dev/fd"));
-    /* A file with no name leaves nothing behind if ebs is killed. NFS has none. */
     output->fd = output->is_device ? open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
-                                   : open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (output->fd < 0 && !output->is_device) {
-        g_autofree char *temporary = g_build_filename(folder, ".ebs-XXXXXX", NULL);
-        output->fd = mkostemp(temporary, O_CLOEXEC);
-        if (output->fd >= 0)
-            output->temporary = g_steal_pointer(&temporary);
-    }
+                                   : create_in(output, folder);
     if (output->fd < 0)
         return ebs_error_usage("cannot write the result to %s: %s; name another place with -o FILE",
-                               output->path ? output->path : whole_folder, g_strerror(errno));
+                               output->path ? output->path : whole_folder,
+                               ebs_locate_strerror(errno));
     if (output->path && !output->is_device)
-        EBS_TRY(check_name(output->path, folder));
+        EBS_TRY(check_name(output->folder, output->path));
     *out = g_steal_pointer(&output);
     return NULL;
 }
@@ -127,11 +146,12 @@ static unsigned next_number(void)
 static int take_name(ebs_output *output, const char *name)
 {
     if (!output->temporary) {
-        g_autofree char *own = g_strdup_printf("/proc/self/fd/%d", output->fd);
-        return linkat(AT_FDCWD, own, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
+        g_autofree char *own = ebs_descriptor_path(output->fd);
+        return linkat(AT_FDCWD, own, output->folder, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
     }
-    ebs_autoclose int fd = open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || rename(output->temporary, name) != 0)
+    ebs_autoclose int fd =
+        openat(output->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || renameat(AT_FDCWD, output->temporary, output->folder, name) != 0)
         return errno;
     g_clear_pointer(&output->temporary, g_free);
     return 0;
@@ -146,13 +166,14 @@ ebs_error *ebs_output_publish(ebs_output *output)
         return NULL;
     int errnum = EEXIST;
     if (output->path) {
-        g_autofree char *old = g_strconcat(output->path, ".old", NULL);
+        const char *name = last_part(output->path);
+        g_autofree char *old = g_strconcat(name, ".old", NULL);
         for (int rival = 0; errnum == EEXIST && rival < MOST_RIVALS; rival++) {
             if (rival) /* renaming does nothing if the two are links to one file */
-                unlink(old);
-            if (rename(output->path, old) != 0 && errno != ENOENT)
+                unlinkat(output->folder, old, 0);
+            if (renameat(output->folder, name, output->folder, old) != 0 && errno != ENOENT)
                 return ebs_error_errno(errno, "cannot keep %s as %s", output->path, old);
-            errnum = take_name(output, output->path);
+            errnum = take_name(output, name);
         }
     } else {
         for (unsigned number = next_number(); errnum == EEXIST; number++) {
@@ -172,6 +193,7 @@ void ebs_output_free(ebs_output *output)
     if (output->temporary)
         unlink(output->temporary);
     ebs_close(&output->fd);
+    ebs_close(&output->folder);
     g_free(output->temporary);
     g_free(output->path);
     g_free(output);

@@ -7,6 +7,7 @@
 
 typedef struct {
     int fd;
+    int folder;      /* held, so that a link put in its place later leads nowhere */
     char *path;      /* NULL until published, if ebs chooses the name */
     char *temporary; /* until published, on a file system where a file must have a name */
     bool published;

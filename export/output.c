@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
+#include "base/strangers.h"
 #include "base/units.h"
 #include "export/export.h"
 
@@ -36,44 +37,42 @@ static bool is_standard_output(const struct stat *file)
 static char *follow_own_link(const char *path)
 {
     struct stat link;
-    if (lstat(path, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid == geteuid()) {
-        char *target = realpath(path, NULL);
-        if (target)
-            return target;
-    }
-    return g_strdup(path);
+    bool is_own = lstat(path, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid == geteuid();
+    ebs_autoclose int located = is_own ? ebs_locate(path) : -1;
+    g_autofree char *held = located >= 0 ? ebs_descriptor_path(located) : NULL;
+    return (held ? realpath(held, NULL) : NULL) ?: g_strdup(path);
 }
 
-static char *draft_name(const char *folder)
+static char *draft_name(void)
 {
-    return g_strdup_printf("%s/.ebs-export-%08x%08x", folder, g_random_int(), g_random_int());
+    return g_strdup_printf(".ebs-export-%08x%08x", g_random_int(), g_random_int());
 }
 
-static int create_private(const char *path)
+static int create_private(int folder, const char *name)
 {
-    return open(path, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    return openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 }
 
-static int open_nameless(const char *folder)
+static int open_nameless(int folder)
 {
-    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
+    int fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
     if (fd >= 0)
         return fd;
     /* NFS has no O_TMPFILE. */
-    g_autofree char *name = draft_name(folder);
-    fd = create_private(name);
+    g_autofree char *name = draft_name();
+    fd = create_private(folder, name);
     if (fd >= 0)
-        unlink(name);
+        unlinkat(folder, name, 0);
     return fd;
 }
 
 /* A file that once had a name cannot be linked again, so it is copied. */
-static bool link_or_copy(int fd, const char *name)
+static bool link_or_copy(int fd, int folder, const char *name)
 {
-    g_autofree char *source = g_strdup_printf("/proc/self/fd/%d", fd);
-    if (linkat(AT_FDCWD, source, AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0)
+    g_autofree char *source = ebs_descriptor_path(fd);
+    if (linkat(AT_FDCWD, source, folder, name, AT_SYMLINK_FOLLOW) == 0)
         return true;
-    int copy = create_private(name);
+    int copy = create_private(folder, name);
     if (copy < 0)
         return false;
     off_t offset = 0;
@@ -85,15 +84,16 @@ static bool link_or_copy(int fd, const char *name)
 }
 
 /* Returns 0 or an errno. */
-static int give_name(int fd, const char *folder, const char *path)
+static int give_name(int fd, int folder, const char *name)
 {
-    g_autofree char *draft = draft_name(folder);
+    g_autofree char *draft = draft_name();
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure = link_or_copy(fd, draft) && rename(draft, path) == 0 ? 0 : errno;
+    int failure =
+        link_or_copy(fd, folder, draft) && renameat(folder, draft, folder, name) == 0 ? 0 : errno;
     if (failure)
-        unlink(draft);
+        unlinkat(folder, draft, 0);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return failure;
 }
@@ -115,10 +115,15 @@ static ebs_error *replace_file(ebs_exporter exporter, const ebs_export_request *
                                const char *path, ebs_notices *notices)
 {
     g_autofree char *target = follow_own_link(path);
-    g_autofree char *folder = g_path_get_dirname(target);
+    g_autofree char *parent = g_path_get_dirname(target);
+    ebs_autoclose int folder = ebs_locate(parent);
+    if (folder < 0)
+        return ebs_error_failed("cannot write %s: %s; name another place with -o FILE", path,
+                                ebs_locate_strerror(errno));
+    g_autofree char *name = g_path_get_basename(target);
     ebs_autoclose int fd = open_nameless(folder);
     EBS_TRY(export_to(fd, exporter, request, path, notices));
-    int failure = give_name(fd, folder, target);
+    int failure = give_name(fd, folder, name);
     return failure ? ebs_error_errno(failure, "cannot write %s", path) : NULL;
 }
 
@@ -129,7 +134,8 @@ ebs_error *ebs_export_to_file(ebs_exporter exporter, const ebs_export_request *r
         return export_to(STDOUT_FILENO, exporter, request, "standard output", notices);
 
     struct stat existing;
-    if (stat(path, &existing) != 0)
+    ebs_autoclose int located = ebs_locate(path);
+    if (located < 0 || fstat(located, &existing) != 0)
         return replace_file(exporter, request, path, notices);
     if (is_a_result(request->selection, &existing))
         return ebs_error_usage("%s is a result that is being read; give -o another name", path);
@@ -137,8 +143,11 @@ ebs_error *ebs_export_to_file(ebs_exporter exporter, const ebs_export_request *r
         return ebs_error_usage("%s is a folder; give -o the name of a file", path);
     if (is_standard_output(&existing))
         return export_to(STDOUT_FILENO, exporter, request, path, notices);
-    if (S_ISFIFO(existing.st_mode) || S_ISCHR(existing.st_mode)) {
-        ebs_autoclose int fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    /* Whoever plants a FIFO would read the export. A descriptor was handed to ebs. */
+    bool is_planted = ebs_is_stranger(existing.st_uid) && !g_str_has_prefix(path, "/dev/fd/") &&
+                      !g_str_has_prefix(path, EBS_DESCRIPTOR_FOLDER);
+    if (S_ISCHR(existing.st_mode) || (S_ISFIFO(existing.st_mode) && !is_planted)) {
+        ebs_autoclose int fd = ebs_reopen(located, O_WRONLY | O_NOCTTY);
         return export_to(fd, exporter, request, path, notices);
     }
     return replace_file(exporter, request, path, notices);

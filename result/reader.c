@@ -7,6 +7,7 @@
 
 #include "base/cleanup.h"
 #include "base/each.h"
+#include "base/strangers.h"
 #include "base/units.h"
 #include "result/codecs.h"
 
@@ -69,14 +70,28 @@ static void mark_cpus(const GArray *cpus, bool *marks)
         marks[g_array_index(cpus, int, i)] = true;
 }
 
+/* To open anything else could block, or set off a device. */
+static ebs_error *open_regular(const char *path, int *fd, struct stat *status)
+{
+    ebs_autoclose int located = open(path, O_PATH | O_CLOEXEC);
+    if (located < 0 || fstat(located, status) != 0)
+        return ebs_error_errno(errno, "cannot open %s", path);
+    if (!S_ISREG(status->st_mode))
+        return ebs_error_failed("%s is not an ebs result, since it is not a regular file; name a "
+                                "file that 'ebs run' wrote",
+                                path);
+    *fd = ebs_reopen(located, O_RDONLY | O_NONBLOCK);
+    if (*fd < 0 && errno == ENOENT) /* /proc is not mounted */
+        *fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return *fd < 0 ? ebs_error_errno(errno, "cannot open %s", path) : NULL;
+}
+
 /* Leaves `chunk` at the setup. */
 static ebs_error *read_setup(ebs_result *result, ebs_unpacker *unpacker, ebs_chunk *chunk)
 {
-    /* Without O_NONBLOCK, a FIFO would hang here. */
-    int fd = result->file->fd = open(result->path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0)
-        return ebs_error_errno(errno, "cannot open %s", result->path);
+    struct stat status = {0};
+    EBS_TRY(open_regular(result->path, &result->file->fd, &status));
+    int fd = result->file->fd;
     result->file_size = (uint64_t)status.st_size;
     EBS_TRY(ebs_read_file_header(fd, result->path, &result->format_version));
     if (ebs_read_chunk_header(fd, result->file_size, EBS_FILE_HEADER_SIZE, chunk) ==
