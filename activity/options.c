@@ -1,11 +1,15 @@
 /* From a command line to a draft. */
+#include <fcntl.h>
 #include <string.h>
 
 #include "activity/draft.h"
 #include "activity/shipped.h"
+#include "base/strangers.h"
+#include "base/units.h"
 #include "pmu/event.h"
 
 #define FIFO_PREFIX "fifo:"
+#define FD_PREFIX "fd:"
 
 typedef struct {
     GStrv values; /* one for each time that the option was given */
@@ -78,7 +82,8 @@ ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
             (setting->placeholder ? add_value : add_flag)(context, setting, &options->settings[id]);
     }
     add_entry(context, (GOptionEntry){"control", 0, 0, G_OPTION_ARG_FILENAME, &options->control,
-                                      "Read enable and disable lines from CTL; answer ack on ACK",
+                                      "Read enable and disable lines from CTL; answer ack on ACK. "
+                                      "With fd:, they are descriptors",
                                       FIFO_PREFIX "CTL[,ACK]"});
     return options;
 }
@@ -184,15 +189,30 @@ static ebs_error *apply_variables(ebs_draft *draft, char *const *variables)
     return NULL;
 }
 
+static ebs_error *set_descriptor(ebs_draft *draft, ebs_setting_id id, const char *text)
+{
+    uint64_t number = 0;
+    EBS_TRY(ebs_error_prefix(ebs_parse_count(text, 0, INT32_MAX, &number), "--control: "));
+    if (fcntl((int)number, F_GETFD) < 0)
+        return ebs_error_usage("--control: descriptor %d is not open; open it on a FIFO first, or "
+                               "write fifo:CTL,ACK",
+                               (int)number);
+    g_autofree char *path = ebs_descriptor_path((int)number);
+    return set(draft, id, path);
+}
+
 static ebs_error *apply_control(ebs_draft *draft, const char *text)
 {
     bool is_fifo = g_ascii_strncasecmp(text, FIFO_PREFIX, strlen(FIFO_PREFIX)) == 0;
-    g_auto(GStrv) paths = g_strsplit(is_fifo ? text + strlen(FIFO_PREFIX) : "", ",", 2);
-    if (!paths[0] || !*paths[0] || (paths[1] && !*paths[1]))
-        return ebs_error_usage("--control: write '%.60s' as fifo:CTL or fifo:CTL,ACK", text);
+    bool is_fd = g_ascii_strncasecmp(text, FD_PREFIX, strlen(FD_PREFIX)) == 0;
+    g_auto(GStrv) ends = g_strsplit(is_fifo || is_fd ? strchr(text, ':') + 1 : "", ",", 2);
+    if (!ends[0] || !*ends[0] || (ends[1] && !*ends[1]))
+        return ebs_error_usage("--control: write '%.60s' as fifo:CTL or fifo:CTL,ACK, or with fd: "
+                               "and descriptors",
+                               text);
     ebs_draft_forget(draft, EBS_SET_ACK_FIFO);
-    EBS_TRY(set(draft, EBS_SET_CONTROL_FIFO, paths[0]));
-    return paths[1] ? set(draft, EBS_SET_ACK_FIFO, paths[1]) : NULL;
+    EBS_TRY((is_fd ? set_descriptor : set)(draft, EBS_SET_CONTROL_FIFO, ends[0]));
+    return ends[1] ? (is_fd ? set_descriptor : set)(draft, EBS_SET_ACK_FIFO, ends[1]) : NULL;
 }
 
 ebs_error *ebs_draft_apply_options(ebs_draft *draft, const ebs_activity_options *options)

@@ -116,6 +116,18 @@ static ebs_error *load(GOptionContext *context, char **argv, ebs_activity **acti
                              activity);
 }
 
+/* A script's "$@" that turns out empty leaves a bare "--". */
+static void note_missing_command(char **argv, const ebs_plan *plan)
+{
+    const ebs_activity *activity = plan->activity;
+    if (g_str_equal(argv[g_strv_length(argv) - 1], "--") && !activity->command &&
+        !activity->pids->len)
+        g_ptr_array_insert(plan->notices, 0,
+                           g_strdup("no command follows '--', so nothing is launched and ebs "
+                                    "samples what is running already; to profile a program, name "
+                                    "it after the '--'"));
+}
+
 static int run_main(GOptionContext *context, char **argv)
 {
     g_autofree char *output = NULL;
@@ -132,7 +144,10 @@ static int run_main(GOptionContext *context, char **argv)
     ebs_error *error = load(context, argv, &activity);
     if (!error)
         error = ebs_plan_make(activity, &plan);
-    return error ? fail(error) : carry_out(plan, output);
+    if (error)
+        return fail(error);
+    note_missing_command(argv, plan);
+    return carry_out(plan, output);
 }
 
 const ebs_command ebs_run_command = {

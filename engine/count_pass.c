@@ -67,7 +67,7 @@ static void wait_for_news(pass *run, int64_t longest_ns)
     poll(sources, G_N_ELEMENTS(sources), (int)((MAX(longest_ns, 0) + EBS_MS - 1) / EBS_MS));
     for (int number; (number = ebs_signals_next(run->counting->signals));)
         take_signal(run, number);
-    ebs_control_serve(&run->control, obey, run, run->plan->notices);
+    ebs_control_serve(&run->control, obey, run);
 }
 
 static bool target_has_ended(pass *run)
@@ -117,8 +117,9 @@ ebs_error *ebs_count_pass(ebs_counting *counting, const ebs_plan *plan, const GP
                           ebs_count *counts)
 {
     const ebs_activity *activity = plan->activity;
-    g_auto(pass) run = {counting, plan, .control = {-1, -1}, .paused = activity->paused};
-    EBS_TRY(ebs_control_open(&run.control, activity->control_fifo, activity->ack_fifo));
+    g_auto(pass) run = {counting, plan, .control = {.fd = -1, .ack_fd = -1},
+                        .paused = activity->paused};
+    EBS_TRY(ebs_control_open(&run.control, plan));
     if (activity->command)
         EBS_TRY(ebs_application_new(activity, counting->signals, counting->output_fd,
                                     &run.application));

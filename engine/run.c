@@ -69,7 +69,7 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
                      .activity = activity,
                      .delayed = activity->delay_ns > 0,
                      .paused = activity->paused};
-    EBS_TRY(ebs_control_open(&run->control, activity->control_fifo, activity->ack_fifo));
+    EBS_TRY(ebs_control_open(&run->control, plan));
     EBS_TRY(ebs_signals_new(&run->signals));
     EBS_TRY(ebs_output_new(output, &run->output));
     if (activity->command)
@@ -205,7 +205,7 @@ static void sleep_until(ebs_run *run, int64_t checked_ns, int64_t wake_ns)
     if (watched[SIGNALS].revents)
         take_signals(run);
     if (watched[CONTROL].revents)
-        ebs_control_serve(&run->control, obey, run, run->plan->notices);
+        ebs_control_serve(&run->control, obey, run);
 }
 
 static ebs_progress progress_of(const ebs_run *run)
@@ -264,7 +264,7 @@ void ebs_run_wait(ebs_run *run)
         struct pollfd watched[] = {{run->signals->fd, POLLIN, 0}, {run->control.fd, POLLIN, 0}};
         poll(watched, G_N_ELEMENTS(watched), -1);
         take_signals(run);
-        ebs_control_serve(&run->control, NULL, NULL, run->plan->notices);
+        ebs_control_serve(&run->control, NULL, NULL);
     }
 }
 

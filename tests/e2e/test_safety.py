@@ -2,10 +2,12 @@
 
 import os
 import stat
+import struct
 import subprocess
 
 import pytest
 from harness import NOBODY, finish, needs_root
+from profiles import build, shell
 
 pytestmark = needs_root
 
@@ -60,6 +62,149 @@ def test_what_is_planted_at_the_results_name_is_not_followed(ebs, victim, kind, 
     result = ebs.folder / ("r000.ebs" if options else "r001.ebs")
     assert result.lstat().st_mode == stat.S_IFREG | 0o600
     assert ebs.info(result)["samples"] == 20
+
+
+def plant(link, target):
+    link.symlink_to(target)
+    os.lchown(link, NOBODY, NOBODY)
+
+
+@pytest.fixture
+def private(ebs):
+    """A folder of root's, at which the user's link `way` points."""
+    (ebs.folder / "private").mkdir(0o700)
+    plant(ebs.folder / "way", "private")
+    return ebs.folder / "private"
+
+
+WRITERS = {
+    "run": (2, "run -o {}/out -- true"),
+    "export": (1, "export a.ebs --format folded -o {}/out"),
+    "view": (1, "view a.ebs --no-open -o {}/out"),
+    "calibrate": (2, "calibrate --events cpu-clock --output-dir {}/out -- true"),
+}
+
+
+@pytest.mark.parametrize("writer", WRITERS)
+def test_nothing_is_written_through_the_users_link_to_a_folder(ebs, private, writer):
+    status, command = WRITERS[writer]
+    ebs.make_result("a.ebs")
+    (ebs.folder / "detour").symlink_to("way")
+    for way in ("way", "detour"):
+        refusal = ebs(*command.format(way).split(), status=status, env={"SUDO_UID": "0"})
+        assert "another user's symbolic link" in refusal.stderr
+    assert not os.listdir(private)
+    ebs(*command.format("detour").split(), env={"SUDO_UID": str(NOBODY)})
+    assert os.listdir(private) == ["out"]
+
+
+def test_an_ordinary_user_follows_a_colleagues_link(ebs, user_ebs):
+    (ebs.folder / "way").symlink_to(".")
+    os.lchown(ebs.folder / "way", 12345, 12345)
+    user_ebs("run", "-o", "way/out.ebs", "--", "true")
+    user_ebs("export", "out.ebs", "-o", "way/out.folded")
+    assert sorted(os.listdir(ebs.folder)) == ["out.ebs", "out.folded", "way"]
+
+
+def test_a_link_that_takes_the_folders_place_in_mid_run_leads_nowhere(ebs, private):
+    script = "mv calibrated moved; ln -s private calibrated"
+    ebs("calibrate", "--events", "cpu-clock", "--", "sh", "-c", script)
+    assert (os.listdir(private), os.listdir(ebs.folder / "moved")) == ([], ["activity.xml"])
+
+
+@pytest.mark.parametrize("name", ["fifo", "link"])
+def test_a_planted_fifo_gets_no_export(ebs, name):
+    ebs.make_result("a.ebs", "--samples", 10)
+    os.mkfifo(ebs.folder / "fifo")
+    plant(ebs.folder / "link", "fifo")
+    if name == "fifo":
+        os.chown(ebs.folder / "fifo", NOBODY, NOBODY)
+    with open(os.open(ebs.folder / "fifo", os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        ebs("export", "--format", "folded", "-o", name)
+        assert reader.read() == b""
+    assert (ebs.folder / name).lstat().st_mode == stat.S_IFREG | 0o600
+
+
+def test_a_planted_link_to_a_fifo_gets_no_answers(ebs, private):
+    os.mkfifo(private / "fifo")
+    refusal = ebs("run", "--control", "fifo:way/fifo", "--", "true", status=2)
+    assert "another user's symbolic link" in refusal.stderr
+
+
+PROGRAM = """\
+#line 1 "{source}"
+INLINED void helper(void) {{ SPIN(20000); }} static DISTINCT void work(void) {{ helper(); }}
+int main(void) {{ while (thread_cpu_seconds() < 0.1) work(); }}
+"""
+
+
+def users_program(ebs, flags="-g", source="program.c"):
+    program = build(ebs.folder, "program", PROGRAM.format(source=source), flags)
+    os.chown(program, NOBODY, NOBODY)
+    return program
+
+
+@pytest.mark.parametrize("source", ["private/text", "way/text", "for-roots-group"])
+def test_the_users_binary_cannot_make_root_list_a_private_file(ebs, private, source):
+    for path, mode in ((private / "text", 0o644), (ebs.folder / "for-roots-group", 0o640)):
+        path.write_text("precious\n")
+        path.chmod(mode)
+    ebs("run", "--", users_program(ebs, source=source))
+    listing = ebs("annotate", "--function", "work", extra_groups=[0])
+    assert "precious" not in listing.stdout and "cannot read the source" in listing.stderr
+    if source == "private/text":
+        asked = ebs("annotate", "--function", "work", "--source-map", f"{private}={private}")
+        assert "precious" in asked.stdout
+    private.chmod(0o755)
+    os.chown(ebs.folder / "for-roots-group", NOBODY, NOBODY)
+    assert "precious" in ebs("annotate", "--function", "work").stdout
+
+
+@pytest.mark.parametrize("name", ["program", "program.dwo"])
+def test_a_report_follows_no_link_that_took_a_files_place(ebs, private, name):
+    ebs("run", "--", users_program(ebs, "-g -gsplit-dwarf"))
+    shell(ebs.folder, "chmod 644 program.dwo")
+    assert "helper" in ebs.shares()
+    (ebs.folder / name).rename(private / name)
+    plant(ebs.folder / name, private / name)
+    assert "helper" not in ebs.shares()
+
+
+def resize_sections(path, size):
+    """Makes every section claim `size` bytes, in a sparse file that could hold them."""
+    data = bytearray(path.read_bytes())
+    (table,), (count, names) = struct.unpack_from("Q", data, 40), struct.unpack_from("HH", data, 60)
+    for index in set(range(1, count)) - {names}:
+        struct.pack_into("Q", data, table + 64 * index + 32, size)
+    path.write_bytes(data)
+    os.truncate(path, 2 * size)
+
+
+def peak_mib(process):
+    _, status, usage = os.wait4(process.pid, 0)
+    finish(process, None)
+    assert status == 0
+    return usage.ru_maxrss / 1024
+
+
+def test_a_sparse_binary_that_claims_gigabytes_takes_little_memory(ebs):
+    program = users_program(ebs)
+    resize_sections(program, 3 << 30)
+    assert peak_mib(ebs.start("run", "--events", "cpu-clock", "--", program)) < 1024
+    assert peak_mib(ebs.start("report", "--by", "line")) < 1024
+    assert ebs.shares(key="module", column="samples")["program"] > 20
+
+
+def test_a_binary_that_is_cut_short_while_it_is_mapped(ebs):
+    """As a library, since the kernel lets nobody write to a program that runs."""
+    build(ebs.folder, "library.so", "void work(void) { BURN(0.05); }", "-g -shared -fPIC")
+    os.chown(ebs.folder / "library.so", NOBODY, NOBODY)
+    source = """#include <unistd.h>
+        void work(void);
+        int main(void) { work(); _exit(truncate("library.so", 100)); }"""
+    ebs("run", "--", build(ebs.folder, "program", source, "./library.so -Wl,-z,now"))
+    assert ebs.info()["complete"]
+    assert ebs.shares(key="module", column="samples")["library.so"] > 10
 
 
 def number(value):

@@ -130,6 +130,58 @@ def test_a_program_marks_its_own_regions(ebs, folder):
     assert len(ebs.info()["windows"]) == 2
 
 
+@pytest.mark.parametrize(
+    "events, lines, windows, words",
+    [
+        ("cycles", "enable cycles,disable cycles,ENABLE  cycles", 2, None),
+        ("cpu-clock", "enable page-faults", 0, "not sampled"),
+        ("cpu-clock", "enable,disable page-faults,enable", 1, "not sampled"),
+        ("cpu-clock,page-faults", "enable,disable cpu-clock,enable", 1, "all of them"),
+        ("cpu-clock,page-faults", "enable cpu-clock,disable cpu-clock,enable", 2, "all of them"),
+        ("cpu-clock", "ping,enable,ping,stop,enable", 1, None),
+        ("cpu-clock", "evlist -v,snapshot", 0, "does not know"),
+    ],
+)
+def test_each_of_perfs_lines_is_answered(ebs, folder, events, lines, windows, words):
+    for name in ("control", "ack"):
+        os.mkfifo(folder / name)
+    script = 'for line; do echo "$line" >control; read answer <ack; echo $answer; done'
+    options = ("--events", events, "--paused", "--control", "fifo:control,ack")
+    run = ebs("run", *options, "--", "sh", "-c", script, "sh", *lines.split(","))
+    assert run.stdout.split() == ["ack"] * len(lines.split(","))
+    assert len(ebs.info()["windows"]) == windows
+    assert words in run.stderr if words else "notice: --control" not in run.stderr
+
+
+def test_descriptors_are_answered_byte_for_byte_as_by_perf(ebs):
+    (commands, to_ebs), (from_ebs, answers) = ends = os.pipe(), os.pipe()
+    options = ("--paused", "--control", f"fd:{commands},{answers}")
+    run = ebs.start(
+        "run", *options, "--", "cat", stdin=subprocess.PIPE, pass_fds=(commands, answers)
+    )
+    os.close(answers)
+    os.write(to_ebs, b"enable\n")
+    assert os.read(from_ebs, 16) == b"ack\n\0"
+    finish(run)
+    for fd in (*ends[0], from_ebs):
+        os.close(fd)
+    assert len(ebs.info()["windows"]) == 1
+
+
+@pytest.mark.parametrize(
+    "control, words", [("fd:3,4", "3 is not open"), ("fifo:both,both", "its own answers")]
+)
+def test_control_ends_that_cannot_work_are_refused(ebs, folder, control, words):
+    os.mkfifo(folder / "both")
+    assert words in ebs("run", "--control", control, "--", "true", status=2).stderr
+
+
+def test_a_missing_command_is_pointed_out(ebs):
+    assert "no command follows '--'" in ebs("run", "--duration", "10ms", "--").stderr
+    assert "no command follows" not in ebs("run", "--duration", "10ms").stderr
+    assert "no command follows" not in ebs("run", "--", "true", "--").stderr
+
+
 def test_a_control_path_that_is_no_fifo_is_refused(ebs):
     assert "mkfifo" in ebs("run", "--control", "fifo:missing", "--", "true", status=2).stderr
 
