@@ -75,7 +75,7 @@ static int locate_from(walk *state, int folder, const char *path) // NOLINT(misc
 
 int ebs_locate_safely(int root, const char *path)
 {
-    return locate_from(&(walk){root, MOST_LINKS}, root, path);
+    return *path ? locate_from(&(walk){root, MOST_LINKS}, root, path) : fail(ENOENT);
 }
 
 int ebs_locate(const char *path)

@@ -98,6 +98,11 @@ def test_nothing_is_written_through_the_users_link_to_a_folder(ebs, private, wri
     assert os.listdir(private) == ["out"]
 
 
+def test_an_empty_name_is_no_folder(ebs):
+    ebs("calibrate", "--output-dir", "", "--", "true", status=2)
+    assert not os.listdir(ebs.folder)
+
+
 def test_an_ordinary_user_follows_a_colleagues_link(ebs, user_ebs):
     (ebs.folder / "way").symlink_to(".")
     os.lchown(ebs.folder / "way", 12345, 12345)
