@@ -89,6 +89,18 @@ def switches() -> None:
         versus("`--no-wakers`, and both tools sampling too", sampled, sampled_peer, 1)
         lost = sum(ebs_info(f"{name}.ebs")["lost"] for name in ("bench", "wakers", "sampled"))
         at_most("records lost", lost, 0)
+    long_game = [*pinned[:-1], 700_000]
+    costs = interleave(
+        3,
+        long_game,
+        ebs_run("--", *long_game),
+        perf_record("--switch-events", *PERF_STACKS, *long_game, output="sampled.data"),
+        keep_output=True,
+    )
+    alone, ours, peer = (median(each, game_length) for each in costs)
+    row(
+        "a long game on one CPU, with stacks and wakers", number(ours / alone), number(peer / alone)
+    )
     threads = json.loads(
         run([EBS, "threads", "--format", "json", "wakers.ebs"], keep_output=True).stdout
     )

@@ -104,6 +104,14 @@ static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
     }
 }
 
+/* Between threads that inherited the same events, the kernel switches without touching them. A new
+ * generation ends that for every live thread, and a smaller copy does not save as much. */
+static bool shrinking_pays(const ebs_counters *counters)
+{
+    return counters->plan->target != EBS_TARGET_APPLICATION ||
+           g_hash_table_size(counters->tasks->by_tid) == 1;
+}
+
 static void heed_demand(ebs_tuner *tuner)
 {
     ebs_stack_demand recent = ebs_stacks_take_demand(tuner->stacks), *demand = &tuner->demand;
@@ -115,7 +123,7 @@ static void heed_demand(ebs_tuner *tuner)
     if (copy < tuner->ceiling && (!automatic || demand->cut * CUT_ONE_IN > demand->samples))
         set_copy(tuner, tuner->ceiling);
     else if (demand->samples >= SAMPLES_TO_SHRINK)
-        set_copy(tuner, automatic && !demand->cut &&
+        set_copy(tuner, automatic && !demand->cut && shrinking_pays(tuner->counters) &&
                                 smaller >= MAX(HEADROOM * demand->most_used, SMALLEST_AUTO_COPY)
                             ? smaller
                             : copy);

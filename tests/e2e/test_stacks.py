@@ -1,12 +1,15 @@
 """Unwinding, through the real collector."""
 
+import contextlib
 import json
 import os
 import shutil
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
-from harness import finish, needs_root
+from harness import finish, needs_root, wait_until
 from profiles import (
     assert_whole,
     build,
@@ -236,3 +239,26 @@ def test_frames_are_those_of_libdwfl(ebs, name):
         pytest.skip("ptrace is not allowed")
     assert counts["compared"] >= 50
     assert counts["agreed"] >= 0.98 * counts["compared"]
+
+
+def open_events(pid):
+    names = []
+    with contextlib.suppress(PermissionError):  # it has just ended
+        for link in Path(f"/proc/{pid}/fd").iterdir():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                names.append(os.readlink(link))
+    return names.count("anon_inode:[perf_event]")
+
+
+def test_threads_keep_the_events_that_they_inherited(ebs):
+    """Events of their own would double the cost of a switch between them."""
+    options = ("--events", "cpu-clock", "--rate", 2000)
+    run = ebs.start("run", *options, "--", ebs.workload("split"), 1.5, 2)
+    wait_until((ebs.folder / "r000.ebs").exists)
+    at_first = most = open_events(run.pid)
+    while run.poll() is None:
+        most = max(most, open_events(run.pid))
+        time.sleep(0.05)
+    if "fell behind" in finish(run).stderr:
+        pytest.skip("the machine is so busy that ebs had to copy less stack")
+    assert ebs.info()["samples"] > 4000 and most == at_first > 0
