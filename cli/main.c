@@ -1,7 +1,9 @@
 #include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "base/text.h"
 #include "cli/commands.h"
@@ -81,8 +83,18 @@ static int dispatch(char **argv)
     return first[0] == '-' ? run_command("run", argv) : run_command(first, argv + 1);
 }
 
+/* A result that took a closed stream's number would get the summary written into it. These
+ * stand-ins fail every write, and an application finds the streams closed again. */
+static void reserve_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/", O_PATH | O_CLOEXEC);
+}
+
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
+    reserve_closed_streams();
     /* Only the character set: numbers and messages are the same in every locale. */
     setlocale(LC_CTYPE, "");
     int status = dispatch(argv);

@@ -1,7 +1,9 @@
 #include "engine/witness.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <signal.h>
+#include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -9,6 +11,7 @@
 #include "base/cleanup.h"
 #include "base/units.h"
 
+#define NAME "signal-witness"
 #define PATIENCE_NS (30 * EBS_MS)
 enum {
     ANSWER_MS = 1000
@@ -17,7 +20,10 @@ enum {
 /* Ends when ebs closes the socket or dies. */
 static void G_GNUC_NORETURN stand_by(int socket)
 {
-    prctl(PR_SET_NAME, "signal-witness");
+    /* `kill $(pidof ebs)` goes by argv[0]; if it reached the witness, nothing would be passed on.
+     */
+    strncpy(program_invocation_name, NAME, strlen(program_invocation_name));
+    prctl(PR_SET_NAME, NAME);
     for (int number; read(socket, &number, sizeof number) == sizeof number;) {
         sigset_t asked;
         sigemptyset(&asked);

@@ -5,9 +5,10 @@ import pty
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
-from harness import CPUS, TIMEOUT_S, finish
+from harness import CPUS, TIMEOUT_S, finish, wait_until
 
 # Real-time signals queue, so each one sent is seen.
 COUNT_SIGNALS = """
@@ -76,6 +77,31 @@ def test_it_gets_each_signal_once(ebs, whole_group):
         (os.killpg if whole_group else os.kill)(run.pid, signal.SIGRTMIN + 1)
     os.kill(run.pid, signal.SIGRTMIN + 2)
     assert finish(run).stdout == "3\n"
+
+
+def test_a_signal_for_every_process_called_ebs_is_passed_on(ebs):
+    """As from `kill $(pidof ebs)`, which goes by the first word of the command line."""
+    run = ebs.start("run", "--", sys.executable, "-c", COUNT_SIGNALS)
+    run.stdout.readline()
+
+    def children(file):
+        listed = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text()
+        return {int(pid): Path(f"/proc/{pid}/{file}").read_text() for pid in listed.split()}
+
+    wait_until(lambda: "signal-witness\n" in children("comm").values())
+    namesakes = [pid for pid, line in children("cmdline").items() if line.startswith(ebs.path)]
+    for pid in (*namesakes, run.pid):
+        os.kill(pid, signal.SIGRTMIN + 1)
+    os.kill(run.pid, signal.SIGRTMIN + 2)
+    assert finish(run).stdout == "1\n"
+
+
+@pytest.mark.parametrize("closing", ["<&- >&- 2>&-", ">&- 2>&-", "2>&-"])
+def test_closed_streams_stay_closed_and_out_of_the_result(any_ebs, closing):
+    prefix = ("sh", "-c", f'exec "$@" {closing}', "sh")
+    any_ebs("run", "--", "sh", "-c", "test ! -e /proc/$$/fd/2", prefix=prefix)
+    assert b"next: ebs" not in (any_ebs.folder / "r000.ebs").read_bytes()
+    assert any_ebs.info()["complete"]
 
 
 def test_sigterm_finishes_the_result_and_leaves_it_its_time(ebs):
