@@ -139,7 +139,7 @@ static ebs_error *read_section(ebs_draft *draft, const xmlNode *element)
 
 static ebs_error *explain_missing_file(ebs_error *error, const char *file)
 {
-    if (!error || error->errnum != ENOENT)
+    if (!error || (error->errnum != ENOENT && error->errnum != EISDIR))
         return error;
     g_auto(GStrv) shipped = ebs_shipped_activities();
     g_autofree char *neighbour = ebs_document_nearest(file);

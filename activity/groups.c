@@ -253,10 +253,21 @@ static ebs_error *read_group(GPtrArray *groups, const ebs_document *document,
     return NULL;
 }
 
+/* Names the neighbour that a mistyped file name probably meant. */
+static ebs_error *explain_missing_file(ebs_error *error, const char *path)
+{
+    if (!error || (error->errnum != ENOENT && error->errnum != EISDIR))
+        return error;
+    g_autofree char *nearest = ebs_document_nearest(path);
+    if (nearest)
+        return ebs_error_append(error, "; did you mean %s?", nearest);
+    return ebs_error_append(error, "; correct the path, or leave it out to use a shipped group");
+}
+
 ebs_error *ebs_event_file_load(const char *path, GPtrArray **groups)
 {
     g_autoptr(ebs_document) document = NULL;
-    EBS_TRY(path ? ebs_document_read(path, &document)
+    EBS_TRY(path ? explain_missing_file(ebs_document_read(path, &document), path)
                  : ebs_document_from_text("configs/" EBS_SHIPPED_EVENTS,
                                           ebs_shipped_text(EBS_SHIPPED_EVENTS), &document));
     EBS_TRY(ebs_settings_check_root(document, "events"));
@@ -269,26 +280,13 @@ ebs_error *ebs_event_file_load(const char *path, GPtrArray **groups)
     return NULL;
 }
 
-/* Names the neighbour that a mistyped file name probably meant. */
-static ebs_error *explain_missing_file(ebs_error *error, const char *path)
-{
-    if (error->errnum != ENOENT)
-        return error;
-    g_autofree char *nearest = ebs_document_nearest(path);
-    if (nearest)
-        return ebs_error_append(error, "; did you mean %s?", nearest);
-    return ebs_error_append(error, "; correct the path, or leave it out to use a shipped group");
-}
-
 ebs_error *ebs_event_group_include(ebs_event_group *list, const char *path, const char *name)
 {
     if (++list->included > EBS_MOST_EVENTS)
         return ebs_error_usage("there are too many groups; the limit for one activity is %d",
                                EBS_MOST_EVENTS);
     g_autoptr(GPtrArray) groups = NULL;
-    ebs_error *error = ebs_event_file_load(path, &groups);
-    if (error)
-        return explain_missing_file(error, path);
+    EBS_TRY(ebs_event_file_load(path, &groups));
     ebs_event_group *group = find_named(groups, name);
     if (!group) {
         g_autofree char *hint = suggest_named(groups, name);

@@ -231,6 +231,9 @@ static ebs_error *calibrate_all(GOptionContext *context, char **argv, int *statu
         EBS_TRY(
             ebs_error_prefix(ebs_parse_count(repeat_text, 1, MOST_REPEATS, &repeat), "--repeat: "));
     g_autoptr(GPtrArray) files = ebs_activity_options_files(options, arguments.operands);
+    if (!files->pdata[0] && !arguments.application &&
+        g_str_equal(argv[g_strv_length(argv) - 1], "--"))
+        ebs_say("notice: no command follows '--', so ebs counts what is running already");
     batch work = {options, arguments.application, repeat,
                   .folder = folder ? folder : DEFAULT_FOLDER};
     return run_batch(&work, files, format, status);

@@ -258,3 +258,15 @@ def test_the_reference_covers_the_schema_and_its_examples_are_valid(ebs):
     activity, groups = re.findall(r"```xml\n(.*?)```", manual, re.S)
     check(ebs, activity, groups=groups)
     assert fits_schema(ebs, "groups.xml")
+
+
+@pytest.mark.parametrize(
+    "arguments, remedy",
+    [
+        ("check .", "name an XML file"),
+        ("check --event-group g --event-file .", "correct the path"),
+        ("events --event-file missing.xml", "correct the path"),
+    ],
+)
+def test_a_path_that_is_no_file_gets_a_remedy(ebs, arguments, remedy):
+    assert remedy in ebs(*arguments.split(), status=2).stderr

@@ -178,6 +178,10 @@ def test_control_ends_that_cannot_work_are_refused(ebs, folder, control, words):
 
 def test_a_missing_command_is_pointed_out(ebs):
     assert "no command follows '--'" in ebs("run", "--duration", "10ms", "--").stderr
+    assert (
+        "no command follows '--'"
+        in ebs("calibrate", "--duration", "10ms", "--", status=None).stderr
+    )
     assert "no command follows" not in ebs("run", "--duration", "10ms").stderr
     assert "no command follows" not in ebs("run", "--", "true", "--").stderr
 
