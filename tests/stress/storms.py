@@ -97,6 +97,17 @@ def check_accounts(info):
     assert bool(info["lost"]) == any("were lost" in notice for notice in info["notices"])
 
 
+def check_cut(ebs, path, period=1):
+    """A result that ends early says so, and shows what it lacks of the faults that it counted."""
+    info = ebs.info(path)
+    (event,) = info["events"]
+    assert not info["complete"]
+    assert sum(ebs.shares(path, column="samples").values()) == info["samples"]
+    assert event["estimated"] == period * info["samples"]
+    assert event["unsampled"] == max(event["counted"] - event["estimated"], 0)
+    return info
+
+
 def check_faults(ebs, truth, options=EVERY_FAULT):
     """The same, and against the storm's own count. Returns the result's `info`."""
     info = ebs.info()

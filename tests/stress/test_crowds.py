@@ -36,7 +36,13 @@ def test_calibration_among_5000_live_threads(any_ebs, sessions):
     truth = end_storm(sessions.launch(any_ebs, options, "threads", 5000, FEW_FILES))
     assert (truth["started"], truth["open_files"]) == (5000, 1024)
     info = any_ebs.info()
-    assert info["complete"] and info["events"][0]["counted"] >= truth["faults"]
+    (event,) = info["events"]
+    assert info["complete"] and event["counted"] >= truth["faults"]
+    assert sum(any_ebs.shares(column="self").values()) == event["estimated"] > 0
+    # Each thread drops its unfinished period, and ebs must own up to it.
+    assert event["unsampled"] == max(event["counted"] - event["estimated"], 0)
+    is_off = abs(event["estimated"] - event["counted"]) > 0.1 * event["counted"]
+    assert is_off == any("disagree" in notice for notice in info["notices"])
     check_all_are_listed(any_ebs, info, 5001)
 
 

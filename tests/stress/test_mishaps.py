@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import CPUS, finish, needs_root, wait_until
 from storms import EVERY_FAULT, await_ready, await_recording, check_faults, end_storm
-from storms import WITH_COPIES, await_error, with_and_without_copies
+from storms import WITH_COPIES, await_error, check_accounts, check_cut, with_and_without_copies
 
 
 @pytest.mark.parametrize("stacks", ["auto", "none"])
@@ -65,6 +65,10 @@ def test_stopped_for_5_seconds(any_ebs, sessions, ends_meanwhile):
     assert sum(gap["records"] for gap in info["gaps"]) == info["lost"]
 
 
+KILLED_PERIOD = 3
+KILLED_FAULTS_PER_MS = 3
+
+
 def kill_and_check(ebs, run, path, seen_at):
     killed_at = time.monotonic()
     run.kill()
@@ -74,9 +78,10 @@ def kill_and_check(ebs, run, path, seen_at):
     assert not output or json.loads(output.splitlines()[-1])["faults"] > 0
     if not path.exists():
         return 0
-    info = ebs.info(path)
-    assert not info["complete"]
-    assert sum(ebs.shares(path, column="samples").values()) == info["samples"]
+    info = check_cut(ebs, path, KILLED_PERIOD)
+    # The counter is read a moment after the rings; a batch that went missing would be 0.9 s.
+    missing = info["events"][0]["unsampled"] - KILLED_PERIOD * info["lost_samples"]
+    assert missing < 0.3 * KILLED_FAULTS_PER_MS * 1000
     if seen_at:
         assert info["sampling_end_s"] >= killed_at - seen_at - 2
     return info["samples"]
@@ -85,13 +90,13 @@ def kill_and_check(ebs, run, path, seen_at):
 def test_killed_at_100_random_moments(ebs, sessions):
     """Half of the moments fall in or near the start-up."""
     moments = random.Random(7)
-    options = ("--events", "page-faults", "--sample-after", 3, "--stacks", "fp")
+    options = ("--events", "page-faults", "--sample-after", KILLED_PERIOD, "--stacks", "fp")
     samples = 0
     for round_number in range(25):
         runs = []
         for index in range(4):
             path = ebs.folder / f"{round_number}-{index}.ebs"
-            run = sessions.launch(ebs, (*options, "-o", path), "steady", 3)
+            run = sessions.launch(ebs, (*options, "-o", path), "steady", KILLED_FAULTS_PER_MS)
             if index < 2:
                 time.sleep(moments.uniform(0, 0.06))
                 kill_and_check(ebs, run, path, None)
@@ -124,9 +129,9 @@ def test_the_disk_fills_up(ebs, sessions):
     await_error(run, "No space left")
     assert "storm" in sessions.left().values()
     truth = end_storm(run, 125)
-    info = ebs.info("kept/full.ebs")
-    assert not info["complete"] and truth["faults"] > 0
-    assert sum(ebs.shares("kept/full.ebs", column="samples").values()) == info["samples"]
+    info = check_cut(ebs, "kept/full.ebs")
+    assert 0 < info["samples"] < truth["faults"]
+    assert (ebs.folder / "kept/full.ebs").stat().st_size == 64 * 1024
 
 
 @needs_root
@@ -142,8 +147,8 @@ def test_a_limit_on_file_size(any_ebs, sessions):
     """The kernel's SIGXFSZ is for ebs, and must not be passed on."""
     run = sessions.launch(any_ebs, EVERY_FAULT, "steady", 20, ("prlimit", "--fsize=20000"))
     await_error(run, "File too large")
-    end_storm(run, 125)
-    assert not any_ebs.info()["complete"]
+    truth = end_storm(run, 125)
+    assert check_cut(any_ebs, "r000.ebs")["samples"] < truth["faults"]
 
 
 def closed_pipe():
@@ -159,8 +164,10 @@ def test_nobody_reads_the_summary(any_ebs, sessions):
     await_recording(run, any_ebs.folder / "r000.ebs")
     wait_until(lambda: any_ebs.info()["complete"])
     time.sleep(0.3)
+    assert "storm" in sessions.left().values()
     end_storm(run)
     assert any_ebs.info()["stop_reason"] == "duration"
+    check_accounts(any_ebs.info())
 
 
 def test_the_application_meets_a_closed_pipe_as_it_would_alone(any_ebs, sessions):
@@ -179,6 +186,7 @@ def test_the_results_pipe_is_closed(ebs, sessions):
     await_ready(run)
     os.close(reader)
     await_error(run, "Broken pipe")
+    assert "storm" in sessions.left().values()
     end_storm(run, 125)
 
 
