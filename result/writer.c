@@ -1,6 +1,7 @@
 #include "result/writer.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/each.h"
@@ -72,6 +73,13 @@ static ebs_error *write_output(ebs_writer *writer)
         writer->size += (size_t)written;
     }
     return NULL;
+}
+
+/* NFS tells of a full disk or quota only when a descriptor of the file is closed. */
+static ebs_error *check_stored(const ebs_writer *writer)
+{
+    int copy = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+    return copy >= 0 && close(copy) != 0 ? ebs_error_errno(errno, "cannot write the result") : NULL;
 }
 
 static bool is_whole(const ebs_writer *writer, uint32_t stack)
@@ -149,7 +157,8 @@ ebs_error *ebs_writer_write(ebs_writer *writer, const ebs_batch *batch)
         totals.stop_reason = batch->totals.stop_reason;
         ebs_tables_encode(&writer->tables, nothing, &totals, &writer->packer);
     }
-    return write_output(writer);
+    EBS_TRY(write_output(writer));
+    return totals.stop_reason == EBS_STOP_NOT_YET ? NULL : check_stored(writer);
 }
 
 uint64_t ebs_writer_size(const ebs_writer *writer)

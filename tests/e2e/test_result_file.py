@@ -8,6 +8,7 @@ import time
 
 import pytest
 from harness import finish, needs_root, wait_until
+from profiles import build
 
 CLOCK = ("--events", "cpu-clock")
 NO_RANK = {"SLURM_PROCID": "", "OMPI_COMM_WORLD_RANK": "", "PMI_RANK": "", "PMIX_RANK": ""}
@@ -121,3 +122,39 @@ def test_every_sample_is_kept_or_counted_as_lost(ebs, folder):
     assert info["samples"] + info["lost_samples"] == pytest.approx(
         info["events"][0]["counted"], abs=20
     )
+
+
+# NFS has no files without a name, and tells of a full quota only when a file is closed.
+LIKE_NFS = """
+#include <errno.h>
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+int openat(int folder, const char *name, int flags, ...)
+{
+    errno = EOPNOTSUPP;
+    return (flags & O_TMPFILE) == O_TMPFILE ? -1 : syscall(SYS_openat, folder, name, flags, 0600);
+}
+int close(int fd)
+{
+    int written = (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDWR && lseek(fd, 0, SEEK_CUR) > 0;
+    int status = syscall(SYS_close, fd);
+    return written && getenv("OVER_QUOTA") ? errno = EDQUOT, -1 : status;
+}
+"""
+
+
+def test_a_folder_on_nfs(ebs, folder):
+    library = build(folder, "nfs.so", LIKE_NFS, "-shared -fPIC -U_FORTIFY_SOURCE")
+    sanitizer = os.environ.get("ASAN_OPTIONS", "") + ":verify_asan_link_order=0"
+    nfs = {"LD_PRELOAD": str(library), "ASAN_OPTIONS": sanitizer}
+    (folder / "nfs").mkdir()
+    for _ in range(2):
+        ebs("run", "-o", "nfs/a.ebs", "--", "true", env=nfs)
+    ebs("run", "-o", "nfs/b.ebs", "--", "no-such-program", env=nfs, status=127)
+    ebs("export", "nfs/a.ebs", "-o", "nfs/a.pprof", env=nfs)
+    modes = {path.name: path.stat().st_mode & 0o777 for path in (folder / "nfs").iterdir()}
+    assert modes == {"a.ebs": 0o600, "a.ebs.old": 0o600, "a.pprof": 0o600}
+    assert ebs.info("nfs/a.ebs")["complete"]
+    full = ebs("run", "--", "true", env={**nfs, "OVER_QUOTA": "1"}, status=125)
+    assert "quota exceeded" in full.stderr
