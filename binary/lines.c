@@ -82,6 +82,13 @@ static void close_dwarf(dwarf_file *file)
     elf_end(file->elf);
 }
 
+static bool names_shared_part(Dwarf *dwarf)
+{
+    const char *name;
+    const void *id;
+    return dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id) != 0;
+}
+
 /* Left to itself, libdw would open whatever the link names, a FIFO included. */
 static bool open_shared_part(ebs_lines *lines, const char *const *search_paths)
 {
@@ -97,7 +104,8 @@ static bool open_shared_part(ebs_lines *lines, const char *const *search_paths)
         lines->shared_elf = ebs_elf_with_id_safely(path, build_id);
     if (!lines->shared_elf)
         lines->shared_elf = ebs_debuginfod_find(EBS_DEBUGINFOD_DEBUG_FILE, build_id);
-    if (!lines->shared_elf || !open_dwarf(lines->shared_elf, &lines->shared))
+    if (!lines->shared_elf || !open_dwarf(lines->shared_elf, &lines->shared) ||
+        names_shared_part(lines->shared.dwarf))
         return false;
     dwarf_setalt(lines->main.dwarf, lines->shared.dwarf);
     return true;
@@ -246,7 +254,8 @@ static void find_body(const ebs_lines *lines, unit *split)
     g_auto(ebs_rights) rights = ebs_rights_of_owner(&lines->main.status);
     Dwarf_Die body;
     if (!is_special_file(lines->folder, name) && !is_special_file(built_in, name) &&
-        dwarf_cu_info(split->die.cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.cu)
+        dwarf_cu_info(split->die.cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.cu &&
+        !names_shared_part(dwarf_cu_getdwarf(body.cu)))
         split->body = body;
 }
 

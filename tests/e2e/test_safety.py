@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 from harness import NOBODY, finish, needs_root
-from profiles import build, shell
+from profiles import build, build_id, shell
 
 pytestmark = needs_root
 
@@ -172,6 +172,29 @@ def test_a_report_follows_no_link_that_took_a_files_place(ebs, private, name):
     assert "helper" in ebs.shares()
     (ebs.folder / name).rename(private / name)
     plant(ebs.folder / name, private / name)
+    assert "helper" not in ebs.shares()
+
+
+def name_shared_part(path, shared):
+    """As dwz does, in a file whose debug information it has moved in part."""
+    link = os.fsencode(shared) + b"\0" + bytes.fromhex(build_id(shared))
+    (path.parent / "link").write_bytes(link)
+    shell(path.parent, f"objcopy --add-section .gnu_debugaltlink{path.suffix}=link {path}")
+
+
+@pytest.mark.parametrize("trap", ["link", "fifo", "chain", "chain from .dwo"])
+def test_dwzs_link_leads_root_to_nothing_but_a_plain_file(ebs, private, trap):
+    program = users_program(ebs, "-g -gsplit-dwarf -Wl,--build-id")
+    shared = build(ebs.folder, "shared", "int main(void) { return 0; }", "-g -Wl,--build-id")
+    name_shared_part(program, shared)
+    shell(ebs.folder, "chmod 644 program.dwo")
+    ebs("run", "--", program)
+    assert "helper" in ebs.shares()
+    if trap.startswith("chain"):
+        name_shared_part(shared if trap == "chain" else ebs.folder / "program.dwo", shared)
+    else:
+        shared.rename(private / "shared")
+        plant(shared, private / "shared") if trap == "link" else os.mkfifo(shared)
     assert "helper" not in ebs.shares()
 
 

@@ -1,7 +1,9 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <glib/gstdio.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "binary/names.h"
 #include "tests/tools/mappings.h"
@@ -185,6 +187,42 @@ START_TEST(a_planted_or_stale_jit_map_is_ignored)
 }
 END_TEST
 
+static void assert_name_in_map_of(pid_t pid, const char *name)
+{
+    g_autoptr(ebs_symbols) symbols = ebs_symbols_of_jit(pid);
+    assert_name(symbols, 0x1000, name);
+}
+
+START_TEST(root_reads_only_the_jit_map_of_the_processs_user)
+{
+    const uid_t user = 12345;
+    if (geteuid() != 0)
+        return;
+    int ends[2];
+    char byte = 0;
+    ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
+    pid_t child = fork();
+    if (child == 0) {
+        close(ends[0]);
+        _exit(setuid(user) != 0 || write(ends[1], "", 1) != 1 || read(ends[1], &byte, 1) != 0);
+    }
+    close(ends[1]);
+    ck_assert_int_eq(read(ends[0], &byte, 1), 1);
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", child);
+    g_autofree char *secret = g_strconcat(path, ".secret", NULL);
+    append(secret, "1000 10 name\n");
+    ck_assert(chmod(secret, 0644) == 0 && link(secret, path) == 0);
+    assert_name_in_map_of(child, NULL);
+
+    ck_assert(unlink(secret) == 0 && chmod(path, 0600) == 0);
+    assert_name_in_map_of(child, NULL);
+
+    ck_assert(chown(path, user, user) == 0 && truncate(path, INT64_C(1) << 32) == 0);
+    assert_name_in_map_of(child, "name");
+    ck_assert(unlink(path) == 0 && close(ends[0]) == 0 && waitpid(child, NULL, 0) == child);
+}
+END_TEST
+
 static bool opens(const ebs_mapped_file *file)
 {
     ebs_autoclose int fd = ebs_mapped_file_open(file);
@@ -226,4 +264,4 @@ EBS_SUITE(symbols, aliases_go_by_their_public_name, names_are_demangled,
           a_name_that_doubles_at_each_step_stays_mangled, kernel_names_match_kallsyms,
           kernel_functions_end_where_the_next_symbol_starts, a_jit_map_is_followed_as_it_grows,
           a_huge_jit_map_keeps_its_latest_lines, a_planted_or_stale_jit_map_is_ignored,
-          only_the_mapped_file_itself_is_opened)
+          root_reads_only_the_jit_map_of_the_processs_user, only_the_mapped_file_itself_is_opened)
