@@ -5,15 +5,6 @@
 #include "base/each.h"
 #include "base/units.h"
 
-/* Returns whether the result is now the tally's first. */
-static bool count_if(bool condition, ebs_tally *tally, size_t index)
-{
-    if (!condition || (tally->results++ && tally->first < index))
-        return false;
-    tally->first = index;
-    return true;
-}
-
 static bool overlaps(const ebs_view *view, int64_t start_ns, int64_t end_ns)
 {
     return MAX(start_ns, view->from_ns) < MIN(end_ns, view->to_ns);
@@ -32,39 +23,33 @@ static bool find_pause(const ebs_view *view, ebs_window *pause)
     return false;
 }
 
-static uint64_t lost_switches(const ebs_view *view)
+/* Returns whether there is a gap, which may have no count. */
+static bool count_lost_switches(const ebs_view *view, uint64_t *records)
 {
-    uint64_t records = 0;
+    bool found = false;
     EBS_EACH(const ebs_gap, gap, view->result->gaps)
-        if (gap->kind == EBS_LOST_SWITCHES && overlaps(view, gap->start_ns, gap->end_ns))
-            records += gap->records;
-    return records;
+        if (gap->kind == EBS_LOST_SWITCHES && overlaps(view, gap->start_ns, gap->end_ns)) {
+            found = true;
+            *records += gap->records;
+        }
+    return found;
 }
 
 void ebs_caveats_add(ebs_caveats *caveats, size_t index, const ebs_view *view)
 {
     const ebs_setup *setup = view->result->setup;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&caveats->lock);
-    count_if(!setup->has_lifetimes, &caveats->no_lifetimes, index);
-    count_if(!setup->has_switches, &caveats->no_switches, index);
+    ebs_tally_count(&caveats->no_lifetimes, index, !setup->has_lifetimes);
+    ebs_tally_count(&caveats->no_switches, index, !setup->has_switches);
     if (!setup->has_switches)
         return;
-    count_if(!setup->has_next_threads, &caveats->no_next_threads, index);
-    count_if(!setup->has_wakers, &caveats->no_wakers, index);
+    ebs_tally_count(&caveats->no_next_threads, index, !setup->has_next_threads);
+    ebs_tally_count(&caveats->no_wakers, index, !setup->has_wakers);
     ebs_window pause = {0};
-    if (count_if(find_pause(view, &pause), &caveats->paused, index))
+    if (ebs_tally_count(&caveats->paused, index, find_pause(view, &pause)))
         caveats->first_pause = pause;
-    uint64_t lost = lost_switches(view);
-    count_if(lost > 0, &caveats->lost, index);
-    caveats->lost_records += lost;
+    ebs_tally_count(&caveats->lost, index, count_lost_switches(view, &caveats->lost_records));
     caveats->most_stolen_ns = MAX(caveats->most_stolen_ns, view->result->totals.stolen_ns);
-}
-
-char *ebs_tally_name(const ebs_tally *tally, const ebs_selection *selection)
-{
-    const char *path = ebs_selection_path(selection, tally->first);
-    return tally->results > 1 ? g_strdup_printf("%s and %zu more", path, tally->results - 1)
-                              : g_strdup(path);
 }
 
 void ebs_caveats_explain(const ebs_caveats *caveats, const ebs_selection *selection,
@@ -78,10 +63,11 @@ void ebs_caveats_explain(const ebs_caveats *caveats, const ebs_selection *select
     }
     if (caveats->lost.results) {
         g_autofree char *name = ebs_tally_name(&caveats->lost, selection);
+        g_autofree char *count = g_strdup_printf("%" PRIu64, caveats->lost_records);
         ebs_notice(notices,
-                   "%s: %" PRIu64 " records were lost; the time that they covered is unknown, and "
+                   "%s: %s records were lost; the time that they covered is unknown, and "
                    "its switches are not counted",
-                   name, caveats->lost_records);
+                   name, caveats->lost_records ? count : "some");
     }
     if (caveats->most_stolen_ns)
         ebs_notice(notices,
@@ -95,7 +81,7 @@ ebs_error *ebs_require_switches(const ebs_selection *selection, ebs_notices *not
 {
     ebs_tally lacking = {0};
     for (size_t i = 0; i < ebs_selection_count(selection); i++)
-        count_if(!ebs_selection_setup(selection, i)->has_switches, &lacking, i);
+        ebs_tally_count(&lacking, i, !ebs_selection_setup(selection, i)->has_switches);
     if (!lacking.results)
         return NULL;
     g_autofree char *name = ebs_tally_name(&lacking, selection);

@@ -1,12 +1,7 @@
 /* What a reader of figures made from context switches must be told about the results. */
 #pragma once
 
-#include "analysis/selection.h"
-
-typedef struct {
-    size_t results;
-    size_t first; /* the place in the selection of the first of them */
-} ebs_tally;
+#include "analysis/tally.h"
 
 typedef struct {
     GMutex lock; /* all zeros is a valid start */
@@ -23,9 +18,6 @@ typedef struct {
 
 /* Safe to call from several threads at once. */
 void ebs_caveats_add(ebs_caveats *caveats, size_t index, const ebs_view *view);
-
-/* "r000.ebs", or "r000.ebs and 3 more". */
-char *ebs_tally_name(const ebs_tally *tally, const ebs_selection *selection);
 
 /* Pauses, losses and stolen time, in words. */
 void ebs_caveats_explain(const ebs_caveats *caveats, const ebs_selection *selection,

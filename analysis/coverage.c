@@ -26,8 +26,8 @@ static void add_event(ebs_event_coverage *sum, const ebs_result *result, const c
         sum->is_clock = !g_str_equal(name, EBS_EVENT_SWITCHES);
         return;
     }
-    uint32_t id = ebs_find_event(result->setup, name);
-    if (id == EBS_NONE || !g_str_equal(ebs_result_event(result, id)->name, name))
+    uint32_t id = ebs_event_named(result->setup, name);
+    if (id == EBS_NONE)
         return;
     const ebs_event_totals *totals = &result->totals.events[id];
     sum->results++;
@@ -57,14 +57,15 @@ void ebs_coverage_add(ebs_coverage *coverage, const GPtrArray *events, const ebs
     const ebs_totals *totals = &result->totals;
     coverage->results++;
     coverage->incomplete += !result->complete;
+    coverage->never_on += ebs_result_was_never_on(result);
     coverage->cut_by_limit +=
         totals->stop_reason == EBS_STOP_MAX_SAMPLES || totals->stop_reason == EBS_STOP_MAX_SIZE;
     if (result->setup->has_stacks) {
         coverage->samples_with_stacks += totals->samples;
         coverage->complete_stacks += totals->complete_stacks;
     }
-    coverage->lost += totals->lost;
-    coverage->lost_samples += totals->lost_samples;
+    ebs_losses losses = ebs_result_losses(result);
+    ebs_losses_add(&coverage->losses, &losses);
     coverage->notices += result->notices->len;
     for (guint i = 0; i < events->len; i++)
         add_event(&g_array_index(coverage->events, ebs_event_coverage, i), result,

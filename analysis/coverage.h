@@ -1,7 +1,7 @@
 /* How much of what happened the results saw, over the whole of their recordings. */
 #pragma once
 
-#include "result/reader.h"
+#include "analysis/losses.h"
 
 typedef struct {
     uint32_t results; /* that have the event */
@@ -18,11 +18,11 @@ typedef struct {
 typedef struct {
     uint32_t results;
     uint32_t incomplete;
+    uint32_t never_on;
     uint32_t cut_by_limit; /* stopped by max-samples or max-size */
     uint64_t samples_with_stacks;
     uint64_t complete_stacks;
-    uint64_t lost;
-    uint64_t lost_samples;
+    ebs_losses losses;
     uint64_t notices;
     GArray *events; /* of ebs_event_coverage, in the order of the profile's events */
     GHashTable

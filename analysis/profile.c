@@ -103,7 +103,7 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     profile->in_parts = ebs_selection_count(selection) > 1 && query->keys & EBS_BY_RESULT &&
                         query->keys & EBS_BY_PLACE;
     profile->events = g_ptr_array_new_with_free_func(g_free);
-    profile->ratios = g_array_new(FALSE, FALSE, sizeof(ebs_ratio));
+    profile->ratios = g_array_new(FALSE, FALSE, sizeof(ebs_series_ratio));
     profile->spreads = g_array_new(FALSE, TRUE, sizeof(ebs_spread));
     EBS_TRY(ebs_profile_choose_events(profile, selection));
     ebs_coverage_init(&profile->coverage, profile->events->len);
@@ -153,7 +153,7 @@ void ebs_profile_free(ebs_profile *profile)
     if (!profile)
         return;
     for (guint i = 0; i < profile->ratios->len; i++)
-        g_free(g_array_index(profile->ratios, ebs_ratio, i).name);
+        g_free(g_array_index(profile->ratios, ebs_series_ratio, i).name);
     g_array_unref(profile->ratios);
     g_array_unref(profile->spreads);
     g_ptr_array_unref(profile->events);

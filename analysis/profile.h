@@ -13,13 +13,22 @@ typedef struct {
 } ebs_spread;
 
 typedef struct {
+    char *name;
+    uint32_t of; /* series */
+    uint32_t per;
+    /* Its two events come from different sets of results, so that their quotient means nothing. */
+    bool mixed_in_whole;
+    bool mixed_in_rows;
+} ebs_series_ratio;
+
+typedef struct {
     ebs_selection *selection; /* needed only for the rows of a profile in parts */
     ebs_query query;
     bool from_switches; /* its one event has EBS_SWITCH_SERIES series; else each event has one */
     bool ratio_only;    /* the events are there for the ratio that was asked for */
     bool filtered;
     GPtrArray *events; /* names */
-    GArray *ratios;    /* of ebs_ratio, whose `of` and `per` are series */
+    GArray *ratios;    /* of ebs_series_ratio */
     /* Each host, rank or file has places of its own, which would not all fit in memory. The ledger
      * then has the groups alone; see ebs_profile_for_each_part. */
     bool in_parts;

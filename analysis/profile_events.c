@@ -3,6 +3,34 @@
 #include "analysis/weights.h"
 #include "base/each.h"
 
+static char *group_name(const ebs_selection *selection, unsigned keys, size_t index)
+{
+    const ebs_setup *setup = ebs_selection_setup(selection, index);
+    return g_strdup_printf("%zu %d %s", keys & EBS_BY_FILE ? index : 0,
+                           keys & EBS_BY_RANK ? setup->rank : 0,
+                           keys & EBS_BY_HOST ? setup->host : "");
+}
+
+bool ebs_events_are_mixed(const ebs_selection *selection, unsigned keys, const char *one,
+                          const char *other)
+{
+    /* From each group to which of the two events its results have. */
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(selection, i);
+        int has = (ebs_event_named(setup, one) != EBS_NONE) +
+                  2 * (ebs_event_named(setup, other) != EBS_NONE);
+        if (!has)
+            continue;
+        char *group = group_name(selection, keys, i);
+        int had = GPOINTER_TO_INT(g_hash_table_lookup(groups, group));
+        g_hash_table_insert(groups, group, GINT_TO_POINTER(has));
+        if (had && had != has)
+            return true;
+    }
+    return false;
+}
+
 static uint32_t add_event(ebs_profile *profile, const ebs_setup *setup, uint32_t id)
 {
     const char *name = g_array_index(setup->events, ebs_recorded_event, id).name;
@@ -15,10 +43,14 @@ static uint32_t add_event(ebs_profile *profile, const ebs_setup *setup, uint32_t
 static void add_ratio(ebs_profile *profile, const ebs_setup *setup, const ebs_ratio *ratio)
 {
     for (guint i = 0; i < profile->ratios->len; i++)
-        if (g_str_equal(g_array_index(profile->ratios, ebs_ratio, i).name, ratio->name))
+        if (g_str_equal(g_array_index(profile->ratios, ebs_series_ratio, i).name, ratio->name))
             return;
-    ebs_ratio added = {.name = g_strdup(ratio->name), .per = add_event(profile, setup, ratio->per)};
+    ebs_series_ratio added = {.name = g_strdup(ratio->name),
+                              .per = add_event(profile, setup, ratio->per)};
     added.of = add_event(profile, setup, ratio->of);
+    const char *of = profile->events->pdata[added.of], *per = profile->events->pdata[added.per];
+    added.mixed_in_whole = ebs_events_are_mixed(profile->selection, 0, of, per);
+    added.mixed_in_rows = ebs_events_are_mixed(profile->selection, profile->query.keys, of, per);
     g_array_append_val(profile->ratios, added);
 }
 

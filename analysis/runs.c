@@ -1,5 +1,6 @@
 #include "analysis/runs.h"
 
+#include "analysis/tally.h"
 #include "analysis/weights.h"
 #include "base/each.h"
 
@@ -17,10 +18,8 @@ void ebs_runs_clear(ebs_runs *runs)
 
 static const ebs_recorded_event *event_named(const ebs_setup *setup, const char *name)
 {
-    uint32_t id = ebs_find_event(setup, name);
-    const ebs_recorded_event *event =
-        id == EBS_NONE ? NULL : &g_array_index(setup->events, ebs_recorded_event, id);
-    return event && g_str_equal(event->name, name) ? event : NULL;
+    uint32_t id = ebs_event_named(setup, name);
+    return id == EBS_NONE ? NULL : &g_array_index(setup->events, ebs_recorded_event, id);
 }
 
 static const member *first_without(const GArray *members, const char *event)
@@ -139,6 +138,18 @@ static GPtrArray *split_into_runs(const GArray *members)
     return runs;
 }
 
+static void note_losses(const ebs_selection *selection, ebs_notices *notices)
+{
+    ebs_tally losers = {0};
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const ebs_losses *losses = ebs_selection_losses(selection, i);
+        ebs_tally_count(&losers, i, losses->samples || losses->dropped);
+    }
+    g_autofree char *name = ebs_tally_name(&losers, selection);
+    if (losers.results)
+        ebs_notice(notices, "%s lost samples, so its figures are too low", name);
+}
+
 static ebs_error *read_run(const GPtrArray *paths, const ebs_filter *filter, ebs_notices *notices,
                            GPtrArray *profiles)
 {
@@ -151,8 +162,11 @@ static ebs_error *read_run(const GPtrArray *paths, const ebs_filter *filter, ebs
     if (profile->coverage.incomplete)
         return ebs_error_failed("only complete results can be compared; %s",
                                 warnings->len ? (char *)warnings->pdata[0] : "one is incomplete");
-    if (profile->coverage.lost_samples)
-        ebs_notice(notices, "%s lost samples, so its figures are too low", (char *)paths->pdata[0]);
+    if (profile->coverage.never_on == profile->coverage.results)
+        return ebs_error_failed("there is nothing to compare in %s", (char *)warnings->pdata[0]);
+    if (profile->coverage.never_on)
+        ebs_notice(notices, "%s", (char *)warnings->pdata[0]);
+    note_losses(selection, notices);
     if (profile->coverage.cut_by_limit)
         ebs_notice(notices, "%s stopped at a limit on samples or size, not at the end of its work",
                    (char *)paths->pdata[0]);

@@ -24,6 +24,7 @@ struct ebs_selection {
     GMutex lock;       /* for all below */
     ebs_result *first; /* left open by checking the filters, so that it is read only once */
     ebs_notices *warnings;
+    ebs_losses *losses; /* by result */
     GStringChunk *texts;
 };
 
@@ -46,10 +47,11 @@ static ebs_error *add_folder(ebs_selection *selection, const char *folder)
 {
     g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
     EBS_TRY(ebs_list_results(folder, paths));
-    guint before = selection->paths->len;
+    bool any_readable = false;
     for (guint i = 0; i < paths->len; i++) {
         g_autoptr(ebs_error) error = add_file(selection, paths->pdata[i]);
-        if (error && i + 1 == paths->len && selection->paths->len == before)
+        any_readable |= !error;
+        if (error && i + 1 == paths->len && !any_readable)
             return g_steal_pointer(&error);
         if (error)
             ebs_notice(selection->warnings, "a file is left out: %s", error->message);
@@ -120,9 +122,11 @@ int64_t ebs_selection_offset_ns(const ebs_selection *selection, size_t index)
 
 static void widen(ebs_time_extent *extent, const ebs_result *result, int64_t offset_ns)
 {
-    extent->sampling_start_ns =
-        MIN(extent->sampling_start_ns, result->sampling_start_ns + offset_ns);
-    extent->sampling_end_ns = MAX(extent->sampling_end_ns, result->sampling_end_ns + offset_ns);
+    if (result->sampling_start_ns < result->sampling_end_ns) {
+        extent->sampling_start_ns =
+            MIN(extent->sampling_start_ns, result->sampling_start_ns + offset_ns);
+        extent->sampling_end_ns = MAX(extent->sampling_end_ns, result->sampling_end_ns + offset_ns);
+    }
     extent->end_ns = MAX(extent->end_ns, result->totals.time_ns + offset_ns);
     extent->end_ns = MAX(extent->end_ns, extent->sampling_end_ns);
 }
@@ -167,6 +171,7 @@ ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
 
     EBS_TRY(ebs_thread_filter_new(filter->threads, filter->pids, &made->threads));
     EBS_TRY(add_paths(made, paths));
+    made->losses = g_new0(ebs_losses, ebs_selection_count(made));
     EBS_TRY(ebs_time_filter_parse(filter, made->origin, &made->range));
     EBS_TRY(choose_cpus(made, filter->cpus));
     if (made->filtered)
@@ -187,6 +192,7 @@ void ebs_selection_free(ebs_selection *selection)
     g_mutex_clear(&selection->lock);
     g_clear_pointer(&selection->first, ebs_result_free);
     g_ptr_array_unref(selection->warnings);
+    g_free(selection->losses);
     g_string_chunk_free(selection->texts);
     g_free(selection);
 }
@@ -229,6 +235,11 @@ const ebs_notices *ebs_selection_warnings(const ebs_selection *selection)
     return selection->warnings;
 }
 
+const ebs_losses *ebs_selection_losses(const ebs_selection *selection, size_t index)
+{
+    return &selection->losses[index];
+}
+
 ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view **view)
 {
     g_mutex_lock(&selection->lock);
@@ -249,13 +260,22 @@ ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view *
         .cpus = selection->cpus ? g_memdup2(selection->cpus, EBS_MAX_CPUS * sizeof(bool)) : NULL,
         .filtered = selection->filtered,
         .selection = selection,
+        .index = index,
     };
     return NULL;
 }
 
-static void keep_warnings(ebs_selection *selection, const ebs_result *result)
+static void keep_findings(const ebs_view *view)
 {
+    ebs_selection *selection = view->selection;
+    const ebs_result *result = view->result;
     g_mutex_lock(&selection->lock);
+    selection->losses[view->index] = ebs_result_losses(result);
+    if (ebs_result_was_never_on(result))
+        ebs_notice(selection->warnings,
+                   "%s: sampling was never on: the run ended in its --delay, or was --paused and "
+                   "never resumed",
+                   result->path);
     for (guint i = 0; i < result->warnings->len; i++)
         ebs_notice(selection->warnings, "%s: %s", result->path, (char *)result->warnings->pdata[i]);
     g_mutex_unlock(&selection->lock);
@@ -265,7 +285,7 @@ void ebs_view_free(ebs_view *view)
 {
     if (!view)
         return;
-    keep_warnings(view->selection, view->result);
+    keep_findings(view);
     ebs_result_free(view->result);
     g_free(view->threads);
     g_free(view->cpus);

@@ -1,7 +1,7 @@
 /* Results and the filters that all reading commands share. */
 #pragma once
 
-#include "result/reader.h"
+#include "analysis/losses.h"
 
 /* The filters as the user typed them; NULL where not given. List entries may hold commas. */
 typedef struct {
@@ -29,6 +29,7 @@ typedef struct {
     bool *cpus;        /* by CPU number: selected; NULL without --cpu */
     bool filtered;     /* some filter was given */
     ebs_selection *selection;
+    size_t index; /* in the selection */
 } ebs_view;
 
 void ebs_view_free(ebs_view *view);
@@ -71,3 +72,6 @@ const char *ebs_selection_keep(ebs_selection *selection, const char *text);
 
 /* The warnings of every view that has been freed, each with its file's name. */
 const ebs_notices *ebs_selection_warnings(const ebs_selection *selection);
+
+/* A result's losses, as its last freed view knew them. */
+const ebs_losses *ebs_selection_losses(const ebs_selection *selection, size_t index);

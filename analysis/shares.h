@@ -12,9 +12,9 @@ double ebs_profile_pct(const ebs_profile *profile, uint32_t series, uint64_t wei
 /* Half the 95% interval of the self share, in points. */
 double ebs_profile_error_pct(const ebs_profile *profile, const ebs_sums *sums, uint32_t series);
 
-/* NaN where there are too few samples. `sums` may be the profile's `whole`. */
-double ebs_profile_ratio(const ebs_profile *profile, const ebs_sums *sums, const ebs_ratio *ratio,
-                         bool of_total);
+/* NaN where it is mixed, or there are too few samples. `sums` may be the profile's `whole`. */
+double ebs_profile_ratio(const ebs_profile *profile, const ebs_sums *sums,
+                         const ebs_series_ratio *ratio, bool of_total);
 
 /* Over the ranks. */
 double ebs_profile_mean(const ebs_profile *profile, const ebs_sums *sums, uint32_t series,

@@ -45,6 +45,10 @@ ebs_error *ebs_time_filter_parse(const ebs_filter *filter, const ebs_setup *orig
 static ebs_error *outside(const char *option, const char *text, const ebs_setup *origin,
                           const ebs_time_extent *recorded)
 {
+    if (recorded->sampling_start_ns >= recorded->sampling_end_ns)
+        return ebs_error_usage("%s %s is outside the recording, in which sampling was never on; "
+                               "see 'ebs info'",
+                               option, text);
     g_autofree char *start = ebs_format_moment(origin, recorded->sampling_start_ns, 3);
     g_autofree char *end = ebs_format_moment(origin, recorded->sampling_end_ns, 3);
     return ebs_error_usage(

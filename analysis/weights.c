@@ -47,9 +47,19 @@ const char *ebs_stackless_name(ebs_span_kind state)
     return names[state];
 }
 
+uint32_t ebs_event_named(const ebs_setup *setup, const char *name)
+{
+    for (uint32_t id = 0; id < setup->events->len; id++)
+        if (g_str_equal(g_array_index(setup->events, ebs_recorded_event, id).name, name))
+            return id;
+    return EBS_NONE;
+}
+
 uint32_t ebs_find_event(const ebs_setup *setup, const char *event)
 {
-    uint32_t found = EBS_NONE;
+    uint32_t found = ebs_event_named(setup, event);
+    if (found != EBS_NONE)
+        return found;
     for (uint32_t id = 0; id < setup->events->len; id++) {
         const ebs_recorded_event *each = &g_array_index(setup->events, ebs_recorded_event, id);
         if (g_ascii_strcasecmp(each->name, event) == 0)
@@ -253,7 +263,7 @@ void ebs_view_scan_weights(const ebs_view *view, const char *event, ebs_weight_v
     scan self = {.view = view, .visit = visit, .context = context};
     const char *name = ebs_switch_event(event);
     if (!name) {
-        self.event = ebs_find_event(view->result->setup, event);
+        self.event = ebs_event_named(view->result->setup, event);
         if (self.event != EBS_NONE)
             ebs_view_scan_samples(view, visit_sample, &self);
     } else if (!view->result->setup->has_switches) {

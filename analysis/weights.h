@@ -22,7 +22,10 @@ typedef struct {
 /* The name, as spelt above, if `event` is one of these three; else NULL. */
 const char *ebs_switch_event(const char *event);
 
-/* The ID of the sampled event that has this name or was requested by it, or EBS_NONE. */
+/* The ID of the sampled event that is recorded under just this name, or EBS_NONE. */
+uint32_t ebs_event_named(const ebs_setup *setup, const char *name);
+
+/* The same for what a user typed: in any letter case, or as the event was requested. */
 uint32_t ebs_find_event(const ebs_setup *setup, const char *event);
 
 /* What stands in for the function of a weight that has no stack. */
@@ -37,9 +40,10 @@ ebs_error *ebs_view_check_event(const ebs_view *view, const char *event);
 /* NULL unless `event` needs stacks at switches to be split by function, and the result has none. */
 ebs_error *ebs_view_check_switch_stacks(const ebs_view *view, const char *event);
 
-/* `wall` covers each thread's whole life in the range. What a thread ran on a CPU is shared among
+/* A sampled event goes by its recorded name: `cycles` of one result is not `cpu-clock` of another.
+ * `wall` covers each thread's whole life in the range. What a thread ran on a CPU is shared among
  * its samples there; time that no sample or switch has a stack for comes with EBS_NONE. Weights
  * from switches are not in order of time.
- * Visits nothing for an event that ebs_view_check_event refuses. */
+ * Visits nothing for an event that the result lacks. */
 void ebs_view_scan_weights(const ebs_view *view, const char *event, ebs_weight_visitor visit,
                            void *context);

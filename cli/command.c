@@ -67,12 +67,20 @@ ebs_error *ebs_command_parse(GOptionContext *context, char **argv, GStrv *operan
     return NULL;
 }
 
+void ebs_print_line(FILE *out, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *text = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *printable = ebs_text_printable(text);
+    fprintf(out, "%s\n", g_strchomp(printable));
+}
+
 static void say_line(const char *speaker, const char *text)
 {
-    g_autofree char *line = g_strdup_printf("%s: %s", speaker, text);
-    g_autofree char *printable = ebs_text_printable(line);
     fflush(stdout);
-    fprintf(stderr, "%s\n", printable);
+    ebs_print_line(stderr, "%s: %s", speaker, text);
 }
 
 int ebs_command_finish(ebs_error *error)

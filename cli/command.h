@@ -1,6 +1,8 @@
 /* What every command shares: its description, its command line and its way of failing. */
 #pragma once
 
+#include <stdio.h>
+
 #include "base/error.h"
 #include "base/notices.h"
 
@@ -36,6 +38,9 @@ ebs_error *ebs_command_parse_with_application(GOptionContext *context, char **ar
 
 /* Prints and frees `error`, and returns the exit status for it: 0 for NULL. */
 int ebs_command_finish(ebs_error *error);
+
+/* One line, made printable. */
+void ebs_print_line(FILE *out, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* A line of ebs's own words on standard error, made printable. */
 void ebs_say(const char *format, ...) G_GNUC_PRINTF(1, 2);

@@ -3,13 +3,6 @@
 #include "base/units.h"
 #include "cli/info.h"
 
-const char *ebs_info_gap_name(ebs_gap_kind kind)
-{
-    return kind == EBS_LOST_SAMPLES    ? "samples"
-           : kind == EBS_LOST_SWITCHES ? "switches"
-                                       : "mappings";
-}
-
 size_t ebs_info_threads(const ebs_result *result, bool processes)
 {
     size_t count = 0;
@@ -115,7 +108,7 @@ static void add_stretches(json_t *info, const ebs_result *result)
     }
     EBS_EACH(const ebs_gap, gap, result->gaps) {
         json_array_append_new(gaps,
-                              json_pack("{sssisososo}", "kind", ebs_info_gap_name(gap->kind), "cpu",
+                              json_pack("{sssisososo}", "kind", ebs_gap_kind_name(gap->kind), "cpu",
                                         gap->cpu, "start_s", seconds(gap->start_ns), "end_s",
                                         seconds(gap->end_ns), "records", count(gap->records)));
     }
@@ -164,6 +157,7 @@ json_t *ebs_info_object(const ebs_result *result)
     json_object_set_new(info, "samples", count(totals->samples));
     json_object_set_new(info, "lost", count(totals->lost));
     json_object_set_new(info, "lost_samples", count(totals->lost_samples));
+    json_object_set_new(info, "dropped_samples", count(ebs_result_losses(result).dropped));
     json_object_set_new(info, "throttles", count(throttles));
     json_object_set_new(info, "complete_stacks", count(totals->complete_stacks));
     json_object_set_new(info, "stolen_s", seconds((int64_t)totals->stolen_ns));

@@ -1,6 +1,7 @@
 #include "analysis/moment.h"
 #include "base/each.h"
 #include "base/units.h"
+#include "cli/command.h"
 #include "cli/figures.h"
 #include "cli/info.h"
 #include "cli/table.h"
@@ -66,8 +67,11 @@ static void print_totals(const ebs_result *result)
     const ebs_totals *totals = &result->totals;
     guint pauses = MAX(result->windows->len, 1) - 1;
     g_autofree char *paused = g_strdup_printf(", with %u pause%s", pauses, ebs_plural(pauses));
-    fact("sampling", "from %.3f s to %.3f s%s", ebs_seconds(result->sampling_start_ns),
-         ebs_seconds(result->sampling_end_ns), pauses ? paused : "");
+    if (ebs_result_was_never_on(result))
+        fact("sampling", "%s", "never on");
+    else
+        fact("sampling", "from %.3f s to %.3f s%s", ebs_seconds(result->sampling_start_ns),
+             ebs_seconds(result->sampling_end_ns), pauses ? paused : "");
     fact("stopped by", "%s", ebs_stop_reason_name(totals->stop_reason));
     size_t processes = ebs_info_threads(result, true);
     fact("threads", "%s in %s process%s", ebs_count_figure(ebs_info_threads(result, false)).text,
@@ -77,11 +81,9 @@ static void print_totals(const ebs_result *result)
              ebs_count_figure(totals->complete_stacks).text);
     else
         fact("samples", "%s", ebs_count_figure(totals->samples).text);
-    if (totals->lost)
-        fact("lost", "%s records (%s among the samples)", ebs_count_figure(totals->lost).text,
-             ebs_count_figure(totals->lost_samples).text);
-    else
-        fact("lost", "%s", "nothing");
+    ebs_losses losses = ebs_result_losses(result);
+    g_autofree char *lost = ebs_describe_losses(&losses);
+    fact("lost", "%s", ebs_losses_any(&losses) ? lost : "nothing");
     if (totals->stolen_ns)
         fact("stolen", "%s of these CPUs' time, by the hypervisor",
              ebs_weight_figure((double)totals->stolen_ns, true).text);
@@ -158,7 +160,7 @@ static void print_gaps(const GArray *gaps)
     for (guint i = 0; i < MIN(gaps->len, MOST_LISTED); i++) {
         const ebs_gap *gap = &g_array_index(gaps, ebs_gap, i);
         printf("  %.3f s to %.3f s: CPU %d lost %s", ebs_seconds(gap->start_ns),
-               ebs_seconds(gap->end_ns), gap->cpu, ebs_info_gap_name(gap->kind));
+               ebs_seconds(gap->end_ns), gap->cpu, ebs_gap_kind_name(gap->kind));
         if (gap->records)
             printf(" (%s)", ebs_count_figure(gap->records).text);
         putchar('\n');

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "base/text.h"
+#include "cli/command.h"
 
 #define MARGIN_HEADER "samples   self%  total%"
 
@@ -11,16 +11,6 @@ enum {
     CONTEXT = 3,         /* rows shown around one that has samples */
     SHORT_LISTING = 100, /* up to so many rows are shown whole */
 };
-
-static void G_GNUC_PRINTF(1, 2) print_line(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *printable = ebs_text_printable(text);
-    puts(g_strchomp(printable));
-}
 
 static char *margin(const ebs_annotation *annotation, const ebs_annotated_cost *cost)
 {
@@ -35,7 +25,7 @@ static char *margin(const ebs_annotation *annotation, const ebs_annotated_cost *
 
 static void print_gap(void)
 {
-    print_line("%*s  %6s", (int)strlen(MARGIN_HEADER), "", "...");
+    ebs_print_line(stdout, "%*s  %6s", (int)strlen(MARGIN_HEADER), "", "...");
 }
 
 static void print_source_line(const ebs_listing *listing, const ebs_annotation *annotation,
@@ -43,7 +33,7 @@ static void print_source_line(const ebs_listing *listing, const ebs_annotation *
 {
     const char *text = ebs_sources_line(listing->sources, annotation->module, file, line);
     g_autofree char *shares = margin(annotation, cost);
-    print_line("%s  %6u  %s", shares, line, text ?: "");
+    ebs_print_line(stdout, "%s  %6u  %s", shares, line, text ?: "");
 }
 
 static bool is_near_samples(ebs_annotated_line *const *lines, size_t count, size_t index)
@@ -61,7 +51,7 @@ static void print_file(const ebs_listing *listing, const ebs_annotation *annotat
     const char *file = lines[0]->file;
     bool readable = ebs_sources_line(listing->sources, annotation->module, file, 1);
     bool whole = listing->everything || (readable && count <= SHORT_LISTING / 2);
-    print_line("%s  %6s  %s", MARGIN_HEADER, "line", file);
+    ebs_print_line(stdout, "%s  %6s  %s", MARGIN_HEADER, "line", file);
     for (size_t i = 0, last = 0; i < count; i++) {
         unsigned line = lines[i]->line;
         if (!whole && !(readable ? is_near_samples(lines, count, i) : lines[i]->cost.total > 0))
@@ -111,7 +101,7 @@ static char *describe_place(const ebs_annotated_instruction *instruction)
 static void print_instructions(const ebs_listing *listing, const ebs_annotation *annotation)
 {
     putchar('\n');
-    print_line("%s  %6s  %10s  %s", MARGIN_HEADER, "offset", "address", "instruction");
+    ebs_print_line(stdout, "%s  %6s  %10s  %s", MARGIN_HEADER, "offset", "address", "instruction");
     const ebs_annotated_instruction *last = NULL;
     for (size_t i = 0; i < annotation->instructions->len; i++) {
         const ebs_annotated_instruction *instruction =
@@ -124,9 +114,9 @@ static void print_instructions(const ebs_listing *listing, const ebs_annotation 
         bool same_line = last && !after_gap && last->line == instruction->line;
         g_autofree char *place = same_line ? g_strdup("") : describe_place(instruction);
         g_autofree char *shares = margin(annotation, &instruction->cost);
-        print_line("%s  %+6" PRId64 "  %10" PRIx64 "  %-40s  %s", shares,
-                   (int64_t)(instruction->address - annotation->function->start),
-                   instruction->address, instruction->text ?: "?", place);
+        ebs_print_line(stdout, "%s  %+6" PRId64 "  %10" PRIx64 "  %-40s  %s", shares,
+                       (int64_t)(instruction->address - annotation->function->start),
+                       instruction->address, instruction->text ?: "?", place);
         last = instruction;
     }
 }
@@ -134,11 +124,12 @@ static void print_instructions(const ebs_listing *listing, const ebs_annotation 
 void ebs_listing_print(const ebs_listing *listing, const ebs_annotation *annotation)
 {
     const ebs_annotated_cost *cost = &annotation->cost;
-    print_line("%s%s%s in %s: %" PRIu64 " samples, %.2f%% of %s (%.2f%% with its callees)",
-               annotation->only_inlined ?: "", annotation->only_inlined ? ", inlined into " : "",
-               annotation->name, annotation->module->name, cost->samples,
-               ebs_listing_percent(cost->self, listing->event_total), listing->event,
-               ebs_listing_percent(cost->total, listing->event_total));
+    ebs_print_line(
+        stdout, "%s%s%s in %s: %" PRIu64 " samples, %.2f%% of %s (%.2f%% with its callees)",
+        annotation->only_inlined ?: "", annotation->only_inlined ? ", inlined into " : "",
+        annotation->name, annotation->module->name, cost->samples,
+        ebs_listing_percent(cost->self, listing->event_total), listing->event,
+        ebs_listing_percent(cost->total, listing->event_total));
     if (listing->lines)
         print_lines(listing, annotation);
     if (listing->instructions)

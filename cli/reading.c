@@ -1,6 +1,12 @@
 #include "cli/reading.h"
 
+#include <string.h>
+
 #include "cli/command.h"
+
+enum {
+    MOST_WARNINGS = 10
+};
 
 void ebs_reading_add_filters(GOptionContext *context, ebs_reading_options *reading)
 {
@@ -51,10 +57,28 @@ ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results)
     return ebs_selection_new((const char *const *)results, &reading->filter, &reading->selection);
 }
 
+static int compare_texts(const void *a, const void *b)
+{
+    return strverscmp(*(char *const *)a, *(char *const *)b);
+}
+
+/* They come in the order that threads met them, and a job that was killed has one for each rank. */
+static void say_warnings(const ebs_notices *warnings)
+{
+    g_autoptr(GPtrArray) sorted = g_ptr_array_new();
+    g_ptr_array_extend(sorted, (GPtrArray *)warnings, NULL, NULL);
+    g_ptr_array_sort(sorted, compare_texts);
+    g_ptr_array_set_size(sorted, MIN(warnings->len, MOST_WARNINGS));
+    ebs_say_notices(sorted);
+    if (sorted->len < warnings->len)
+        ebs_say("notice: and %u more about the files; 'ebs info RESULT' gives each one's",
+                warnings->len - sorted->len);
+}
+
 void ebs_reading_close(ebs_reading_options *reading)
 {
     if (reading->selection)
-        ebs_say_notices(ebs_selection_warnings(reading->selection));
+        say_warnings(ebs_selection_warnings(reading->selection));
     if (reading->locator)
         ebs_say_notices(ebs_locator_notices(reading->locator));
     g_clear_pointer(&reading->locator, ebs_locator_free);

@@ -115,6 +115,24 @@ static ebs_error *read_choice(const report_options *options, unsigned keys, ebs_
     return NULL;
 }
 
+/* Two jobs in one folder are easy to overlook. */
+static void note_repeated_rank(const ebs_selection *selection)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        int rank = ebs_selection_setup(selection, i)->rank;
+        const char *path = ebs_selection_path(selection, i);
+        const char *earlier = g_hash_table_lookup(paths, GINT_TO_POINTER(rank));
+        if (rank >= 0 && earlier) {
+            ebs_say(
+                "notice: rank %d has several results, such as %s and %s; each rank's are summed",
+                rank, earlier, path);
+            return;
+        }
+        g_hash_table_insert(paths, GINT_TO_POINTER(rank), (void *)path);
+    }
+}
+
 static ebs_error *check_results(const ebs_selection *selection, const ebs_query *query)
 {
     size_t count = ebs_selection_count(selection), sampled = 0, stacked = 0, ranked = 0;
@@ -137,6 +155,8 @@ static ebs_error *check_results(const ebs_selection *selection, const ebs_query 
     if (query->keys & EBS_BY_RANK && ranked < count)
         ebs_say("notice: results from outside MPI and Slurm have no rank; --by file tells them "
                 "apart");
+    if (query->imbalance || (query->keys & (EBS_BY_RANK | EBS_BY_FILE)) == EBS_BY_RANK)
+        note_repeated_rank(selection);
     if (query->imbalance && count < 2)
         return ebs_error_usage("--imbalance compares ranks, but %s is one result; name them all, "
                                "or their folder",
@@ -169,6 +189,8 @@ static ebs_error *print_for_people(const ebs_report *report)
                                          : ebs_report_print_table(report, &left_out));
         ebs_print_left_out(left_out);
         putchar('\n');
+    } else if (profile->coverage.never_on == profile->coverage.results) {
+        puts("Nothing was recorded, because sampling was never on.\n");
     } else {
         puts(profile->filtered ? "Nothing was recorded that matches the filters.\n"
                                : "Nothing was recorded to report on.\n");

@@ -42,8 +42,8 @@ static void put_quotient(double quotient, ebs_table *table)
     ebs_table_real(table, quotient, RATIO_DIGITS + zeros);
 }
 
-static void put_ratio(const ebs_profile *profile, const ebs_sums *sums, const ebs_ratio *ratio,
-                      ebs_table *table)
+static void put_ratio(const ebs_profile *profile, const ebs_sums *sums,
+                      const ebs_series_ratio *ratio, ebs_table *table)
 {
     ebs_table_text(table, ratio->name);
     ebs_table_integer(table, (int64_t)MIN(sums[ratio->of].samples, sums[ratio->per].samples));
@@ -65,7 +65,7 @@ typedef struct {
     const ebs_report *report;
     ebs_table *table;
     uint32_t series;
-    const ebs_ratio *ratio; /* it has the rows of the event that it divides by */
+    const ebs_series_ratio *ratio; /* it has the rows of the event that it divides by */
 } section;
 
 static void put_row(void *context, const ebs_row *row)
@@ -99,7 +99,7 @@ ebs_error *ebs_report_print_records(const ebs_report *report)
     add_columns(report, table);
     for (uint32_t i = 0; !profile->ratio_only && i < profile->events->len; i++)
         EBS_TRY(put_section((section){report, table, i, NULL}));
-    EBS_EACH(const ebs_ratio, ratio, profile->ratios)
+    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios)
         EBS_TRY(put_section((section){report, table, ratio->per, ratio}));
     return NULL;
 }

@@ -39,7 +39,8 @@ static void add_columns(const layout *self)
     for (guint i = 0; i < profile->events->len; i++)
         ebs_table_column(table, profile->events->pdata[i], EBS_ALIGN_RIGHT);
     for (guint i = 0; i < profile->ratios->len; i++)
-        ebs_table_column(table, g_array_index(profile->ratios, ebs_ratio, i).name, EBS_ALIGN_RIGHT);
+        ebs_table_column(table, g_array_index(profile->ratios, ebs_series_ratio, i).name,
+                         EBS_ALIGN_RIGHT);
     if (profile->from_switches) {
         ebs_table_column(table, "preemption", EBS_ALIGN_RIGHT);
         ebs_table_column(table, "synchronization", EBS_ALIGN_RIGHT);
@@ -73,7 +74,7 @@ static void put_figures(const layout *self, const ebs_sums *sums)
         put_share(self, sums->total);
     for (guint i = 0; i < profile->events->len; i++)
         put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
-    EBS_EACH(const ebs_ratio, ratio, profile->ratios) {
+    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios) {
         double quotient = ebs_profile_ratio(profile, sums, ratio, self->by_total);
         ebs_table_text(self->table, ebs_ratio_figure(quotient).text);
     }

@@ -4,20 +4,26 @@
 
 #include "analysis/shares.h"
 #include "base/each.h"
-#include "base/text.h"
+#include "cli/command.h"
 #include "cli/figures.h"
 
 /* Each thread leaves part of a period unsampled, so a little always is. */
 #define NOTABLE_UNSAMPLED_PCT 10
 
-void ebs_print_line(FILE *out, const char *format, ...)
+char *ebs_describe_losses(const ebs_losses *losses)
 {
-    va_list arguments;
-    va_start(arguments, format);
-    g_autofree char *text = g_strdup_vprintf(format, arguments);
-    va_end(arguments);
-    g_autofree char *printable = ebs_text_printable(text);
-    fprintf(out, "%s\n", printable);
+    GString *text = g_string_new(ebs_losses_any(losses) ? "" : "no records lost");
+    if (losses->records)
+        g_string_append_printf(text, "%s record%s lost (%s among the samples)",
+                               ebs_count_figure(losses->records).text, ebs_plural(losses->records),
+                               ebs_count_figure(losses->samples).text);
+    if (losses->dropped)
+        g_string_append_printf(text, "%s%s sample%s dropped by the kernel", text->len ? ", " : "",
+                               ebs_count_figure(losses->dropped).text, ebs_plural(losses->dropped));
+    if (losses->uncounted)
+        g_string_append_printf(text, "%san unknown number of records missing",
+                               text->len ? ", " : "");
+    return g_string_free(text, FALSE);
 }
 
 static double unsampled_pct(const ebs_event_coverage *event)
@@ -55,16 +61,25 @@ static ebs_notices *list_doubts(const ebs_profile *profile)
                    coverage->results, coverage->incomplete == 1 ? "is" : "are");
     for (guint i = 0; i < profile->events->len; i++)
         doubt_event(profile, i, doubts);
+    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios)
+        if (ratio->mixed_in_rows)
+            ebs_notice(doubts,
+                       "%s is left empty, since some results have only one of its events; "
+                       "--by file keeps them apart",
+                       ratio->name);
     return doubts;
 }
 
 ebs_notices *ebs_profile_doubts(const ebs_profile *profile)
 {
     ebs_notices *doubts = list_doubts(profile);
-    if (profile->coverage.lost)
-        ebs_notice(doubts, "the recording lost %s record%s; 'ebs info' tells when",
-                   ebs_count_figure(profile->coverage.lost).text,
-                   ebs_plural(profile->coverage.lost));
+    const ebs_losses *losses = &profile->coverage.losses;
+    /* An incomplete result is among the doubts already. */
+    if (losses->records || losses->dropped ||
+        (losses->uncounted && !profile->coverage.incomplete)) {
+        g_autofree char *lost = ebs_describe_losses(losses);
+        ebs_notice(doubts, "the recording has %s; see 'ebs info'", lost);
+    }
     for (guint i = 0; i < profile->events->len; i++) {
         double pct = unsampled_pct(ebs_profile_event(profile, i));
         if (pct > NOTABLE_UNSAMPLED_PCT)
@@ -105,12 +120,8 @@ static void print_recording(FILE *out, const ebs_profile *profile)
     const ebs_coverage *coverage = &profile->coverage;
     if (coverage->results > 1)
         fprintf(out, "%s results; ", ebs_count_figure(coverage->results).text);
-    if (coverage->lost)
-        fprintf(out, "%s record%s lost (%s among the samples)",
-                ebs_count_figure(coverage->lost).text, ebs_plural(coverage->lost),
-                ebs_count_figure(coverage->lost_samples).text);
-    else
-        fputs("no records lost", out);
+    g_autofree char *lost = ebs_describe_losses(&coverage->losses);
+    fputs(lost, out);
     /* Rounded down, so that 100% means all. */
     if (coverage->samples_with_stacks && !profile->from_switches)
         fprintf(out, "; %.1f%% of stacks are whole",
@@ -124,12 +135,13 @@ void ebs_print_trust(FILE *out, const ebs_profile *profile)
 {
     for (guint i = 0; i < profile->events->len; i++)
         print_event(out, profile, i);
-    EBS_EACH(const ebs_ratio, ratio, profile->ratios) {
+    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios) {
         ebs_figure whole =
             ebs_ratio_figure(ebs_profile_ratio(profile, profile->whole, ratio, false));
-        ebs_print_line(
-            out, "%s: %s (%s per %s)", ratio->name, *whole.text ? whole.text : "too few samples",
-            (char *)profile->events->pdata[ratio->of], (char *)profile->events->pdata[ratio->per]);
+        const char *lack = ratio->mixed_in_whole ? "not known" : "too few samples";
+        ebs_print_line(out, "%s: %s (%s per %s)", ratio->name, *whole.text ? whole.text : lack,
+                       (char *)profile->events->pdata[ratio->of],
+                       (char *)profile->events->pdata[ratio->per]);
     }
     print_recording(out, profile);
     g_autoptr(ebs_notices) doubts = list_doubts(profile);

@@ -1,7 +1,5 @@
 #include "export/events.h"
 
-#include <inttypes.h>
-
 enum {
     MAX_SUMS = 200000
 };
@@ -14,7 +12,7 @@ static const ebs_recorded_event *recorded_event(const ebs_setup *setup, uint32_t
 static void add_event(GArray *events, const ebs_recorded_event *recorded)
 {
     for (guint i = 0; i < events->len; i++)
-        if (!g_ascii_strcasecmp(g_array_index(events, ebs_export_event, i).name, recorded->name))
+        if (g_str_equal(g_array_index(events, ebs_export_event, i).name, recorded->name))
             return;
     ebs_export_event event = {recorded->name, recorded->is_clock};
     g_array_append_val(events, event);
@@ -22,22 +20,28 @@ static void add_event(GArray *events, const ebs_recorded_event *recorded)
 
 static bool has_event(const ebs_setup *setup, const char *name)
 {
-    return ebs_switch_event(name) ? setup->has_switches : ebs_find_event(setup, name) != EBS_NONE;
+    return ebs_switch_event(name) ? setup->has_switches : ebs_event_named(setup, name) != EBS_NONE;
 }
 
+/* An event of that very name comes before one that stood in for it in another result. */
 static ebs_error *add_named_event(const ebs_export_request *request, GArray *events)
 {
+    const char *from_switches = ebs_switch_event(request->event);
+    const ebs_recorded_event *best = NULL;
     for (size_t i = 0; i < ebs_selection_count(request->selection); i++) {
         const ebs_setup *setup = ebs_selection_setup(request->selection, i);
-        if (!has_event(setup, request->event))
-            continue;
-        const char *name = ebs_switch_event(request->event);
-        if (name) {
-            ebs_export_event event = {name, !g_str_equal(name, EBS_EVENT_SWITCHES)};
+        if (from_switches && setup->has_switches) {
+            ebs_export_event event = {from_switches,
+                                      !g_str_equal(from_switches, EBS_EVENT_SWITCHES)};
             g_array_append_val(events, event);
-        } else {
-            add_event(events, recorded_event(setup, ebs_find_event(setup, request->event)));
+            return NULL;
         }
+        uint32_t id = from_switches ? EBS_NONE : ebs_find_event(setup, request->event);
+        if (id != EBS_NONE && (!best || has_event(setup, request->event)))
+            best = recorded_event(setup, id);
+    }
+    if (best) {
+        add_event(events, best);
         return NULL;
     }
     g_autoptr(ebs_view) view = NULL;
@@ -175,11 +179,4 @@ bool ebs_export_clip(const ebs_view *view, const ebs_span *span, ebs_span *clipp
         clipped->resumed_cpu = -1;
     return (span->end_ns > view->from_ns || span->start_ns >= view->from_ns) &&
            ebs_view_has(view, span->thread, span->cpu);
-}
-
-void ebs_export_note_losses(const ebs_result *result, ebs_notices *notices)
-{
-    if (result->totals.lost)
-        ebs_notice(notices, "%s lost %" PRIu64 " records, which no export can hold; see 'ebs info'",
-                   result->path, result->totals.lost);
 }

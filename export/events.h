@@ -29,6 +29,3 @@ void ebs_export_sum(const ebs_view *view, const char *event, ebs_weight_visitor 
 
 /* The part of `span` that the filters select; false if there is none. */
 bool ebs_export_clip(const ebs_view *view, const ebs_span *span, ebs_span *clipped);
-
-/* Adds a notice if the result lost records, since no total can show that. */
-void ebs_export_note_losses(const ebs_result *result, ebs_notices *notices);

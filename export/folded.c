@@ -104,7 +104,6 @@ ebs_error *ebs_export_folded(const ebs_export_request *request, FILE *out, ebs_n
         self.result = view->result;
         ebs_catalog_use(catalog, view->result);
         ebs_export_sum(view, event, add_stack, &self);
-        ebs_export_note_losses(view->result, notices);
     }
     flush_lines(&self);
     if (!self.any)

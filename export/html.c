@@ -1,5 +1,6 @@
 #include "export/html.h"
 
+#include "analysis/profile_events.h"
 #include "base/each.h"
 #include "base/units.h"
 #include "export/html_page.h"
@@ -32,20 +33,25 @@ static json_t *describe_events(const GArray *events)
     return list;
 }
 
-static json_t *describe_ratios(const ebs_selection *selection)
+static json_t *describe_ratios(const ebs_selection *selection, ebs_notices *notices)
 {
     json_t *list = json_array();
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     for (size_t i = 0; i < ebs_selection_count(selection); i++) {
         const ebs_setup *setup = ebs_selection_setup(selection, i);
         const ebs_recorded_event *events = (const void *)setup->events->data;
-        for (guint id = 0; id < setup->ratios->len; id++) {
-            const ebs_ratio *ratio = &g_array_index(setup->ratios, ebs_ratio, id);
-            if (g_hash_table_add(seen, ratio->name))
-                json_array_append_new(list,
-                                      json_pack("{so so so}", "name", ebs_html_text(ratio->name),
-                                                "of", ebs_html_text(events[ratio->of].name), "per",
-                                                ebs_html_text(events[ratio->per].name)));
+        EBS_EACH(const ebs_ratio, ratio, setup->ratios) {
+            const char *of = events[ratio->of].name, *per = events[ratio->per].name;
+            if (!g_hash_table_add(seen, ratio->name))
+                continue;
+            if (ebs_events_are_mixed(selection, 0, of, per))
+                ebs_notice(notices,
+                           "%s is left out, since some results have only one of its events",
+                           ratio->name);
+            else
+                json_array_append_new(
+                    list, json_pack("{so so so}", "name", ebs_html_text(ratio->name), "of",
+                                    ebs_html_text(of), "per", ebs_html_text(per)));
         }
     }
     return list;
@@ -53,9 +59,9 @@ static json_t *describe_ratios(const ebs_selection *selection)
 
 static json_t *describe_page(const ebs_export_request *request, const GArray *events,
                              const char *first_event, const ebs_html_detail *detail,
-                             const ebs_notices *notices)
+                             ebs_notices *notices)
 {
-    json_t *texts = json_array();
+    json_t *ratios = describe_ratios(request->selection, notices), *texts = json_array();
     const ebs_notices *lists[] = {notices, ebs_locator_notices(request->locator)};
     for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
         for (guint i = 0; i < lists[list]->len; i++)
@@ -64,9 +70,9 @@ static json_t *describe_page(const ebs_export_request *request, const GArray *ev
     return json_pack("{s{sI sI si} so so so sb so}", "origin", "seconds",
                      (json_int_t)(origin->start_realtime_ns / EBS_SECOND), "ns",
                      (json_int_t)(origin->start_realtime_ns % EBS_SECOND), "utc_offset_s",
-                     origin->utc_offset_s, "events", describe_events(events), "ratios",
-                     describe_ratios(request->selection), "event", ebs_html_text(first_event),
-                     "thinned", detail->thinned, "notices", texts);
+                     origin->utc_offset_s, "events", describe_events(events), "ratios", ratios,
+                     "event", ebs_html_text(first_event), "thinned", detail->thinned, "notices",
+                     texts);
 }
 
 static ebs_error *write_results(const ebs_export_request *request, const GArray *events,

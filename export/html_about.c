@@ -2,10 +2,6 @@
 
 #include "base/each.h"
 
-static const char *const gap_kinds[] = {[EBS_LOST_SAMPLES] = "samples",
-                                        [EBS_LOST_SWITCHES] = "switches",
-                                        [EBS_LOST_MAPPINGS] = "mappings"};
-
 ebs_window ebs_html_range(const ebs_view *view)
 {
     int64_t start_ns = MAX(view->from_ns, view->result->sampling_start_ns);
@@ -96,7 +92,7 @@ static void add_gaps(json_t *gaps, const ebs_view *view)
 {
     EBS_EACH(const ebs_gap, lost, view->result->gaps) {
         json_t *gap = append_object(gaps);
-        set_text(gap, "kind", gap_kinds[lost->kind]);
+        set_text(gap, "kind", ebs_gap_kind_name(lost->kind));
         set_number(gap, "cpu", lost->cpu);
         set_number(gap, "start", lost->start_ns + view->offset_ns);
         set_number(gap, "end", lost->end_ns + view->offset_ns);
@@ -138,7 +134,10 @@ json_t *ebs_html_describe(const ebs_html_result *part)
     set_number(about, "start", view->offset_ns);
     set_number(about, "samples", result->totals.samples);
     set_number(about, "complete_stacks", result->totals.complete_stacks);
-    set_number(about, "lost", result->totals.lost);
+    ebs_losses losses = ebs_result_losses(result);
+    set_number(about, "lost", losses.records);
+    set_number(about, "dropped", losses.dropped);
+    set_flag(about, "uncounted", losses.uncounted);
     json_object_set_new(about, "range", page_range(view, ebs_html_range(view)));
     json_t *windows = add_list(about, "windows");
     for (guint i = 0; i < result->windows->len; i++)

@@ -6,15 +6,6 @@ enum {
     FUNCTIONS_PER_PART = 4096
 };
 
-/* As `report` calls them. The first is node 1, which viewer/recording.js relies on. */
-static const char *const stackless_names[] = {
-    [EBS_SPAN_RUNNING] = "[running, not sampled]",
-    [EBS_SPAN_OUTSIDE] = "[running outside the mask]",
-    [EBS_SPAN_WAITING] = "[no stack]",
-    [EBS_SPAN_PREEMPTED] = "[no stack]",
-    [EBS_SPAN_UNKNOWN] = "[records lost]",
-};
-
 struct ebs_html_stacks {
     FILE *out;
     ebs_catalog *catalog;
@@ -90,8 +81,9 @@ ebs_html_stacks *ebs_html_stacks_new(FILE *out, ebs_locator *locator)
                                 .functions = g_hash_table_new(hash_pair, NULL),
                                 .unwritten = json_array()};
     marker_under(stacks, EBS_NONE, "[all]");
-    for (size_t state = 0; state < G_N_ELEMENTS(stackless_names); state++)
-        stacks->stackless[state] = marker_under(stacks, ROOT_NODE, stackless_names[state]);
+    /* The first is node 1, which viewer/recording.js relies on. */
+    for (ebs_span_kind state = 0; state <= EBS_SPAN_UNKNOWN; state++)
+        stacks->stackless[state] = marker_under(stacks, ROOT_NODE, ebs_stackless_name(state));
     return stacks;
 }
 

@@ -2,11 +2,13 @@
  */
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
+#include "analysis/tally.h"
 #include "base/cleanup.h"
 #include "base/strangers.h"
 #include "base/units.h"
@@ -98,6 +100,22 @@ static int give_name(int fd, int folder, const char *name)
     return failure;
 }
 
+/* No total in an export can show these. */
+static void note_losses(const ebs_selection *selection, ebs_notices *notices)
+{
+    ebs_tally losers = {0};
+    uint64_t records = 0;
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const ebs_losses *losses = ebs_selection_losses(selection, i);
+        ebs_tally_count(&losers, i, losses->records || losses->dropped);
+        records += losses->records + losses->dropped;
+    }
+    g_autofree char *name = ebs_tally_name(&losers, selection);
+    if (losers.results)
+        ebs_notice(notices, "%s lost %" PRIu64 " records, which no export can hold; see 'ebs info'",
+                   name, records);
+}
+
 /* Borrows `fd`, which is negative if it could not be opened. */
 static ebs_error *export_to(int fd, ebs_exporter exporter, const ebs_export_request *request,
                             const char *path, ebs_notices *notices)
@@ -106,6 +124,7 @@ static ebs_error *export_to(int fd, ebs_exporter exporter, const ebs_export_requ
     if (!out)
         return ebs_error_errno(errno, "cannot write %s", path);
     EBS_TRY(exporter(request, out, notices));
+    note_losses(request->selection, notices);
     if (fflush(out) != 0 || ferror(out))
         return ebs_error_errno(errno, "cannot write %s", path);
     return NULL;

@@ -179,7 +179,6 @@ ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs
             ebs_trace_add_samples(&trace, g_array_index(events, ebs_export_event, j).name);
         ebs_trace_add_spans(&trace);
         write_losses(&trace);
-        ebs_export_note_losses(view->result, notices);
     }
     return ebs_trace_end_slices(&trace, notices);
 }

@@ -192,7 +192,6 @@ static ebs_error *write_profile(profile *self, ebs_selection *selection, ebs_not
         g_autoptr(ebs_view) view = NULL;
         EBS_TRY(ebs_selection_open(selection, i, &view));
         write_result(self, view);
-        ebs_export_note_losses(view->result, notices);
     }
     write_mappings(self);
     write_locations(self);

@@ -80,13 +80,10 @@ static void write_run(const tables *self)
     EBS_EACH(const ebs_window, window, result->windows)
         EBS_INSERT(self->database, "windows", id, time_cell(self, window->start_ns),
                    time_cell(self, window->end_ns));
-    for (guint i = 0; i < result->gaps->len; i++) {
-        static const char *const kinds[] = {"samples", "switches", "mappings"};
-        const ebs_gap *gap = &g_array_index(result->gaps, ebs_gap, i);
-        EBS_INSERT(self->database, "gaps", id, EBS_TEXT(kinds[gap->kind]), EBS_INT(gap->cpu),
-                   time_cell(self, gap->start_ns), time_cell(self, gap->end_ns),
+    EBS_EACH(const ebs_gap, gap, result->gaps)
+        EBS_INSERT(self->database, "gaps", id, EBS_TEXT(ebs_gap_kind_name(gap->kind)),
+                   EBS_INT(gap->cpu), time_cell(self, gap->start_ns), time_cell(self, gap->end_ns),
                    EBS_INT(gap->records));
-    }
 }
 
 static void write_events(const tables *self)
@@ -302,9 +299,8 @@ ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_n
         g_autoptr(ebs_view) view = NULL;
         EBS_TRY(ebs_selection_open(request->selection, i, &view));
         self.first_cpu = hosts[i].first_cpu;
-        self.nsight_event = event ? ebs_find_event(view->result->setup, event) : EBS_NONE;
+        self.nsight_event = event ? ebs_event_named(view->result->setup, event) : EBS_NONE;
         write_result(&self, view);
-        ebs_export_note_losses(view->result, notices);
     }
     write_catalog(&self);
     ebs_database_run(database, fill_sched_events);

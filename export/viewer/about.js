@@ -17,6 +17,13 @@ function oneOrCount(texts, noun) {
   return distinct.size === 1 ? texts[0] : counted(distinct.size, noun);
 }
 
+/** "12", "at least 12" or "an unknown number". @param {Result[]} results */
+function lostCount(results) {
+  const lost = sum(results, (result) => result.lost + result.dropped);
+  if (!results.some((result) => result.uncounted)) return count(lost);
+  return lost ? `at least ${count(lost)}` : "an unknown number";
+}
+
 /** "0-3,8" @param {number[]} cpus */
 function cpuList(cpus) {
   const text = cpus.map((cpu, i) => {
@@ -88,7 +95,7 @@ export function showSummary(recording) {
       ),
       "sample",
     ),
-    `${count(sum(results, (result) => result.lost))} lost`,
+    `${lostCount(results)} lost`,
   ];
   part("facts", HTMLElement).replaceChildren(...facts.map((fact) => element("li", {}, fact)));
   part("notices", HTMLElement).replaceChildren(
@@ -143,7 +150,7 @@ function resultDetails({ origin }, result) {
       "Samples",
       `${count(result.samples)}, ${percent(result.complete_stacks, result.samples)} with whole stacks`,
     ],
-    ["Lost", counted(result.lost, "record")],
+    ["Records lost", lostCount([result])],
   ]);
   return element(
     "div",
@@ -167,7 +174,7 @@ export function showAbout(recording) {
   const { results } = recording;
   const parts = results.map((result) => {
     if (results.length === 1) return resultDetails(recording, result);
-    const title = `${resultName(result)} on ${result.host}: ${counted(result.samples, "sample")}, ${count(result.lost)} lost`;
+    const title = `${resultName(result)} on ${result.host}: ${counted(result.samples, "sample")}, ${lostCount([result])} lost`;
     const details = element("details", {}, element("summary", {}, title));
     details.addEventListener("toggle", () => details.append(resultDetails(recording, result)), {
       once: true,

@@ -85,7 +85,9 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {number[]} cpus
  * @property {number} samples
  * @property {number} complete_stacks
- * @property {number} lost
+ * @property {number} lost records that did not fit in a buffer
+ * @property {number} dropped samples that never reached one
+ * @property {boolean} uncounted more is missing than those two count
  * @property {RecordedEvent[]} events
  * @property {Range[]} windows
  * @property {Gap[]} gaps

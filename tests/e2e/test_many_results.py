@@ -3,8 +3,9 @@
 import csv
 import io
 
+import export_readers as read
 import pytest
-from scripted import MS, Script, columns
+from scripted import CLOCK, FAULTS, MS, Script, columns
 
 TREES = [(), ("--tree", "top-down"), ("--tree", "bottom-up")]
 
@@ -61,3 +62,56 @@ def test_rows_that_outgrow_memory_wait_in_a_temporary_file(ebs):
     nowhere = {"TMPDIR": "missing"}
     assert "set TMPDIR" in ebs(*report, "--format", "csv", env=nowhere, status=1).stderr
     assert len(ebs.json(*report, "--limit", 50, env=nowhere)) == 50
+
+
+@pytest.mark.parametrize("kind", ["pprof", "folded"])
+def test_a_stand_in_is_not_added_to_the_event_that_it_stood_for(ebs, kind):
+    cycles = {"name": "cycles", "requested": "cycles", "period": 7}
+    Script([CLOCK]).sample("on_a_vm", 2).write(ebs, "job/a.ebs")
+    Script([cycles]).sample("on_metal", 3).write(ebs, "job/b.ebs")
+    ran = ebs("export", "job", "--event", "cycles", "-o", f"out.{kind}")
+    assert read.own_weights(kind, ebs.folder / f"out.{kind}", "cycles") == {"on_metal": 21}
+    assert "1 of the 2 results have no cycles" in ran.stderr
+
+
+def test_events_that_differ_only_in_letter_case_are_two(ebs):
+    events = [{"name": name, "requested": name, "period": 1} for name in ("ev:p", "ev:P")]
+    Script(events).sample("a", 2).sample("b", 3, event=1).write(ebs)
+    assert columns(ebs.json("report", "--event", "ev:P"), "function", "self") == [("b", 3)]
+    assert ebs("export", "--format", "folded", "--event", "ev:P").stdout == "main;b 3\n"
+
+
+def test_a_ratio_is_not_made_from_different_sets_of_results(ebs):
+    both = Script([CLOCK, FAULTS], rank=0, ratios=[{"name": "cost", "of": 0, "per": 1}])
+    both.sample("work", 40).sample("work", 20, event=1).write(ebs, "job/a.ebs")
+    Script([CLOCK], rank=1).sample("work", 40).write(ebs, "job/b.ebs")
+    report = ("report", "job", "--event", "cost")
+    assert columns(ebs.json(*report), "function", "self") == [("work", None)]
+    assert columns(ebs.json(*report, "--by", "rank"), "rank", "self") == [(0, 20000)]
+    table = ebs(*report).stdout
+    assert "cost: not known" in table and "only one of its events" in table
+    assert "cost is left out" in ebs("view", "job", "--no-open").stderr
+
+
+def test_a_rank_with_several_results_is_pointed_out(ebs):
+    for name, rank in (("a", 0), ("b", 1), ("c", 1)):
+        Script(rank=rank).sample("main").write(ebs, f"job/{name}.ebs")
+    for option in ("--imbalance", "--by=rank"):
+        said = ebs("report", "job", option).stderr
+        assert "rank 1 has several results, such as job/b.ebs and job/c.ebs" in said
+    assert not ebs("report", "job/a.ebs", "job/b.ebs", "--by=rank").stderr
+
+
+def test_a_killed_job_gets_a_few_notices_not_one_for_each_rank(ebs):
+    for rank in range(13):
+        Script(rank=rank, complete=False, lost=2).sample("main").write(ebs, f"job/{rank}.ebs")
+    lines = ebs("export", "job", "--format", "folded").stderr.splitlines()
+    assert "job/0.ebs and 12 more lost 26 records" in lines[0]
+    assert [line.split(": ")[2] for line in lines[1:-1]] == [f"job/{n}.ebs" for n in range(10)]
+    assert "and 3 more" in lines[-1]
+
+
+def test_a_bad_file_is_left_out_of_a_folder_whose_results_were_also_named(ebs):
+    Script().sample("main", 5).write(ebs, "job/a.ebs")
+    (ebs.folder / "job/b.ebs").touch()
+    assert ebs.json("report", "job/a.ebs", "job")[0]["samples"] == 5

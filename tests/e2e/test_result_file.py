@@ -77,7 +77,8 @@ def test_the_summary_has_hotspots_losses_and_the_next_command(ebs):
     summary = ebs(
         "run", *CLOCK, "-o", "my run.ebs", "--", ebs.workload("split"), 0.3, env=NO_RANK
     ).stderr
-    assert summary.index("heavy") < summary.index("light") < summary.index("no records lost")
+    assert summary.index("heavy") < summary.index("light") < summary.index("stacks are whole")
+    assert ("no records lost" in summary) == (ebs.info()["events"][0]["lost"] == 0)
     assert summary.endswith("next: ebs report 'my run.ebs'\n")
 
 

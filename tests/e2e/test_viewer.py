@@ -9,6 +9,7 @@ import pytest
 from browser import Browser
 from harness import CPUS, Ebs, finish, needs_root, wait_until
 from pytest import approx
+from scripted import CLOCK, Script
 
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "BROWSER": ""}
 TALL = {"width": 1440, "height": 2400}
@@ -384,6 +385,14 @@ def test_a_damaged_chunk_is_a_loss_of_unknown_size(browser, ebs):
     (ebs.folder / "r.ebs").write_bytes(data)
     browser.open(view(ebs))
     assert "Records were lost, in" in browser.text("#notices")
+    assert "an unknown number lost" in browser.text("#facts")
+
+
+@pytest.mark.parametrize("complete, words", [(True, "4 lost"), (False, "at least 4 lost")])
+def test_samples_that_the_kernel_dropped_count_as_lost(browser, ebs, complete, words):
+    Script([{**CLOCK, "lost": 4}], complete=complete).sample("main").write(ebs)
+    browser.open(view(ebs))
+    assert browser.text("#facts li:last-child") == words
 
 
 def test_a_page_that_was_cut_short_says_so(browser, made):

@@ -113,7 +113,7 @@ static void work_out_figures(void *context, const ebs_row *row)
 {
     const ebs_profile *profile = context;
     ebs_profile_error_pct(profile, row->sums, 0);
-    EBS_EACH(ebs_ratio, ratio, profile->ratios)
+    EBS_EACH(ebs_series_ratio, ratio, profile->ratios)
         ebs_profile_ratio(profile, row->sums, ratio, true);
 }
 

@@ -118,6 +118,7 @@ static void add_totals(ebs_batch *batch)
     for (size_t i = 0; (each = entry("events", i)); i++)
         batch->totals.events[i] =
             (ebs_event_totals){.counted = number(each, "counted"),
+                               .lost = number(each, "lost"),
                                .throttles = number(each, "throttles"),
                                .sample_after = number(each, "period"),
                                .running_fraction = (double)number(each, "running_pct") / 100};
