@@ -294,7 +294,7 @@ int ebs_locator_open_source(ebs_locator *locator, const ebs_module *module, cons
     if (!dwarf || fstat(dwarf->fd, &author) != 0 || !ebs_is_stranger(author.st_uid) ||
         is_in_mapped_folder(locator, path))
         return ebs_open_located(ebs_locate(path), status);
-    g_auto(ebs_rights) rights = ebs_rights_of_owner(&author);
+    g_auto(ebs_rights) rights G_GNUC_UNUSED = ebs_rights_of_owner(&author);
     return ebs_open_located(open(path, O_PATH | O_CLOEXEC), status);
 }
 

@@ -251,7 +251,7 @@ static void find_body(const ebs_lines *lines, unit *split)
     g_autofree char *built_in =
         path_from(lines->folder, text_attribute(&split->die, DW_AT_comp_dir) ?: ".");
     /* libdw opens the .dwo file by its name. */
-    g_auto(ebs_rights) rights = ebs_rights_of_owner(&lines->main.status);
+    g_auto(ebs_rights) rights G_GNUC_UNUSED = ebs_rights_of_owner(&lines->main.status);
     Dwarf_Die body;
     if (!is_special_file(lines->folder, name) && !is_special_file(built_in, name) &&
         dwarf_cu_info(split->die.cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.cu &&
