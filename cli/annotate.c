@@ -83,15 +83,11 @@ static void print(const ebs_listing *listing, const GPtrArray *annotations, ebs_
     }
 }
 
-static ebs_error *annotate(const ebs_reading_options *reading, ebs_annotate_request request,
-                           ebs_listing listing, ebs_format format)
+static ebs_error *annotate(ebs_reading_options *reading, ebs_annotate_request request,
+                           ebs_listing listing)
 {
-    if (ebs_selection_count(reading->selection) > 1)
-        return ebs_error_usage("annotate reads one result, not %zu; name one, such as %s",
-                               ebs_selection_count(reading->selection),
-                               ebs_selection_path(reading->selection, 0));
     g_autoptr(ebs_view) view = NULL;
-    EBS_TRY(ebs_selection_open(reading->selection, 0, &view));
+    EBS_TRY(ebs_reading_open_one(reading, "annotate", &view));
     const ebs_setup *setup = view->result->setup;
     uint32_t event = request.event ? ebs_find_event(setup, request.event) : 0;
     if (event < setup->events->len)
@@ -109,7 +105,7 @@ static ebs_error *annotate(const ebs_reading_options *reading, ebs_annotate_requ
                          &listing.event_total));
     listing.event = request.event;
     listing.sources = ebs_sources_new(reading->locator, notices);
-    print(&listing, annotations, format);
+    print(&listing, annotations, reading->format);
     ebs_sources_free(listing.sources);
     fflush(stdout);
     ebs_say_notices(notices);
@@ -146,24 +142,13 @@ static ebs_error *run(GOptionContext *context, char **argv)
          NULL},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format format = EBS_FORMAT_TABLE;
-    ebs_format_add_option(context, &format);
     g_auto(ebs_reading_options) reading = {0};
-    ebs_reading_add_filters(context, &reading);
-    ebs_reading_add_paths(context, &reading);
-    g_auto(GStrv) operands = NULL;
-    EBS_TRY(ebs_command_parse(context, argv, &operands));
+    EBS_TRY(ebs_reading_parse(context, argv, entries,
+                              EBS_TAKES_FORMAT | EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));
 
     ebs_listing listing = {.everything = all};
     EBS_TRY(choose_parts(by, &listing));
-    EBS_TRY(ebs_reading_open(&reading, operands));
-    return annotate(&reading, (ebs_annotate_request){function, module, event}, listing, format);
-}
-
-static int annotate_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(run(context, argv));
+    return annotate(&reading, (ebs_annotate_request){function, module, event}, listing);
 }
 
 const ebs_command ebs_annotate_command = {
@@ -174,5 +159,5 @@ const ebs_command ebs_annotate_command = {
         "ebs annotate --function main\n"
         "ebs annotate r002.ebs --function Parser::next --by line --format csv\n"
         "ebs annotate --function solve --symbol-path old-build --source-map /build=$HOME/src",
-    .main = annotate_main,
+    .run = run,
 };

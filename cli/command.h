@@ -16,7 +16,9 @@ typedef struct {
     const char *operands; /* "[RESULT…]" */
     const char *summary;  /* one line, lower case, no full stop */
     const char *examples; /* commands, one to a line */
-    /* Adds its options to `context`, calls ebs_command_parse, and returns the exit status. */
+    /* It has one of these two, which adds its options to `context` and calls ebs_command_parse.
+     * `main` is for a command with exit statuses of its own. */
+    ebs_error *(*run)(GOptionContext *context, char **argv);
     int (*main)(GOptionContext *context, char **argv);
 } ebs_command;
 

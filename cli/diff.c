@@ -19,7 +19,6 @@ typedef struct {
     char *event;
     char *fail_above;
     char *limit;
-    ebs_format format;
 } diff_options;
 
 static void clear_options(diff_options *options)
@@ -32,7 +31,8 @@ static void clear_options(diff_options *options)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(diff_options, clear_options)
 
-static void add_options(GOptionContext *context, diff_options *options)
+static ebs_error *parse(GOptionContext *context, char **argv, diff_options *options,
+                        ebs_reading_options *reading)
 {
     const GOptionEntry entries[] = {
         {"before", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->sides[0],
@@ -46,8 +46,7 @@ static void add_options(GOptionContext *context, diff_options *options)
          "Only N functions of each event, the significant ones first; 0 shows all", "N"},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format_add_option(context, &options->format);
+    return ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, reading);
 }
 
 /* GOption gives an option one word, so "--before A B" becomes "--before=A --before=B". */
@@ -132,12 +131,12 @@ static void put_line(ebs_table *table, const ebs_runs *runs, const ebs_diff_row 
 }
 
 /* Returns the number of rows left out. */
-static size_t print_rows(const diff_options *options, uint64_t limit, const ebs_runs *runs,
-                         const ebs_diff *diff)
+static size_t print_rows(const diff_options *options, ebs_format format, uint64_t limit,
+                         const ebs_runs *runs, const ebs_diff *diff)
 {
-    bool for_people = options->format == EBS_FORMAT_TABLE;
+    bool for_people = format == EBS_FORMAT_TABLE;
     bool brief = for_people && !options->limit && isatty(STDOUT_FILENO);
-    g_autoptr(ebs_table) table = ebs_table_new(stdout, options->format);
+    g_autoptr(ebs_table) table = ebs_table_new(stdout, format);
     add_columns(table, for_people, runs->events->len > 1);
     size_t left_out = 0, place = 0;
     EBS_EACH(const ebs_diff_row, row, diff->rows) {
@@ -183,12 +182,9 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
 {
     g_auto(diff_options) options = {0};
     g_auto(ebs_reading_options) reading = {0};
-    g_auto(GStrv) operands = NULL;
-    add_options(context, &options);
-    ebs_reading_add_filters(context, &reading);
     g_auto(GStrv) words = spell_out_lists(argv);
-    EBS_TRY(ebs_command_parse(context, words, &operands));
-    EBS_TRY(choose_sides(&options, operands));
+    EBS_TRY(parse(context, words, &options, &reading));
+    EBS_TRY(choose_sides(&options, reading.results));
     double limit_pct = 0;
     uint64_t limit = 0;
     if (options.fail_above)
@@ -202,8 +198,8 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
                           notices, &runs));
     g_auto(ebs_diff) diff = {0};
     ebs_diff_runs(&runs, &diff);
-    size_t left_out = print_rows(&options, limit, &runs, &diff);
-    if (options.format == EBS_FORMAT_TABLE)
+    size_t left_out = print_rows(&options, reading.format, limit, &runs, &diff);
+    if (reading.format == EBS_FORMAT_TABLE)
         print_summary(&runs, &diff, left_out);
     ebs_say_notices(notices);
     *regressed = options.fail_above && name_regressions(&runs, &diff, limit_pct);

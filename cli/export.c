@@ -4,7 +4,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
-#include "export/export.h"
 
 typedef struct {
     const char *name;
@@ -59,11 +58,8 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
          "One event; pprof, folded and html also take switches, off-cpu and wall", "EVENT"},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_reading_add_filters(context, &reading);
-    ebs_reading_add_paths(context, &reading);
-    g_auto(GStrv) operands = NULL;
-    EBS_TRY(ebs_command_parse(context, argv, &operands));
+    EBS_TRY(
+        ebs_reading_parse(context, argv, entries, EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));
 
     const char *path = output ? output : "-";
     if (!*path)
@@ -72,18 +68,9 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
     EBS_TRY(choose_format(format_name, path, &format));
     if (g_str_equal(path, "-") && !format->is_text && isatty(STDOUT_FILENO))
         return ebs_error_usage("%s is not for a terminal; give -o FILE", format->name);
-    EBS_TRY(ebs_reading_open(&reading, operands));
-
-    g_autoptr(ebs_notices) notices = ebs_notices_new();
-    ebs_export_request request = {reading.selection, reading.locator, event};
-    EBS_TRY(ebs_export_to_file(format->exporter, &request, path, notices));
-    ebs_say_notices(notices);
-    return NULL;
-}
-
-static int export_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(export_results(context, argv));
+    EBS_TRY(ebs_reading_open(&reading));
+    return ebs_reading_export(&reading, format->exporter, (ebs_export_request){.event = event},
+                              path);
 }
 
 const ebs_command ebs_export_command = {
@@ -94,5 +81,5 @@ const ebs_command ebs_export_command = {
                 "ebs export r003.ebs --format pprof -o profile.pb.gz\n"
                 "ebs export --format folded --event off-cpu | flamegraph.pl > waits.svg\n"
                 "ebs export ranks/ --from 2s --to 3s --format perfetto -o job.pftrace",
-    .main = export_main,
+    .run = export_results,
 };

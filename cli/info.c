@@ -38,38 +38,24 @@ static void print_for_programs(const ebs_result *result, ebs_format format)
 
 static ebs_error *describe(GOptionContext *context, char **argv)
 {
-    ebs_format format = EBS_FORMAT_TABLE;
     gboolean activity = FALSE;
     const GOptionEntry entries[] = {
         {"activity", 0, 0, G_OPTION_ARG_NONE, &activity,
          "Print only the activity, which 'ebs run --config' can run again", NULL},
         G_OPTION_ENTRY_NULL};
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format_add_option(context, &format);
-    g_auto(GStrv) operands = NULL;
-    EBS_TRY(ebs_command_parse(context, argv, &operands));
-
     g_auto(ebs_reading_options) reading = {0};
-    EBS_TRY(ebs_reading_open(&reading, operands));
-    if (ebs_selection_count(reading.selection) > 1)
-        return ebs_error_usage("info describes one result, not %zu; 'ebs report --by file' lists "
-                               "them",
-                               ebs_selection_count(reading.selection));
+    EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT, &reading));
+
     g_autoptr(ebs_view) view = NULL;
-    EBS_TRY(ebs_selection_open(reading.selection, 0, &view));
+    EBS_TRY(ebs_reading_open_one(&reading, "info", &view));
     ebs_result_verify(view->result);
     if (activity)
         ebs_info_print_activity(view->result, "");
-    else if (format == EBS_FORMAT_TABLE)
+    else if (reading.format == EBS_FORMAT_TABLE)
         ebs_info_print(view->result);
     else
-        print_for_programs(view->result, format);
+        print_for_programs(view->result, reading.format);
     return NULL;
-}
-
-static int info_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(describe(context, argv));
 }
 
 const ebs_command ebs_info_command = {
@@ -79,5 +65,5 @@ const ebs_command ebs_info_command = {
     .examples = "ebs info\n"
                 "ebs info --format json r003.ebs\n"
                 "ebs info --activity r003.ebs > again.xml\n",
-    .main = info_main,
+    .run = describe,
 };

@@ -60,7 +60,8 @@ static int run_command(const char *name, char **argv)
     g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, examples);
-    return command->main(context, argv);
+    return command->run ? ebs_command_finish(command->run(context, argv))
+                        : command->main(context, argv);
 }
 
 static int dispatch(char **argv)

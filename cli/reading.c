@@ -8,7 +8,7 @@ enum {
     MOST_WARNINGS = 10
 };
 
-void ebs_reading_add_filters(GOptionContext *context, ebs_reading_options *reading)
+static void add_filters(GOptionContext *context, ebs_reading_options *reading)
 {
     ebs_filter *filter = &reading->filter;
     const GOptionEntry entries[] = {
@@ -29,7 +29,7 @@ void ebs_reading_add_filters(GOptionContext *context, ebs_reading_options *readi
     g_option_context_add_main_entries(context, entries, NULL);
 }
 
-void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading)
+static void add_paths(GOptionContext *context, ebs_reading_options *reading)
 {
     const GOptionEntry entries[] = {
         {"symbol-path", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reading->symbol_paths,
@@ -41,20 +41,46 @@ void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading
     g_option_context_add_main_entries(context, entries, NULL);
 }
 
-ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, ebs_reading_options *reading,
-                             ebs_format *format, GStrv *results)
+ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, const GOptionEntry *own,
+                             unsigned shared, ebs_reading_options *reading)
 {
-    *format = EBS_FORMAT_TABLE;
-    ebs_format_add_option(context, format);
-    ebs_reading_add_filters(context, reading);
-    return ebs_command_parse(context, argv, results);
+    g_option_context_add_main_entries(context, own, NULL);
+    if (shared & EBS_TAKES_FORMAT)
+        ebs_format_add_option(context, &reading->format);
+    if (shared & EBS_TAKES_FILTERS)
+        add_filters(context, reading);
+    if (shared & EBS_TAKES_PATHS)
+        add_paths(context, reading);
+    return ebs_command_parse(context, argv, &reading->results);
 }
 
-ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results)
+ebs_error *ebs_reading_open(ebs_reading_options *reading)
 {
     EBS_TRY(ebs_locator_new((const char *const *)reading->symbol_paths,
                             (const char *const *)reading->source_maps, &reading->locator));
-    return ebs_selection_new((const char *const *)results, &reading->filter, &reading->selection);
+    return ebs_selection_new((const char *const *)reading->results, &reading->filter,
+                             &reading->selection);
+}
+
+ebs_error *ebs_reading_open_one(ebs_reading_options *reading, const char *command, ebs_view **view)
+{
+    EBS_TRY(ebs_reading_open(reading));
+    size_t count = ebs_selection_count(reading->selection);
+    if (count > 1)
+        return ebs_error_usage("%s reads one result, not %zu; name one, such as %s", command, count,
+                               ebs_selection_path(reading->selection, 0));
+    return ebs_selection_open(reading->selection, 0, view);
+}
+
+ebs_error *ebs_reading_export(const ebs_reading_options *reading, ebs_exporter exporter,
+                              ebs_export_request request, const char *path)
+{
+    request.selection = reading->selection;
+    request.locator = reading->locator;
+    g_autoptr(ebs_notices) notices = ebs_notices_new();
+    EBS_TRY(ebs_export_to_file(exporter, &request, path, notices));
+    ebs_say_notices(notices);
+    return NULL;
 }
 
 static int compare_texts(const void *a, const void *b)
@@ -83,6 +109,7 @@ void ebs_reading_close(ebs_reading_options *reading)
         ebs_say_notices(ebs_locator_notices(reading->locator));
     g_clear_pointer(&reading->locator, ebs_locator_free);
     ebs_selection_free(reading->selection);
+    g_strfreev(reading->results);
     g_free(reading->filter.from);
     g_free(reading->filter.to);
     g_free(reading->filter.at);

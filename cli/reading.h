@@ -1,11 +1,18 @@
 /* The options that commands which read results share. */
 #pragma once
 
-#include "analysis/locator.h"
-#include "analysis/selection.h"
 #include "cli/table.h"
+#include "export/export.h"
+
+typedef enum {
+    EBS_TAKES_FORMAT = 1 << 0,  /* --format table|csv|json */
+    EBS_TAKES_FILTERS = 1 << 1, /* --from, --to, --at, --interval, --thread, --pid and --cpu */
+    EBS_TAKES_PATHS = 1 << 2,   /* --symbol-path and --source-map */
+} ebs_shared_options;
 
 typedef struct {
+    GStrv results; /* the operands */
+    ebs_format format;
     ebs_filter filter;
     GStrv symbol_paths;
     GStrv source_maps;
@@ -13,18 +20,18 @@ typedef struct {
     ebs_locator *locator;     /* set by ebs_reading_open */
 } ebs_reading_options;
 
-/* --from, --to, --at, --interval, --thread, --pid and --cpu. */
-void ebs_reading_add_filters(GOptionContext *context, ebs_reading_options *reading);
+/* Parses a command line with the command's `own` options, and the `shared` ebs_shared_options. */
+ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, const GOptionEntry *own,
+                             unsigned shared, ebs_reading_options *reading);
 
-/* --symbol-path and --source-map. */
-void ebs_reading_add_paths(GOptionContext *context, ebs_reading_options *reading);
+ebs_error *ebs_reading_open(ebs_reading_options *reading);
 
-/* Adds --format and the filters to `context`, and parses a command line whose operands are
- * `results`. */
-ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, ebs_reading_options *reading,
-                             ebs_format *format, GStrv *results);
+/* The same for a `command` that reads one result alone. */
+ebs_error *ebs_reading_open_one(ebs_reading_options *reading, const char *command, ebs_view **view);
 
-ebs_error *ebs_reading_open(ebs_reading_options *reading, char *const *results);
+/* Writes the open results to `path`; `request` needs no selection or locator. */
+ebs_error *ebs_reading_export(const ebs_reading_options *reading, ebs_exporter exporter,
+                              ebs_export_request request, const char *path);
 
 /* Says what was found wrong with the results and their binaries, and frees everything. */
 void ebs_reading_close(ebs_reading_options *reading);

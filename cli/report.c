@@ -24,7 +24,6 @@ typedef struct {
     char *least_pct;
     gboolean imbalance;
     gboolean no_inline;
-    ebs_format format;
 } report_options;
 
 static void clear_options(report_options *options)
@@ -38,7 +37,8 @@ static void clear_options(report_options *options)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(report_options, clear_options)
 
-static void add_options(GOptionContext *context, report_options *options)
+static ebs_error *parse(GOptionContext *context, char **argv, report_options *options,
+                        ebs_reading_options *reading)
 {
     const GOptionEntry entries[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->by,
@@ -60,8 +60,8 @@ static void add_options(GOptionContext *context, report_options *options)
          "Count inlined functions as part of the function that holds them", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format_add_option(context, &options->format);
+    return ebs_reading_parse(context, argv, entries,
+                             EBS_TAKES_FORMAT | EBS_TAKES_FILTERS | EBS_TAKES_PATHS, reading);
 }
 
 static ebs_error *choose(const char *option, const char *word, const char *first,
@@ -96,9 +96,10 @@ static ebs_error *read_query(const report_options *options, ebs_report_keys *key
     return NULL;
 }
 
-static ebs_error *read_choice(const report_options *options, unsigned keys, ebs_row_choice *choice)
+static ebs_error *read_choice(const report_options *options, ebs_format format, unsigned keys,
+                              ebs_row_choice *choice)
 {
-    bool for_people = options->format == EBS_FORMAT_TABLE && !options->limit && !options->least_pct;
+    bool for_people = format == EBS_FORMAT_TABLE && !options->limit && !options->least_pct;
     if (for_people && options->tree)
         choice->least_pct = TREE_LEAST_PCT;
     else if (for_people && keys & EBS_BY_PLACE && isatty(STDOUT_FILENO))
@@ -217,18 +218,14 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
 {
     g_auto(report_options) options = {0};
     g_auto(ebs_reading_options) reading = {0};
-    g_auto(GStrv) operands = NULL;
-    add_options(context, &options);
-    ebs_reading_add_filters(context, &reading);
-    ebs_reading_add_paths(context, &reading);
-    EBS_TRY(ebs_command_parse(context, argv, &operands));
+    EBS_TRY(parse(context, argv, &options, &reading));
 
     ebs_report_keys keys = {0};
     ebs_query query;
-    ebs_report report = {.keys = &keys, .format = options.format, .out = stdout};
+    ebs_report report = {.keys = &keys, .format = reading.format, .out = stdout};
     EBS_TRY(read_query(&options, &keys, &query));
-    EBS_TRY(read_choice(&options, keys.keys, &report.choice));
-    EBS_TRY(ebs_reading_open(&reading, operands));
+    EBS_TRY(read_choice(&options, reading.format, keys.keys, &report.choice));
+    EBS_TRY(ebs_reading_open(&reading));
     /* A thread's label is unique only in its own file. */
     if (ebs_selection_count(reading.selection) > 1 && keys.keys & (EBS_BY_THREAD | EBS_BY_PROCESS))
         ebs_report_keys_add(&keys, EBS_BY_FILE);
@@ -243,18 +240,13 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
         return ebs_error_usage("--imbalance compares events, and %s is a ratio", query.event);
     report.never_empty = !options.least_pct;
     report.profile = profile;
-    EBS_TRY((options.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report));
+    EBS_TRY((reading.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report));
     double without_lines = ebs_profile_pct(profile, 0, profile->without_lines);
     if (without_lines >= NOTABLE_PCT)
         ebs_say("notice: %s of %s is in code with no line information; build it with -g, install "
                 "its debug package, or give --symbol-path",
                 ebs_pct_figure(without_lines).text, (char *)profile->events->pdata[0]);
     return NULL;
-}
-
-static int report_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(report_on(context, argv));
 }
 
 const ebs_command ebs_report_command = {
@@ -267,5 +259,5 @@ const ebs_command ebs_report_command = {
                 "ebs report --event off-cpu --tree bottom-up\n"
                 "ebs report --at 01:23:45 --thread 701 --tree top-down\n"
                 "ebs report --imbalance results/\n",
-    .main = report_main,
+    .run = report_on,
 };

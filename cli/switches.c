@@ -107,16 +107,10 @@ static void note_what_is_missing(const ebs_setup *setup, ebs_notices *notices)
                             "without --no-wakers (see 'ebs doctor')");
 }
 
-static ebs_error *list(ebs_selection *selection, ebs_format format, int64_t min_off_ns,
-                       uint64_t limit)
+static ebs_error *list(const ebs_view *view, ebs_format format, int64_t min_off_ns, uint64_t limit)
 {
-    if (ebs_selection_count(selection) > 1)
-        return ebs_error_usage("switches reads one result, not %zu; name one, such as %s",
-                               ebs_selection_count(selection), ebs_selection_path(selection, 0));
     g_autoptr(ebs_notices) notices = ebs_notices_new();
-    EBS_TRY(ebs_require_switches(selection, notices));
-    g_autoptr(ebs_view) view = NULL;
-    EBS_TRY(ebs_selection_open(selection, 0, &view));
+    EBS_TRY(ebs_require_switches(view->selection, notices));
 
     const ebs_setup *setup = view->result->setup;
     bool all = format != EBS_FORMAT_TABLE;
@@ -132,7 +126,7 @@ static ebs_error *list(ebs_selection *selection, ebs_format format, int64_t min_
     ebs_caveats caveats = {0};
     ebs_caveats_add(&caveats, 0, view);
     note_what_is_missing(setup, notices);
-    ebs_caveats_explain(&caveats, selection, notices);
+    ebs_caveats_explain(&caveats, view->selection, notices);
     ebs_say_notices(notices);
     return NULL;
 }
@@ -147,24 +141,18 @@ static ebs_error *run(GOptionContext *context, char **argv)
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text, "Only the first N rows; 0 is all", "N"},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format format;
     g_auto(ebs_reading_options) reading = {0};
-    g_auto(GStrv) results = NULL;
-    EBS_TRY(ebs_reading_parse(context, argv, &reading, &format, &results));
+    EBS_TRY(
+        ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, &reading));
 
     int64_t min_off_ns = 0;
     if (min_off)
         EBS_TRY(ebs_error_prefix(ebs_parse_duration(min_off, &min_off_ns), "--min-off: "));
     uint64_t limit = 0;
     EBS_TRY(ebs_parse_limit(limit_text, &limit));
-    EBS_TRY(ebs_reading_open(&reading, results));
-    return list(reading.selection, format, min_off_ns, limit ? limit : UINT64_MAX);
-}
-
-static int switches_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(run(context, argv));
+    g_autoptr(ebs_view) view = NULL;
+    EBS_TRY(ebs_reading_open_one(&reading, "switches", &view));
+    return list(view, reading.format, min_off_ns, limit ? limit : UINT64_MAX);
 }
 
 const ebs_command ebs_switches_command = {
@@ -174,5 +162,5 @@ const ebs_command ebs_switches_command = {
     .examples = "ebs switches --limit 20\n"
                 "ebs switches --min-off 10ms\n"
                 "ebs switches --thread worker --at 01:23:45 --format csv",
-    .main = switches_main,
+    .run = run,
 };

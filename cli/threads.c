@@ -124,17 +124,15 @@ static ebs_error *run(GOptionContext *context, char **argv)
          "Only the N rows with the most CPU time, the busiest first; 0 is all", "N"},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format format;
     g_auto(ebs_reading_options) reading = {0};
-    g_auto(GStrv) results = NULL;
-    EBS_TRY(ebs_reading_parse(context, argv, &reading, &format, &results));
+    EBS_TRY(
+        ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, &reading));
 
     ebs_grouping grouping;
     EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~EBS_PER_CPU, &grouping));
     uint64_t limit = 0;
     EBS_TRY(ebs_parse_limit(limit_text, &limit));
-    EBS_TRY(ebs_reading_open(&reading, results));
+    EBS_TRY(ebs_reading_open(&reading));
 
     ebs_caveats caveats = {0};
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(ebs_thread_times));
@@ -144,19 +142,14 @@ static ebs_error *run(GOptionContext *context, char **argv)
     if (limit)
         g_array_set_size(rows, MIN(rows->len, limit));
 
-    layout shown = choose_layout(reading.selection, grouping, format, rows);
-    ebs_table *table = ebs_table_new(stdout, format);
+    layout shown = choose_layout(reading.selection, grouping, reading.format, rows);
+    ebs_table *table = ebs_table_new(stdout, reading.format);
     add_columns(table, &shown);
     for (guint i = 0; i < rows->len; i++)
         add_row(table, &shown, &g_array_index(rows, ebs_thread_times, i));
     ebs_table_finish(table);
     say_caveats(&caveats, reading.selection);
     return NULL;
-}
-
-static int threads_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(run(context, argv));
 }
 
 const ebs_command ebs_threads_command = {
@@ -167,5 +160,5 @@ const ebs_command ebs_threads_command = {
                 "ebs threads --limit 10 --from 2s --to 5s\n"
                 "ebs threads --format csv r003.ebs\n"
                 "ebs threads --by rank results/",
-    .main = threads_main,
+    .run = run,
 };

@@ -109,9 +109,9 @@ static bool selects_threads(const ebs_filter *filter)
     return filter->threads || filter->pids;
 }
 
-static void print_rows(const ebs_timeline *timeline, const ebs_reading_options *reading,
-                       ebs_format format)
+static void print_rows(const ebs_timeline *timeline, const ebs_reading_options *reading)
 {
+    ebs_format format = reading->format;
     printer self = {
         .table = ebs_table_new(stdout, format),
         .timeline = timeline,
@@ -136,8 +136,7 @@ static void print_rows(const ebs_timeline *timeline, const ebs_reading_options *
     g_free(self.timestamp);
 }
 
-static ebs_error *show(const ebs_reading_options *reading, ebs_grouping grouping, ebs_format format,
-                       bool draw_only)
+static ebs_error *show(const ebs_reading_options *reading, ebs_grouping grouping, bool draw_only)
 {
     const ebs_filter *filter = &reading->filter;
     g_autoptr(ebs_notices) notices = ebs_notices_new();
@@ -155,8 +154,9 @@ static ebs_error *show(const ebs_reading_options *reading, ebs_grouping grouping
     EBS_TRY(ebs_timeline_new(reading->selection, &request, &caveats, &timeline));
 
     if (!draw_only)
-        print_rows(timeline, reading, format);
-    bool also_draw = format == EBS_FORMAT_TABLE && timeline->intervals > 1 && isatty(STDOUT_FILENO);
+        print_rows(timeline, reading);
+    bool also_draw =
+        reading->format == EBS_FORMAT_TABLE && timeline->intervals > 1 && isatty(STDOUT_FILENO);
     if (also_draw && !draw_only)
         putchar('\n');
     if (also_draw || draw_only)
@@ -179,26 +179,19 @@ static ebs_error *run(GOptionContext *context, char **argv)
          "Print only the drawing, which a terminal gets after the rows", NULL},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_format format;
     g_auto(ebs_reading_options) reading = {0};
-    g_auto(GStrv) results = NULL;
-    EBS_TRY(ebs_reading_parse(context, argv, &reading, &format, &results));
+    EBS_TRY(
+        ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, &reading));
 
     ebs_grouping grouping;
     EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~0, &grouping));
     if ((grouping & (EBS_PER_THREAD | EBS_PER_PROCESS | EBS_PER_CPU)) ==
         (EBS_PER_PROCESS | EBS_PER_CPU))
         return ebs_error_usage("--by: process does not go with cpu; use --by cpu --pid PID");
-    if (draw_only && format != EBS_FORMAT_TABLE)
+    if (draw_only && reading.format != EBS_FORMAT_TABLE)
         return ebs_error_usage("--draw prints no rows, so it does not go with --format");
-    EBS_TRY(ebs_reading_open(&reading, results));
-    return show(&reading, grouping, format, draw_only);
-}
-
-static int timeline_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(run(context, argv));
+    EBS_TRY(ebs_reading_open(&reading));
+    return show(&reading, grouping, draw_only);
 }
 
 const ebs_command ebs_timeline_command = {
@@ -209,5 +202,5 @@ const ebs_command ebs_timeline_command = {
                 "ebs timeline --by cpu --draw\n"
                 "ebs timeline --at 01:23:45\n"
                 "ebs timeline --by rank results/",
-    .main = timeline_main,
+    .run = run,
 };

@@ -4,7 +4,6 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/reading.h"
-#include "export/html.h"
 
 enum {
     LEAST_DETAIL = 1000,
@@ -80,33 +79,22 @@ static ebs_error *view_results(GOptionContext *context, char **argv)
          "Thin the page past this many samples or switches (2000000)", "N"},
         G_OPTION_ENTRY_NULL,
     };
-    g_option_context_add_main_entries(context, entries, NULL);
-    ebs_reading_add_filters(context, &reading);
-    ebs_reading_add_paths(context, &reading);
-    g_auto(GStrv) operands = NULL;
-    EBS_TRY(ebs_command_parse(context, argv, &operands));
+    EBS_TRY(
+        ebs_reading_parse(context, argv, entries, EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));
 
-    uint64_t limit = EBS_HTML_DETAIL;
+    uint64_t limit = 0;
     if (detail)
         EBS_TRY(ebs_error_prefix(ebs_parse_count(detail, LEAST_DETAIL, MOST_DETAIL, &limit),
                                  "--max-detail: "));
     if (output && !*output)
         return ebs_error_usage("-o needs the name of a file");
-    EBS_TRY(ebs_reading_open(&reading, operands));
+    EBS_TRY(ebs_reading_open(&reading));
     if (!output)
         output = default_path(reading.selection);
-
-    g_autoptr(ebs_notices) notices = ebs_notices_new();
-    ebs_html_request page = {{reading.selection, reading.locator, event}, limit};
-    EBS_TRY(ebs_export_to_file(ebs_export_html_within, &page.request, output, notices));
-    ebs_say_notices(notices);
+    ebs_export_request request = {.event = event, .most_detail = limit};
+    EBS_TRY(ebs_reading_export(&reading, ebs_export_html, request, output));
     announce(output, !no_open);
     return NULL;
-}
-
-static int view_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(view_results(context, argv));
 }
 
 const ebs_command ebs_view_command = {
@@ -116,5 +104,5 @@ const ebs_command ebs_view_command = {
     .examples = "ebs view\n"
                 "ebs view r003.ebs --from 2s --to 3s --event off-cpu\n"
                 "ebs view ranks/ --no-open -o job.html",
-    .main = view_main,
+    .run = view_results,
 };

@@ -10,7 +10,9 @@
 typedef struct {
     ebs_selection *selection;
     ebs_locator *locator;
-    const char *event; /* as `report --event` takes it, or NULL for the format's default */
+    const char *event;    /* as `report --event` takes it, or NULL for the format's default */
+    uint64_t most_detail; /* the samples, and the switches, that a page keeps one by one; 0 for the
+                             default */
 } ebs_export_request;
 
 /* An exporter need not check its writes to `out`: ebs_export_to_file does. */

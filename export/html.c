@@ -1,9 +1,12 @@
-#include "export/html.h"
-
+/* The page: which events it has, and the order of its parts. */
 #include "analysis/profile_events.h"
 #include "base/each.h"
 #include "base/units.h"
 #include "export/html_page.h"
+
+enum {
+    USUAL_DETAIL = 2000000
+};
 
 static const ebs_export_event switch_events[] = {
     {EBS_EVENT_SWITCHES, false}, {EBS_EVENT_OFF_CPU, true}, {EBS_EVENT_WALL, true}};
@@ -12,7 +15,7 @@ static const ebs_export_event switch_events[] = {
 static ebs_error *list_events(const ebs_export_request *request, GArray **events,
                               ebs_notices *notices)
 {
-    ebs_export_request all = {request->selection, request->locator, NULL};
+    ebs_export_request all = {.selection = request->selection, .locator = request->locator};
     EBS_TRY(ebs_export_events(&all, events, notices));
     bool switched = false;
     for (size_t i = 0; i < ebs_selection_count(request->selection); i++)
@@ -103,14 +106,13 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
     return NULL;
 }
 
-ebs_error *ebs_export_html_within(const ebs_export_request *request, FILE *out,
-                                  ebs_notices *notices)
+ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices)
 {
     g_autoptr(GArray) asked = NULL, events = NULL;
     EBS_TRY(ebs_export_events(request, &asked, notices));
     EBS_TRY(list_events(request, &events, notices));
     ebs_html_detail detail;
-    EBS_TRY(ebs_html_choose_detail(request->selection, ((const ebs_html_request *)request)->detail,
+    EBS_TRY(ebs_html_choose_detail(request->selection, request->most_detail ?: USUAL_DETAIL,
                                    &detail, notices));
 
     ebs_html_begin_document(out);
@@ -121,10 +123,4 @@ ebs_error *ebs_export_html_within(const ebs_export_request *request, FILE *out,
     ebs_html_put_json(out, "page", describe_page(request, events, first, &detail, notices));
     ebs_html_end_document(out);
     return NULL;
-}
-
-ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices)
-{
-    ebs_html_request sized = {*request, EBS_HTML_DETAIL};
-    return ebs_export_html_within(&sized.request, out, notices);
 }
