@@ -172,9 +172,38 @@ static void flush(ebs_collector *collector)
     set_batch_budget(collector);
 }
 
+static void mend_cpu(ebs_collector *collector, int cpu)
+{
+    const ebs_plan *plan = collector->plan;
+    int64_t since_ns = ebs_hotplug_mend(&collector->cpus[cpu].watch, &collector->counters, cpu);
+    if (!since_ns)
+        return;
+    bool machine = plan->target == EBS_TARGET_MACHINE;
+    const bool was_blind[] = {[EBS_LOST_SAMPLES] = machine,
+                              [EBS_LOST_SWITCHES] = plan->cpu_wide_switches,
+                              [EBS_LOST_MAPPINGS] = machine || plan->cpu_wide_births};
+    for (int kind = 0; kind < EBS_RING_KINDS; kind++) {
+        ebs_cpu_ring *ring = collector->rings.by_cpu[kind][cpu];
+        if (!ring || !was_blind[kind])
+            continue;
+        ring->last_ns = since_ns;
+        ebs_collector_add_gap(collector, ring, 0);
+    }
+    ebs_notice(plan->notices,
+               "CPU %d went offline and came back; its %s are missing for at most %.1f s", cpu,
+               machine ? "records" : "switches", ebs_seconds(collector->time_ns - since_ns));
+}
+
+static void mend_cpus(ebs_collector *collector)
+{
+    EBS_EACH_CPU(cpu, collector->plan->online)
+        mend_cpu(collector, cpu);
+}
+
 ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling)
 {
     g_autoptr(ebs_setup) setup = ebs_describe_run(collector->plan);
+    mend_cpus(collector);
     ebs_collector_drain(collector);
     setup->start_realtime_ns = ebs_clock_ns(CLOCK_REALTIME);
     collector->journal.epoch_ns = collector->time_ns = ebs_ring_now_ns();
@@ -256,6 +285,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
     }
     if (collector->time_ns >= collector->next_flush_ns) {
         collector->next_flush_ns = collector->time_ns + FLUSH_EVERY_NS;
+        mend_cpus(collector);
         ebs_switching_settle(&collector->switching);
         ebs_counters_read(&collector->counters, false, &collector->usage);
         ebs_code_files_retire(&collector->files, collector->journal.retired);
@@ -270,6 +300,8 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     /* Switches are followed a moment longer than samples, so that the window has no blind end. */
     ebs_counters_set_sampling(&collector->counters, false);
     ebs_collector_drain(collector);
+    if (!collector->stop_reason)
+        mend_cpus(collector);
     ebs_counters_disable_all(&collector->counters);
     ebs_counters_read(&collector->counters, false, &collector->usage);
     ebs_collector_count_hidden_losses(collector);

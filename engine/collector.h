@@ -5,6 +5,7 @@
 
 #include <sys/resource.h>
 
+#include "engine/hotplug.h"
 #include "engine/neighbours.h"
 #include "engine/switching.h"
 #include "engine/tuner.h"
@@ -16,6 +17,7 @@ typedef struct {
     int64_t throttled_ns;
     int64_t switched_out_ns; /* the last time that a task left it */
     pid_t switched_out_tid;
+    ebs_cpu_watch watch;
 } ebs_cpu_state;
 
 typedef struct {

@@ -98,6 +98,15 @@ ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters)
     return NULL;
 }
 
+void ebs_counters_reopen(ebs_counters *counters, int cpu)
+{
+    EBS_EACH(ebs_group, group, counters->groups)
+        if (group->current->cpu_wide && hwloc_bitmap_isset(group->current->cpus, (unsigned)cpu))
+            ebs_generation_reopen(group->current, counters->rings, cpu,
+                                  is_on(counters, group) ? EBS_OPEN_ON : EBS_OPEN_OFF,
+                                  &counters->past);
+}
+
 ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, ebs_task *task, bool sampling)
 {
     counters->sampling = sampling;

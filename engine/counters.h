@@ -30,6 +30,7 @@ void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_r
 void ebs_counters_clear(ebs_counters *counters);
 
 ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters);
+void ebs_counters_reopen(ebs_counters *counters, int cpu); /* those of that whole CPU */
 
 /* For a held application: everything starts at its exec, sampling too if `sampling`. */
 ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, ebs_task *task, bool sampling);

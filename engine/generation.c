@@ -9,11 +9,13 @@
 #include "pmu/counter.h"
 
 enum {
-    REFERENCE = -1
+    REFERENCE = -1,
+    EVERY_CPU = -1
 };
 
 typedef struct {
     int fd;
+    int cpu;
     int member;  /* or REFERENCE */
     uint64_t id; /* 0 unless it has a stream */
 } descriptor;
@@ -25,16 +27,19 @@ ebs_generation *ebs_generation_new(const ebs_generation *model)
     return generation;
 }
 
+static void close_descriptor(ebs_generation *generation, guint index)
+{
+    const descriptor *opened = &g_array_index(generation->descriptors, descriptor, index);
+    g_hash_table_remove(generation->streams, GSIZE_TO_POINTER(opened->id));
+    close(opened->fd);
+    g_array_remove_index(generation->descriptors, index);
+}
+
 bool ebs_generation_close_some(ebs_generation *generation, size_t count)
 {
-    GArray *descriptors = generation->descriptors;
-    for (; count && descriptors->len; count--) {
-        const descriptor *last = &g_array_index(descriptors, descriptor, descriptors->len - 1);
-        g_hash_table_remove(generation->streams, GSIZE_TO_POINTER(last->id));
-        close(last->fd);
-        g_array_set_size(descriptors, descriptors->len - 1);
-    }
-    return !descriptors->len;
+    for (; count && generation->descriptors->len; count--)
+        close_descriptor(generation, generation->descriptors->len - 1);
+    return !generation->descriptors->len;
 }
 
 void ebs_generation_free(ebs_generation *generation)
@@ -94,6 +99,7 @@ static int open_member(ebs_generation *generation, const opening *where, int ind
     attr.disabled = leader < 0;
     attr.enable_on_exec = leader < 0 && where->mode == EBS_OPEN_ON_AT_EXEC;
     descriptor opened = {.fd = ebs_counter_open(&attr, where->tid, where->cpu, leader),
+                         .cpu = where->cpu,
                          .member = index};
     if (opened.fd < 0)
         return opened.fd;
@@ -128,13 +134,18 @@ static void set_enabled_from(const ebs_generation *generation, guint first, bool
     }
 }
 
+static const ebs_ring *ring_of(const ebs_generation *generation, const ebs_rings *rings, int cpu)
+{
+    return &rings->by_cpu[generation->ring_kind][cpu]->ring;
+}
+
 int ebs_generation_open(ebs_generation *generation, const ebs_rings *rings, pid_t tid,
                         uint32_t serial, ebs_open_mode mode)
 {
     guint first = generation->descriptors->len;
     int errnum = 0;
     EBS_EACH_CPU(cpu, generation->cpus) {
-        opening where = {tid, cpu, serial, mode, &rings->by_cpu[generation->ring_kind][cpu]->ring};
+        opening where = {tid, cpu, serial, mode, ring_of(generation, rings, cpu)};
         errnum = open_on_cpu(generation, &where);
         if (errnum == ENODEV) /* the CPU has gone offline */
             errnum = 0;
@@ -152,12 +163,12 @@ void ebs_generation_set_enabled(const ebs_generation *generation, bool enabled)
     set_enabled_from(generation, 0, enabled);
 }
 
-void ebs_generation_read(const ebs_generation *generation, ebs_usage *usage)
+static void read_on(const ebs_generation *generation, int cpu, ebs_usage *usage)
 {
     uint64_t reference_ns = 0;
     EBS_EACH(descriptor, opened, generation->descriptors) {
         ebs_reading reading;
-        if (!ebs_counter_read(opened->fd, &reading))
+        if ((cpu != EVERY_CPU && opened->cpu != cpu) || !ebs_counter_read(opened->fd, &reading))
             continue;
         if (opened->member == REFERENCE) {
             reference_ns = reading.running_ns;
@@ -176,4 +187,31 @@ void ebs_generation_read(const ebs_generation *generation, ebs_usage *usage)
                           : generation->needs_reference ? reference_ns
                                                         : reading.running_ns;
     }
+}
+
+void ebs_generation_read(const ebs_generation *generation, ebs_usage *usage)
+{
+    read_on(generation, EVERY_CPU, usage);
+}
+
+uint64_t ebs_generation_enabled_ns(const ebs_generation *generation, int cpu)
+{
+    ebs_reading reading;
+    EBS_EACH(descriptor, opened, generation->descriptors)
+        if (opened->cpu == cpu && ebs_counter_read(opened->fd, &reading))
+            return reading.enabled_ns;
+    return 0;
+}
+
+void ebs_generation_reopen(ebs_generation *generation, const ebs_rings *rings, int cpu,
+                           ebs_open_mode mode, ebs_usage *usage)
+{
+    read_on(generation, cpu, usage);
+    for (guint i = generation->descriptors->len; i-- > 0;)
+        if (g_array_index(generation->descriptors, descriptor, i).cpu == cpu)
+            close_descriptor(generation, i);
+    guint first = generation->descriptors->len;
+    open_on_cpu(generation, &(opening){-1, cpu, 0, mode, ring_of(generation, rings, cpu)});
+    if (mode == EBS_OPEN_ON)
+        set_enabled_from(generation, first, true);
 }

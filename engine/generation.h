@@ -62,6 +62,11 @@ void ebs_generation_set_enabled(const ebs_generation *generation, bool enabled);
 /* Adds its readings to `usage`. */
 void ebs_generation_read(const ebs_generation *generation, ebs_usage *usage);
 
+/* These two are for a generation of whole CPUs. The old events' readings are added to `usage`. */
+uint64_t ebs_generation_enabled_ns(const ebs_generation *generation, int cpu);
+void ebs_generation_reopen(ebs_generation *generation, const ebs_rings *rings, int cpu,
+                           ebs_open_mode mode, ebs_usage *usage);
+
 /* Closes up to `count` descriptors; true once none is left. */
 bool ebs_generation_close_some(ebs_generation *generation, size_t count);
 

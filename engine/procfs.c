@@ -9,6 +9,7 @@
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/units.h"
+#include "engine/plan.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 
@@ -183,6 +184,7 @@ void ebs_proc_mappings(pid_t tid, void (*visit)(void *context, const ebs_mapping
 
 ebs_cpu_times ebs_proc_cpu_times(const ebs_cpuset *cpus)
 {
+    static ebs_cpu_times last_seen[EBS_MAX_CPUS];
     ebs_cpu_times times = {0};
     int64_t tick_ns = EBS_SECOND / sysconf(_SC_CLK_TCK);
     g_autofree char *text = NULL;
@@ -194,10 +196,13 @@ ebs_cpu_times ebs_proc_cpu_times(const ebs_cpuset *cpus)
             sscanf(line, "cpu%u %*s %*s %*s %" SCNd64 " %" SCNd64 " %*s %*s %" SCNd64, &cpu, &idle,
                    &waiting, &stolen) == 4 &&
             hwloc_bitmap_isset(cpus, cpu)) {
-            times.idle_ns += (idle + waiting) * tick_ns;
-            times.stolen_ns += stolen * tick_ns;
+            last_seen[cpu] = (ebs_cpu_times){(idle + waiting) * tick_ns, stolen * tick_ns, 1};
             times.online++;
         }
+    }
+    EBS_EACH_CPU(cpu, cpus) {
+        times.idle_ns += last_seen[cpu].idle_ns;
+        times.stolen_ns += last_seen[cpu].stolen_ns;
     }
     return times;
 }

@@ -57,5 +57,5 @@ typedef struct {
     int online; /* how many of the CPUs are */
 } ebs_cpu_times;
 
-/* Sums since boot, good to 10 ms a CPU. */
+/* Sums since boot, good to 10 ms a CPU. An offline CPU counts as it was last seen. */
 ebs_cpu_times ebs_proc_cpu_times(const ebs_cpuset *cpus);

@@ -22,9 +22,7 @@ ebs_cpu_times ebs_collector_cpu_times(const ebs_collector *collector)
         times.idle_ns += MAX(now.idle_ns - collector->window_times.idle_ns, 0);
         times.stolen_ns += MAX(now.stolen_ns - collector->window_times.stolen_ns, 0);
         if (now.online < collector->window_times.online)
-            ebs_notice(collector->plan->notices,
-                       "a CPU of the mask went offline during the run; if it came back, its "
-                       "samples and switches may be missing from then on");
+            ebs_notice(collector->plan->notices, "a CPU of the mask went offline during the run");
     }
     return times;
 }

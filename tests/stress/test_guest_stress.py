@@ -1,7 +1,8 @@
 """What cannot be done to this machine is done to the guest."""
 
 import pytest
-from guest import boot
+from guest import boot, notices_with, record
+from pytest import approx
 from storms import EVERY_FAULT, check_accounts
 
 pytestmark = pytest.mark.guest
@@ -42,10 +43,18 @@ OFFLINE = {
     ),
 }
 
+BLINK = f"sh -c 'sleep 0.3; echo 0 >{CPU}; echo 1 >{CPU}; sleep 2.5; taskset -c 1 split 1'"
+CLOCK = "--events cpu-clock --rate 50 --stacks none"
+RETURNS = {
+    "blink": record(CLOCK, BLINK, "threads", "report --by thread"),
+    "blink, system-wide": record(f"{CLOCK} --system-wide", BLINK, "threads", "report --by thread"),
+    "blink, no samples": record("--events none", BLINK, "threads"),
+}
+
 
 @pytest.fixture(scope="module")
 def guest():
-    commands = {name: f"echo 1 >{CPU}; {command}" for name, command in OFFLINE.items()}
+    commands = {name: f"echo 1 >{CPU}; {command}" for name, command in (OFFLINE | RETURNS).items()}
     for level in LEVELS:
         prepare = f"echo 1 >{CPU}; echo {level} >{PARANOID}"
         commands[f"root at {level}"] = f"{prepare}; " + scenario(f"{RUN} --")
@@ -58,6 +67,16 @@ def guest():
 def test_a_cpu_is_taken_offline(guest, name):
     info = check(guest[name])
     assert any("went offline" in notice for notice in info["notices"])
+
+
+@pytest.mark.parametrize("name", RETURNS)
+def test_a_cpu_that_comes_back_is_recorded_again(guest, name):
+    _, info, threads, *report = guest[name].json()
+    assert notices_with(info, "CPU 1 went offline and came back")
+    assert {gap["cpu"] for gap in info["gaps"]} == {1}
+    assert sum(row["cpu_s"] for row in threads if row["name"] == "split") == approx(1, abs=0.25)
+    for rows in report:
+        assert sum(row["self"] for row in rows if row["name"] == "split") == approx(1e9, rel=0.25)
 
 
 @pytest.mark.parametrize("level", LEVELS)
