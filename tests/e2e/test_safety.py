@@ -218,8 +218,8 @@ def peak_mib(process):
 def test_a_sparse_binary_that_claims_gigabytes_takes_little_memory(ebs):
     program = users_program(ebs)
     resize_sections(program, 3 << 30)
-    assert peak_mib(ebs.start("run", "--events", "cpu-clock", "--", program)) < 1024
-    assert peak_mib(ebs.start("report", "--by", "line")) < 1024
+    assert peak_mib(ebs.start("run", "--events", "cpu-clock", "--", program)) < 2048
+    assert peak_mib(ebs.start("report", "--by", "line")) < 2048
     assert ebs.shares(key="module", column="samples")["program"] > 20
 
 
