@@ -1,13 +1,19 @@
 #include "analysis/profile.h"
 
 #include "analysis/profile_events.h"
-#include "base/each.h"
+#include "analysis/weights.h"
 
 typedef struct {
     ebs_profile *profile;
-    GMutex lock; /* for the profile and `sum` */
+    GMutex lock; /* for the profile and all below */
     ebs_part sum;
+    GHashTable *samplers; /* for an imbalance: each rank with each series that it was sampling */
 } merger;
+
+static uint32_t series_count(const ebs_profile *profile)
+{
+    return profile->from_switches ? EBS_SWITCH_SERIES : profile->events->len;
+}
 
 static void widen(ebs_spread *spread, uint64_t value, uint32_t result)
 {
@@ -21,27 +27,48 @@ static void widen(ebs_spread *spread, uint64_t value, uint32_t result)
     spread->seen++;
 }
 
+static void *sampler_key(const ebs_profile *profile, size_t index, uint32_t series)
+{
+    int rank = ebs_selection_setup(profile->selection, index)->rank;
+    return GSIZE_TO_POINTER((size_t)series << 32 | (rank < 0 ? ~(uint32_t)index : (uint32_t)rank));
+}
+
+/* A rank that was not sampling an event is not one that had none of it. */
+static void add_sampler(merger *self, const ebs_view *view)
+{
+    ebs_profile *profile = self->profile;
+    if (view->result->sampling_start_ns >= view->result->sampling_end_ns)
+        return;
+    for (uint32_t i = 0; i < series_count(profile); i++)
+        if (profile->from_switches ||
+            ebs_event_named(view->result->setup, profile->events->pdata[i]) != EBS_NONE)
+            profile->ranks[i] +=
+                g_hash_table_add(self->samplers, sampler_key(profile, view->index, i));
+}
+
 static void add_rank(merger *self, const ebs_part *rank)
 {
     ebs_profile *profile = self->profile;
     g_autofree uint32_t *node_ids = ebs_part_add(&self->sum, rank);
     profile->ledger = self->sum.ledger;
     g_array_set_size(profile->spreads, profile->ledger->count * profile->ledger->series * 2);
-    for (uint32_t node = 0; node < rank->ledger->count; node++)
-        for (uint32_t i = 0; i < rank->ledger->series; i++) {
+    for (uint32_t i = 0; i < rank->ledger->series; i++) {
+        if (!g_hash_table_contains(self->samplers, sampler_key(profile, rank->first_result, i)))
+            continue;
+        for (uint32_t node = 0; node < rank->ledger->count; node++) {
             const ebs_sums *sums = &ebs_ledger_sums(rank->ledger, node)[i];
             widen(ebs_profile_spread(profile, node_ids[node], i, false), sums->self,
                   rank->first_result);
             widen(ebs_profile_spread(profile, node_ids[node], i, true), sums->total,
                   rank->first_result);
         }
+    }
 }
 
 static void add_part(void *context, ebs_part *part)
 {
     merger *self = context;
     g_mutex_lock(&self->lock);
-    self->profile->ranks++;
     if (self->profile->query.imbalance)
         add_rank(self, part);
     else
@@ -55,6 +82,8 @@ static void add_coverage(void *context, size_t index G_GNUC_UNUSED, const ebs_vi
     g_mutex_lock(&self->lock);
     ebs_coverage_add(&self->profile->coverage, self->profile->events, view->result);
     self->profile->filtered = view->filtered;
+    if (self->profile->query.imbalance)
+        add_sampler(self, view);
     g_mutex_unlock(&self->lock);
 }
 
@@ -62,7 +91,8 @@ static ebs_error *merge_all(ebs_profile *profile)
 {
     ebs_query query = profile->query;
     query.groups_only = profile->in_parts;
-    merger self = {.profile = profile};
+    g_autoptr(GHashTable) samplers = g_hash_table_new(NULL, NULL);
+    merger self = {.profile = profile, .samplers = samplers};
     ebs_error *error = ebs_sum_parts(&(ebs_part_request){
         .selection = profile->selection,
         .query = &query,
@@ -107,10 +137,14 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     profile->spreads = g_array_new(FALSE, TRUE, sizeof(ebs_spread));
     EBS_TRY(ebs_profile_choose_events(profile, selection));
     ebs_coverage_init(&profile->coverage, profile->events->len);
+    profile->ranks = g_new0(uint32_t, series_count(profile) + 1);
     EBS_TRY(merge_all(profile));
 
-    EBS_EACH(ebs_spread, spread, profile->spreads)
-        spread->min = spread->seen < profile->ranks ? 0 : spread->min;
+    for (guint i = 0; i < profile->spreads->len; i++) {
+        ebs_spread *spread = &g_array_index(profile->spreads, ebs_spread, i);
+        if (spread->seen < profile->ranks[i / 2 % profile->ledger->series])
+            spread->min = 0;
+    }
     sum_groups(profile);
     give_shape(query, &profile->ledger);
     *out = g_steal_pointer(&profile);
@@ -161,5 +195,6 @@ void ebs_profile_free(ebs_profile *profile)
     ebs_ledger_free(profile->ledger);
     ebs_coverage_clear(&profile->coverage);
     g_free(profile->whole);
+    g_free(profile->ranks);
     g_free(profile);
 }

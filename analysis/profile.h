@@ -38,7 +38,7 @@ typedef struct {
     uint64_t without_lines; /* by line: the first series' weight in user code that has none */
     ebs_coverage coverage;
 
-    uint32_t ranks;  /* a result with no rank counts as one */
+    uint32_t *ranks; /* by series: those that were sampling it; a result with no rank is one */
     GArray *spreads; /* for an imbalance; see ebs_profile_spread */
 } ebs_profile;
 

@@ -43,5 +43,6 @@ double ebs_profile_ratio(const ebs_profile *profile, const ebs_sums *sums,
 double ebs_profile_mean(const ebs_profile *profile, const ebs_sums *sums, uint32_t series,
                         bool of_total)
 {
-    return (double)(of_total ? sums[series].total : sums[series].self) / profile->ranks;
+    return (double)(of_total ? sums[series].total : sums[series].self) /
+           MAX(profile->ranks[series], 1);
 }

@@ -16,6 +16,6 @@ double ebs_profile_error_pct(const ebs_profile *profile, const ebs_sums *sums, u
 double ebs_profile_ratio(const ebs_profile *profile, const ebs_sums *sums,
                          const ebs_series_ratio *ratio, bool of_total);
 
-/* Over the ranks. */
+/* Over the ranks that were sampling the series. */
 double ebs_profile_mean(const ebs_profile *profile, const ebs_sums *sums, uint32_t series,
                         bool of_total);

@@ -2,6 +2,14 @@
 
 #include "base/text.h"
 
+static bool ranks_tell_apart(const ebs_selection *selection)
+{
+    g_autoptr(GHashTable) ranks = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < ebs_selection_count(selection); i++)
+        g_hash_table_add(ranks, GINT_TO_POINTER(ebs_selection_setup(selection, i)->rank));
+    return g_hash_table_size(ranks) == ebs_selection_count(selection);
+}
+
 ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_grouping grouping,
                                         ebs_format format)
 {
@@ -16,7 +24,7 @@ ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_grou
     bool is_whole_result = !(grouping & (EBS_PER_PROCESS | EBS_PER_CPU));
     return (ebs_group_columns){
         .selection = selection,
-        .file = of_processes && (all || (ebs_selection_count(selection) > 1 && !ranks_differ)),
+        .file = of_processes && (all || !ranks_tell_apart(selection)),
         .host = all || hosts_differ || ranks_differ || is_whole_result,
         .rank = (grouping & EBS_PER_RANK) && (all || ranks_differ || !of_processes),
         .thread = grouping & EBS_PER_THREAD,

@@ -1,5 +1,6 @@
 #include "analysis/moment.h"
 #include "base/each.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/figures.h"
@@ -168,11 +169,29 @@ static void print_gaps(const GArray *gaps)
     print_rest(gaps->len);
 }
 
+/* What a terminal must not get becomes a character reference, so that the XML means the same. */
+static char *printable_xml(const char *line)
+{
+    g_autofree char *valid = g_utf8_make_valid(line, -1);
+    GString *text = g_string_new(NULL);
+    for (const char *at = valid; *at; at = g_utf8_next_char(at)) {
+        g_autofree char *character = g_utf8_substring(at, 0, 1);
+        g_autofree char *printable = ebs_text_printable(character);
+        if (g_str_equal(character, printable))
+            g_string_append(text, character);
+        else
+            g_string_append_printf(text, "&#%u;", g_utf8_get_char(at));
+    }
+    return g_string_free(text, FALSE);
+}
+
 void ebs_info_print_activity(const ebs_result *result, const char *indent)
 {
     g_auto(GStrv) lines = g_strsplit(result->setup->activity, "\n", -1);
-    for (char **line = lines; *line && (**line || line[1]); line++)
-        ebs_print_line(stdout, "%s%s", indent, *line);
+    for (char **line = lines; *line && (**line || line[1]); line++) {
+        g_autofree char *text = printable_xml(*line);
+        printf("%s%s\n", indent, text);
+    }
 }
 
 void ebs_info_print(const ebs_result *result)

@@ -1,5 +1,7 @@
 #include "export/events.h"
 
+#include "analysis/tally.h"
+
 enum {
     MAX_SUMS = 200000
 };
@@ -84,10 +86,17 @@ ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **e
                                 ebs_selection_path(request->selection, 0));
     if (!request->event || !ebs_switch_event(request->event))
         return NULL;
-    for (size_t i = 0; i < ebs_selection_count(request->selection); i++)
-        if (!ebs_selection_setup(request->selection, i)->has_switch_stacks)
-            ebs_notice(notices, "waits have no stacks, and are all under [no stack]; record with "
-                                "--switch-stacks to see where threads wait");
+    ebs_tally stackless = {0};
+    for (size_t i = 0; i < ebs_selection_count(request->selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(request->selection, i);
+        ebs_tally_count(&stackless, i, setup->has_switches && !setup->has_switch_stacks);
+    }
+    g_autofree char *name = ebs_tally_name(&stackless, request->selection);
+    if (stackless.results)
+        ebs_notice(notices,
+                   "%s: waits have no stacks, and are all under [no stack]; record with "
+                   "--switch-stacks to see where threads wait",
+                   name);
     return NULL;
 }
 

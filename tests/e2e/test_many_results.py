@@ -115,3 +115,31 @@ def test_a_bad_file_is_left_out_of_a_folder_whose_results_were_also_named(ebs):
     Script().sample("main", 5).write(ebs, "job/a.ebs")
     (ebs.folder / "job/b.ebs").touch()
     assert ebs.json("report", "job/a.ebs", "job")[0]["samples"] == 5
+
+
+def test_a_rank_that_was_not_sampling_an_event_is_no_part_of_its_imbalance(ebs):
+    for rank, faults in enumerate([2, 4]):
+        script = Script([CLOCK, FAULTS], rank=rank).sample("work", 6)
+        script.sample("work", faults, event=1).write(ebs, f"job/{rank}.ebs")
+    Script([CLOCK], rank=2).sample("work", 3).write(ebs, "job/2.ebs")
+    Script([CLOCK, FAULTS], rank=3, end=0).write(ebs, "job/never-on.ebs")
+    assert columns(ebs.json("report", "job", "--imbalance"), "event", "min", "mean", "max") == [
+        ("cpu-clock", 3 * MS, 5 * MS, 6 * MS),
+        ("page-faults", 200, 300, 400),
+    ]
+
+
+def test_threads_of_one_rank_in_two_results_are_told_apart(ebs):
+    for name, rank in (("a", 0), ("b", 1), ("c", 1)):
+        Script(rank=rank).switch(0, "running").write(ebs, f"job/{name}.ebs")
+    assert "job/c.ebs" in ebs("threads", "job").stdout
+    assert "job/b.ebs" not in ebs("threads", "job/a.ebs", "job/b.ebs").stdout
+
+
+def test_an_export_names_the_results_whose_waits_have_no_stacks(ebs):
+    Script(switch_stacks=True).switch(0, "blocked", "main").write(ebs, "job/a.ebs")
+    Script().write(ebs, "job/b.ebs")
+    export = ("export", "job", "--format", "folded", "--event", "off-cpu")
+    assert "no stacks" not in ebs(*export).stderr
+    Script().switch(0, "blocked").write(ebs, "job/c.ebs")
+    assert "job/c.ebs: waits have no stacks" in ebs(*export).stderr

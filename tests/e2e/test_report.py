@@ -136,3 +136,12 @@ def test_diff_flags_thirty_percent_more_and_nothing_else(ebs):
         assert changed["change_pct"] == pytest.approx(30, abs=1)
         ebs("diff", *sides, "--fail-above", "20", status=3)
         ebs("diff", *sides, "--fail-above", "40")
+
+
+def test_the_printed_activity_runs_again_with_the_same_arguments(ebs):
+    word = "a\tb \nc\u202e\u05d0\x7f"
+    assert ebs("run", "--events", "cpu-clock", "--", "printf", "%s", word).stdout == word
+    activity = ebs("info", "--activity").stdout
+    assert activity.replace("\n", "").isprintable()
+    (ebs.folder / "again.xml").write_text(activity, encoding="utf-8")
+    assert ebs("run", "--config", "again.xml").stdout == word
