@@ -37,7 +37,7 @@ typedef struct {
 typedef struct {
     Elf *elf;
     Dwarf *dwarf;
-    struct stat status;
+    bool is_strange; /* see ebs_is_stranger */
 } dwarf_file;
 
 struct ebs_lines {
@@ -68,10 +68,11 @@ static bool has_modest_dwarf(const ebs_elf *elf)
 /* Another user could cut or change a mapped file under libdw's feet, so root reads a copy. */
 static bool open_dwarf(const ebs_elf *elf, dwarf_file *file)
 {
-    bool is_strange = fstat(elf->fd, &file->status) == 0 && ebs_is_stranger(file->status.st_uid);
-    if (is_strange && !has_modest_dwarf(elf))
+    struct stat status;
+    file->is_strange = fstat(elf->fd, &status) == 0 && ebs_is_stranger(status.st_uid);
+    if (file->is_strange && !has_modest_dwarf(elf))
         return false;
-    file->elf = elf_begin(elf->fd, is_strange ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
+    file->elf = elf_begin(elf->fd, file->is_strange ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
     file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
     return file->dwarf != NULL;
 }
@@ -246,12 +247,11 @@ static void find_body(const ebs_lines *lines, unit *split)
     split->body = split->die;
     const char *name = text_attribute(&split->die, DW_AT_dwo_name)
                            ?: text_attribute(&split->die, DW_AT_GNU_dwo_name);
-    if (!name)
+    /* libdw opens and maps the .dwo file by its name, and its owner could swap or cut it. */
+    if (!name || lines->main.is_strange)
         return;
     g_autofree char *built_in =
         path_from(lines->folder, text_attribute(&split->die, DW_AT_comp_dir) ?: ".");
-    /* libdw opens the .dwo file by its name. */
-    g_auto(ebs_rights) rights G_GNUC_UNUSED = ebs_rights_of_owner(&lines->main.status);
     Dwarf_Die body;
     if (!is_special_file(lines->folder, name) && !is_special_file(built_in, name) &&
         dwarf_cu_info(split->die.cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.cu &&

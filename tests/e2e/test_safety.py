@@ -165,14 +165,21 @@ def test_the_users_binary_cannot_make_root_list_a_private_file(ebs, private, sou
     assert "precious" in ebs("annotate", "--function", "work").stdout
 
 
-@pytest.mark.parametrize("name", ["program", "program.dwo"])
-def test_a_report_follows_no_link_that_took_a_files_place(ebs, private, name):
-    ebs("run", "--", users_program(ebs, "-g -gsplit-dwarf"))
-    shell(ebs.folder, "chmod 644 program.dwo")
+def test_a_report_follows_no_link_that_took_a_files_place(ebs, private):
+    program = users_program(ebs)
+    ebs("run", "--", program)
     assert "helper" in ebs.shares()
-    (ebs.folder / name).rename(private / name)
-    plant(ebs.folder / name, private / name)
+    program.rename(private / "program")
+    plant(program, private / "program")
     assert "helper" not in ebs.shares()
+
+
+def test_root_reads_split_debug_information_for_its_own_binaries_alone(ebs):
+    program = users_program(ebs, "-g -gsplit-dwarf")
+    ebs("run", "--", program)
+    assert "helper" not in ebs.shares() and "work" in ebs.shares()
+    os.chown(program, 0, 0)
+    assert "helper" in ebs.shares()
 
 
 def name_shared_part(path, shared):
@@ -184,10 +191,12 @@ def name_shared_part(path, shared):
 
 @pytest.mark.parametrize("trap", ["link", "fifo", "chain", "chain from .dwo"])
 def test_dwzs_link_leads_root_to_nothing_but_a_plain_file(ebs, private, trap):
-    program = users_program(ebs, "-g -gsplit-dwarf -Wl,--build-id")
+    split = "-gsplit-dwarf" if trap.endswith(".dwo") else ""
+    program = users_program(ebs, f"-g {split} -Wl,--build-id")
     shared = build(ebs.folder, "shared", "int main(void) { return 0; }", "-g -Wl,--build-id")
     name_shared_part(program, shared)
-    shell(ebs.folder, "chmod 644 program.dwo")
+    if trap.endswith(".dwo"):
+        os.chown(program, 0, 0)
     ebs("run", "--", program)
     assert "helper" in ebs.shares()
     if trap.startswith("chain"):
