@@ -47,6 +47,10 @@ static int run_command(const char *name, char **argv)
 {
     const ebs_command *command = find_command(name);
     if (!command) {
+        const char *const habits[] = {"record", "profile", "collect", NULL};
+        if (g_strv_contains(habits, name))
+            return ebs_command_finish(ebs_error_usage(
+                "unknown command '%s'; did you mean run? For example: ebs run -- ./app", name));
         g_autofree char *hint = ebs_text_suggest(name, command_names);
         return ebs_command_finish(ebs_error_usage(
             "unknown command '%s' (to profile a program: ebs run -- %s); %s", name, name, hint));

@@ -215,9 +215,9 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
 
     if (activity->command && activity->directory &&
         !g_file_test(activity->directory, G_FILE_TEST_IS_DIR))
-        return ebs_error_usage(
-            "the application's directory, %s, does not exist; make it, or name another",
-            activity->directory);
+        return ebs_error_usage("the application's directory, %s, does not exist or is not a "
+                               "folder; make it, or name another",
+                               activity->directory);
     EBS_TRY(check_kernel(activity));
     EBS_TRY(plan_cpus(plan));
     bool privileged = may_watch_cpus(plan);

@@ -1,4 +1,4 @@
-"""A command that runs no application takes the words after `--` as operands."""
+"""The words of a command line: the command's name, and its operands after `--`."""
 
 import pytest
 from scripted import Script
@@ -40,3 +40,10 @@ def test_other_operands(ebs, command, operand):
 
 def test_a_command_without_operands_refuses_them(ebs):
     assert ebs("doctor", "--", "x", status=2).stderr == ebs("doctor", "x", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "typed, meant", [("record", "run"), ("profile", "run"), ("reprot", "report")]
+)
+def test_an_unknown_command_gets_the_one_that_was_meant(ebs, typed, meant):
+    assert f"did you mean {meant}?" in ebs(typed, "--", "true", status=2).stderr
