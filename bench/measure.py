@@ -103,6 +103,12 @@ def ebs_info(path: str = "bench.ebs") -> Any:
     return json.loads(run([EBS, "info", "--format", "json", path], keep_output=True).stdout)
 
 
+def ebs_lost(path: str = "bench.ebs") -> int:
+    """For want of room, or dropped by the kernel on the way."""
+    info = ebs_info(path)
+    return int(info["lost"] + info["dropped_samples"])
+
+
 def perf_count(kind: str, path: str = "perf.data") -> int:
     stats = run(["perf", "report", "--stats", "-i", path], keep_output=True).stdout
     found = re.search(rf"\b{kind} events:\s*(\d+)", stats)

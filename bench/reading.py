@@ -21,6 +21,13 @@ from measure import (
 )
 
 MILLION = 1_000_000
+LARGE_QUERIES = (
+    "report --by rank --tree top-down",
+    "report --by rank --tree bottom-up",
+    "report --by thread,function --format csv",
+    "timeline --by thread,cpu --format csv",
+    "export --format pprof -o out.pprof",
+)
 
 
 def make_result(path: str, *options: object) -> None:
@@ -81,3 +88,6 @@ def merging() -> None:
             f"{cost.wall_s:.2f}, {cost.cpu_s:.2f}",
         )
     at_most("its memory, MiB", cost.peak_mib, 256)
+    for query in LARGE_QUERIES:
+        cost = run([EBS, *query.split(), "ranks1000"], memory=True)
+        at_most(f"`{query}` on 1,000, in {cost.wall_s:.1f} s: MiB", cost.peak_mib, 256)

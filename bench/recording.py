@@ -16,6 +16,7 @@ from measure import (
     at_most,
     cpu_ms,
     ebs_info,
+    ebs_lost,
     ebs_run,
     heading,
     interleave,
@@ -56,7 +57,7 @@ def flat() -> None:
     peer = run(perf_record("-F", 20000, *busy))
     versus("collector's CPU at 20 kHz on every CPU, ms", cpu_ms(short), cpu_ms(peer), 1)
     long = run(ebs_run(*FLAT, "--rate", 20000, "--", workload("split"), 20, CPUS), memory=True)
-    at_most("lost at 20 kHz on every CPU, in 20 s", ebs_info()["lost"], 0)
+    at_most("lost at 20 kHz on every CPU, in 20 s", ebs_lost(), 0)
     at_most("memory in that run, MiB", long.peak_mib, 32)
     at_most("and over that of a run a tenth as long", long.peak_mib / short.peak_mib, 1.1)
 
@@ -87,7 +88,7 @@ def switches() -> None:
         versus(f"ping-pong's slowdown on {place}, `--no-wakers`", ours, peer, 1)
         row("with wakers", number(wakers))
         versus("`--no-wakers`, and both tools sampling too", sampled, sampled_peer, 1)
-        lost = sum(ebs_info(f"{name}.ebs")["lost"] for name in ("bench", "wakers", "sampled"))
+        lost = sum(ebs_lost(f"{name}.ebs") for name in ("bench", "wakers", "sampled"))
         at_most("records lost", lost, 0)
     long_game = [*pinned[:-1], 700_000]
     costs = interleave(
@@ -152,7 +153,7 @@ def lost_by_an_ordinary_user() -> int:
         become = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
     ebs, split = shutil.copy(EBS, "user"), shutil.copy(workload("split"), "user")
     run([*become, ebs, "run", "-o", "user/bench.ebs", "--", split, 5, CPUS])
-    return int(ebs_info("user/bench.ebs")["lost"])
+    return ebs_lost("user/bench.ebs")
 
 
 def stacks() -> None:
@@ -160,7 +161,7 @@ def stacks() -> None:
     for name, program in real_programs().items():
         stacks_of(name, program)
     fast = run(ebs_run("--rate", 5000, "--", workload("split"), 5, CPUS), memory=True)
-    at_most("**every CPU busy**: lost at 5 kHz", ebs_info()["lost"], 0)
+    at_most("**every CPU busy**: lost at 5 kHz", ebs_lost(), 0)
     at_most("collector's memory then, MiB", fast.peak_mib, 64)
     at_most("lost at 1 kHz by an ordinary user", lost_by_an_ordinary_user(), 0)
 
