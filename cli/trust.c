@@ -94,18 +94,21 @@ static void print_event(FILE *out, const ebs_profile *profile, guint series)
     const ebs_event_coverage *event = ebs_profile_event(profile, series);
     const ebs_sums *whole = &profile->whole[series];
     g_autoptr(GString) line = g_string_new(profile->events->pdata[series]);
-    g_string_append_printf(line, ": %s",
-                           ebs_weight_figure((double)whole->self, event->is_clock).text);
+    ebs_figure weight = ebs_weight_figure((double)whole->self, event->is_clock);
     if (profile->from_switches) {
         g_string_append_printf(
-            line, ", of which preemption %s and synchronization %s",
+            line, ": %s, of which preemption %s and synchronization %s", weight.text,
             ebs_pct_figure(ebs_profile_pct(profile, 0, whole[EBS_SERIES_PREEMPTION].self)).text,
             ebs_pct_figure(ebs_profile_pct(profile, 0, whole[EBS_SERIES_SYNCHRONIZATION].self))
                 .text);
     } else {
-        g_string_append_printf(line, " in %s sample%s%s", ebs_count_figure(whole->samples).text,
-                               ebs_plural(whole->samples),
-                               event->without_kernel == event->results ? " of user code" : "");
+        if (whole->samples)
+            g_string_append_printf(line, ": %s in %s sample%s", weight.text,
+                                   ebs_count_figure(whole->samples).text,
+                                   ebs_plural(whole->samples));
+        else
+            g_string_append(line, ": no samples");
+        g_string_append(line, event->without_kernel == event->results ? " of user code" : "");
         if (event->counted)
             g_string_append_printf(line, "; %s of the %s counted%s is unsampled",
                                    ebs_pct_figure(unsampled_pct(event)).text,
