@@ -1,10 +1,8 @@
 #include "engine/generation.h"
 
 #include <errno.h>
-#include <string.h>
-#include <sys/socket.h>
+#include <unistd.h>
 
-#include "base/cleanup.h"
 #include "base/each.h"
 #include "pmu/counter.h"
 
@@ -52,26 +50,10 @@ void ebs_generation_free(ebs_generation *generation)
     g_free(generation);
 }
 
-/* Only the last close of a tracepoint waits. A descriptor that is in flight on a socket which
- * nobody holds is closed by the kernel's own worker, from Linux 6.9; before that, here. */
 void ebs_generation_close_later(ebs_generation *generation)
 {
-    int ends[2];
-    if (!generation->descriptors->len ||
-        socketpair(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0, ends) != 0)
-        return;
-    ebs_autoclose int sender = ends[0];
-    ebs_autoclose int receiver = ends[1];
-    int sent[] = {g_array_index(generation->descriptors, descriptor, 0).fd, receiver};
-    union {
-        char bytes[CMSG_SPACE(sizeof sent)];
-        struct cmsghdr header;
-    } control = {.header = {.cmsg_len = CMSG_LEN(sizeof sent),
-                            .cmsg_level = SOL_SOCKET,
-                            .cmsg_type = SCM_RIGHTS}};
-    memcpy(CMSG_DATA(&control.header), sent, sizeof sent);
-    sendmsg(sender, &(struct msghdr){.msg_control = &control, .msg_controllen = sizeof control},
-            MSG_DONTWAIT);
+    if (generation->descriptors->len)
+        ebs_tracepoint_linger(g_array_index(generation->descriptors, descriptor, 0).fd);
     ebs_generation_close_some(generation, SIZE_MAX);
 }
 

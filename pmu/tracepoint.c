@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/io_uring.h>
 #include <linux/mount.h>
 #include <stdlib.h>
 #include <string.h>
@@ -117,4 +118,12 @@ GStrv ebs_tracepoint_names(void)
 {
     g_autofree char *text = read_file("available_events");
     return g_strsplit(text ? g_strstrip(text) : "", "\n", -1);
+}
+
+/* An io_uring holds its registered files until it is torn down, which is never waited for. */
+void ebs_tracepoint_linger(int event_fd)
+{
+    long holder = syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
+    if (holder >= 0)
+        syscall(SYS_io_uring_register, holder, IORING_REGISTER_FILES, &event_fd, 1);
 }

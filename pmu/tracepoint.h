@@ -20,3 +20,9 @@ int ebs_tracepoint_offset(const ebs_tracepoint *tracepoint, const char *field);
 
 /* Every "system:name"; empty where tracefs cannot be read. */
 GStrv ebs_tracepoint_names(void);
+
+/* The last close of a tracepoint's events takes the kernel some 70 ms, during which nobody can open
+ * any. This leaves that close to the kernel's own worker, a moment after the process has ended, so
+ * that neither this run waits for it nor one that follows at once. `event_fd` stays the caller's.
+ */
+void ebs_tracepoint_linger(int event_fd);
