@@ -2,6 +2,7 @@
 
 import json
 import math
+import operator
 import os
 import shutil
 import statistics
@@ -11,7 +12,6 @@ from measure import (
     NOBODY,
     BUILD,
     Command,
-    Cost,
     at_least,
     at_most,
     cpu_ms,
@@ -62,46 +62,44 @@ def flat() -> None:
     at_most("and over that of a run a tenth as long", long.peak_mib / short.peak_mib, 1.1)
 
 
-def game_length(cost: Cost) -> float:
-    """By the game's own clock, which leaves the profiler's start and end out."""
-    return float(json.loads(cost.stdout)["wall_s"])
+def game_slowdowns(rounds: int, game: Command, *recordings: Command) -> list[float]:
+    """By the game's own clock, which leaves the profiler's start and end out. Each run is held
+    against the game alone in the same round."""
+    alone, *recorded = (
+        [json.loads(cost.stdout)["wall_s"] for cost in costs]
+        for costs in interleave(rounds, game, *recordings, keep_output=True)
+    )
+    return [statistics.median(map(operator.truediv, lengths, alone)) for lengths in recorded]
 
 
 def switches() -> None:
     heading("Context switches")
-    game = [workload("ping_pong"), 25_000]
+    game = [workload("ping_pong"), 8_000]
     quiet = ("--events", "none")
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0)), *game]
     for place, timed in [("one CPU", pinned), ("any CPU", game)]:
-        costs = interleave(
-            21,
+        ours, wakers, peer, sampled, sampled_peer = game_slowdowns(
+            41,
             timed,
             ebs_run(*quiet, "--no-wakers", "--", *timed),
             ebs_run(*quiet, "--", *timed, output="wakers.ebs"),
             perf_record("--switch-events", "-e", "dummy", *timed),
             ebs_run(*FLAT, "--no-wakers", "--", *timed, output="sampled.ebs"),
             perf_record("--switch-events", *PERF_RATE, *timed, output="sampled.data"),
-            keep_output=True,
         )
-        alone, *lengths = (median(each, game_length) for each in costs)
-        ours, wakers, peer, sampled, sampled_peer = (length / alone for length in lengths)
         versus(f"ping-pong's slowdown on {place}, `--no-wakers`", ours, peer, 1)
         row("with wakers", number(wakers))
         versus("`--no-wakers`, and both tools sampling too", sampled, sampled_peer, 1)
         lost = sum(ebs_lost(f"{name}.ebs") for name in ("bench", "wakers", "sampled"))
         at_most("records lost", lost, 0)
     long_game = [*pinned[:-1], 700_000]
-    costs = interleave(
+    ours, peer = game_slowdowns(
         3,
         long_game,
         ebs_run("--", *long_game),
         perf_record("--switch-events", *PERF_STACKS, *long_game, output="sampled.data"),
-        keep_output=True,
     )
-    alone, ours, peer = (median(each, game_length) for each in costs)
-    row(
-        "a long game on one CPU, with stacks and wakers", number(ours / alone), number(peer / alone)
-    )
+    row("a long game on one CPU, with stacks and wakers", number(ours), number(peer))
     threads = json.loads(
         run([EBS, "threads", "--format", "json", "wakers.ebs"], keep_output=True).stdout
     )
