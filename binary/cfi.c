@@ -97,7 +97,35 @@ typedef struct {
     uint64_t step;    /* the unit of an advance */
     ebs_extent row;
     int remembered;
+    uint64_t fingerprint;
+    uint64_t remembered_prints[MAX_REMEMBERED];
 } survey;
+
+static uint64_t fingerprint_with(uint64_t fingerprint, const uint8_t *at, const uint8_t *end)
+{
+    for (; at < end; at++) {
+        fingerprint = (fingerprint ^ *at) * UINT64_C(0x9e3779b97f4a7c15);
+        fingerprint ^= fingerprint >> 32;
+    }
+    return fingerprint;
+}
+
+/* False if too many states are remembered, or one that never was is restored. */
+static bool note_effect(survey *state, const uint8_t *instruction, const uint8_t *end)
+{
+    if (*instruction == DW_CFA_remember_state) {
+        if (state->remembered == MAX_REMEMBERED)
+            return false;
+        state->remembered_prints[state->remembered++] = state->fingerprint;
+    } else if (*instruction == DW_CFA_restore_state) {
+        if (!state->remembered)
+            return false;
+        state->fingerprint = state->remembered_prints[--state->remembered];
+    } else if (*instruction != DW_CFA_nop && *instruction != DW_CFA_GNU_args_size) {
+        state->fingerprint = fingerprint_with(state->fingerprint, instruction, end);
+    }
+    return true;
+}
 
 static uint64_t advance_of(const uint8_t *instruction)
 {
@@ -131,11 +159,11 @@ static bool look_ahead(survey *state, const uint8_t *at, const uint8_t *end)
     while (at < end) {
         const uint8_t *instruction = at++;
         const char *operands = operands_of(*instruction);
-        state->remembered +=
-            (*instruction == DW_CFA_remember_state) - (*instruction == DW_CFA_restore_state);
-        if (!operands || state->remembered > MAX_REMEMBERED || !skip_operands(operands, &at, end))
+        if (!operands || !skip_operands(operands, &at, end))
             return false;
-        uint64_t next = state->row.start + advance_of(instruction) * state->step;
+        uint64_t advance = advance_of(instruction), next = state->row.start + advance * state->step;
+        if (!advance && !note_effect(state, instruction, at))
+            return false;
         if (next > state->address) {
             state->row.end = MIN(state->row.end, next);
             break;
@@ -189,11 +217,12 @@ static bool survey_entry(survey *state, const image *file, size_t common_size, s
     const uint8_t *end = file->eh_frame + size;
     uint64_t skipped = *common.cie.augmentation ? read_uleb(&at, end) : 0;
     state->step = common.cie.code_alignment_factor;
+    state->fingerprint = fingerprint_with(1, file->eh_frame, file->eh_frame + common_size);
     return start == state->row.start && at <= end && skipped <= (uint64_t)(end - at) &&
            look_ahead(state, at + skipped, end);
 }
 
-bool ebs_cfi_row_read(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind_entry *entry,
+bool ebs_cfi_row_find(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind_entry *entry,
                       uint64_t address)
 {
     size_t common_size;
@@ -217,7 +246,14 @@ bool ebs_cfi_row_read(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind
     if (!survey_entry(&state, file, common_size, size))
         return false;
     row->extent = state.row;
-    return (row->elf = elf_memory(row->image, sizeof *file + size)) &&
+    row->fingerprint = state.fingerprint;
+    row->image_size = sizeof *file + size;
+    return true;
+}
+
+bool ebs_cfi_row_evaluate(ebs_cfi_row *row, uint64_t address)
+{
+    return (row->elf = elf_memory(row->image, row->image_size)) &&
            (row->cfi = dwarf_getcfi_elf(row->elf)) &&
            dwarf_cfi_addrframe(row->cfi, address, &row->frame) == 0;
 }

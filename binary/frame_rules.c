@@ -7,7 +7,14 @@
 #include "binary/plt.h"
 
 enum {
-    MAX_ENTRY_CODE = 128 /* bytes of an entry point that has no rules to give its size */
+    MAX_ENTRY_CODE = 128, /* bytes of an entry point that has no rules to give its size */
+    KNOWN_ROWS = 2048,
+    EVALUATIONS_BEFORE_KEEPING = 64,
+};
+
+struct ebs_known_row {
+    uint64_t fingerprint;
+    ebs_rule rule;
 };
 
 ebs_frame_rules *ebs_frame_rules_new(ebs_elf *elf)
@@ -25,8 +32,10 @@ ebs_frame_rules *ebs_frame_rules_new(ebs_elf *elf)
 
 void ebs_frame_rules_free(ebs_frame_rules *rules)
 {
-    if (rules)
-        ebs_frame_table_free(rules->table);
+    if (!rules)
+        return;
+    ebs_frame_table_free(rules->table);
+    g_free(rules->known_rows);
     g_free(rules);
 }
 
@@ -164,6 +173,25 @@ static ebs_rule condense(Dwarf_Frame *frame)
     return rule;
 }
 
+/* A compiler has few ways to begin a function, so most rows have been through libdw before. */
+static bool evaluate(ebs_frame_rules *rules, ebs_cfi_row *row, uint64_t address, ebs_rule *rule)
+{
+    struct ebs_known_row *known =
+        rules->known_rows ? &rules->known_rows[row->fingerprint % KNOWN_ROWS] : NULL;
+    if (known && known->fingerprint == row->fingerprint) {
+        *rule = known->rule;
+        return true;
+    }
+    if (!ebs_cfi_row_evaluate(row, address))
+        return false;
+    *rule = condense(row->frame);
+    if (known)
+        *known = (struct ebs_known_row){row->fingerprint, *rule};
+    else if (++rules->evaluations == EVALUATIONS_BEFORE_KEEPING)
+        rules->known_rows = g_new0(struct ebs_known_row, KNOWN_ROWS);
+    return true;
+}
+
 ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool interrupted,
                             ebs_extent *extent)
 {
@@ -179,9 +207,10 @@ ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool inter
         return (ebs_rule){.kind = EBS_RULE_ENTRY};
 
     g_auto(ebs_cfi_row) row = {0};
-    if (!ebs_cfi_row_read(&row, rules->table, &entry, address))
+    ebs_rule rule;
+    if (!ebs_cfi_row_find(&row, rules->table, &entry, address) ||
+        !evaluate(rules, &row, address, &rule))
         return infer_rule(rules, address, interrupted);
-    ebs_rule rule = condense(row.frame);
     if (rule.kind != EBS_RULE_SIGNAL && !rules->is_go)
         *extent = row.extent;
     if (rule.kind == EBS_RULE_SIGNAL &&
@@ -233,7 +262,8 @@ bool ebs_frame_rules_step(ebs_frame_rules *rules, uint64_t address, ebs_register
     size_t count;
     uint64_t cfa;
     if (!ebs_frame_table_find(rules->table, address, &entry) ||
-        !ebs_cfi_row_read(&row, rules->table, &entry, address) ||
+        !ebs_cfi_row_find(&row, rules->table, &entry, address) ||
+        !ebs_cfi_row_evaluate(&row, address) ||
         dwarf_frame_cfa(row.frame, &operations, &count) != 0 ||
         !ebs_evaluate(operations, count, registers, 0, stack, &cfa))
         return false;

@@ -10,6 +10,8 @@ struct ebs_frame_rules {
     ebs_frame_table *table;
     uint32_t id; /* never used twice, so that a cache may outlive the rules */
     bool is_go;
+    unsigned evaluations;
+    struct ebs_known_row *known_rows; /* by fingerprint, once the file has proved busy */
 };
 
 typedef enum {

@@ -1,3 +1,4 @@
+#include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -6,6 +7,7 @@
 #include <ucontext.h>
 
 #include "binary/elf_parts.h"
+#include "binary/frame_rules.h"
 #include "tests/tools/mappings.h"
 #include "tests/unit/suite.h"
 
@@ -275,5 +277,37 @@ START_TEST(damaged_files_do_no_harm)
 }
 END_TEST
 
-EBS_SUITE(unwind, frames_agree_with_libgcc, a_short_copy_gives_the_inner_frames_and_says_so,
-          garbage_stacks_stay_within_known_code, damaged_files_do_no_harm)
+static bool are_alike(const ebs_rule *a, const ebs_rule *b)
+{
+    return a->kind == b->kind && a->cfa_register == b->cfa_register &&
+           a->cfa_offset == b->cfa_offset && memcmp(a->saved, b->saved, sizeof a->saved) == 0;
+}
+
+START_TEST(a_row_known_by_its_fingerprint_is_what_libdw_gives)
+{
+    Dl_info library;
+    ck_assert(dladdr((void *)g_hash_table_new, &library));
+    g_autoptr(ebs_elf) elf =
+        ebs_elf_adopt(open(library.dli_fname, O_RDONLY | O_CLOEXEC), library.dli_fname);
+    const GElf_Shdr *text = ebs_elf_section(elf, ".text");
+    ebs_frame_rules *busy = ebs_frame_rules_new(elf), *forgetful = ebs_frame_rules_new(elf);
+    int differing = 0, compared = 0;
+    for (uint64_t pc = text->sh_addr; pc < text->sh_addr + text->sh_size; pc += 23) {
+        ebs_extent extent;
+        forgetful->evaluations = 0;
+        ebs_rule known = ebs_frame_rules_at(busy, pc, true, &extent);
+        ebs_rule fresh = ebs_frame_rules_at(forgetful, pc, true, &extent);
+        differing += !are_alike(&known, &fresh);
+        compared += fresh.kind == EBS_RULE_OFFSETS;
+    }
+    ck_assert(busy->known_rows && !forgetful->known_rows);
+    ck_assert_int_gt(compared, 10000);
+    ck_assert_int_eq(differing, 0);
+    ebs_frame_rules_free(busy);
+    ebs_frame_rules_free(forgetful);
+}
+END_TEST
+
+EBS_SUITE(unwind, a_row_known_by_its_fingerprint_is_what_libdw_gives, frames_agree_with_libgcc,
+          a_short_copy_gives_the_inner_frames_and_says_so, garbage_stacks_stay_within_known_code,
+          damaged_files_do_no_harm)
