@@ -192,6 +192,8 @@ static size_t trace(gathering *self, uint32_t stack)
         const expansion *places = &self->frames[frame];
         for (uint32_t i = places->first; i < places->first + places->count; i++)
             extend_path(self, &length, g_array_index(self->frame_labels, uint32_t, i));
+        if (self->query->leaves_only)
+            return length;
     }
     if (stack != EBS_ROOT_WHOLE && self->query->shape != EBS_FLAT)
         extend_path(self, &length,

@@ -33,6 +33,7 @@ typedef struct {
     bool imbalance;       /* also find how each row spreads over the ranks */
     ebs_locator *locator; /* or NULL, for the recorded names alone */
     bool inlined;         /* inlined functions are frames of their own */
+    bool leaves_only;     /* callers are not looked at, which is quicker and gives no totals */
     bool groups_only;     /* the places are left out of the ledger */
 } ebs_query;
 

@@ -12,7 +12,8 @@ ebs_error *ebs_print_hotspots(FILE *out, const char *result_path, size_t limit)
     ebs_report_keys keys = {0};
     ebs_report_keys_add(&keys, EBS_BY_FUNCTION);
     g_autoptr(ebs_profile) profile = NULL;
-    EBS_TRY(ebs_profile_new(selection, &(ebs_query){.keys = keys.keys}, &profile));
+    EBS_TRY(
+        ebs_profile_new(selection, &(ebs_query){.keys = keys.keys, .leaves_only = true}, &profile));
     if (profile->ledger->count) {
         size_t left_out;
         EBS_TRY(

@@ -137,7 +137,7 @@ ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
     layout self = {.report = report, .table = table, .indents = indents};
     self.by_total = is_tree(&self) ? profile->query.shape == EBS_TOP_DOWN : report->choice.by_total;
     self.has_totals =
-        profile->query.keys & EBS_BY_PLACE &&
+        !profile->query.leaves_only && profile->query.keys & EBS_BY_PLACE &&
         (is_tree(&self) || profile->from_switches || profile->coverage.samples_with_stacks);
     if (is_tree(&self))
         EBS_TRY(ebs_rows_visit(rows, note_depth, &self));
