@@ -111,8 +111,9 @@ def ebs_lost(path: str = "bench.ebs") -> int:
 
 def perf_count(kind: str, path: str = "perf.data") -> int:
     stats = run(["perf", "report", "--stats", "-i", path], keep_output=True).stdout
-    found = re.search(rf"\b{kind} events:\s*(\d+)", stats)
-    return int(found[1]) if found else 0
+    # The last count is the event's own; the first is of the file's records.
+    found = re.findall(rf"\b{kind} events:\s*(\d+)", stats)
+    return int(found[-1]) if found else 0
 
 
 def size(path: str) -> int:

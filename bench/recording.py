@@ -57,7 +57,14 @@ def flat() -> None:
     peer = run(perf_record("-F", 20000, *busy))
     versus("collector's CPU at 20 kHz on every CPU, ms", cpu_ms(short), cpu_ms(peer), 1)
     long = run(ebs_run(*FLAT, "--rate", 20000, "--", workload("split"), 20, CPUS), memory=True)
-    at_most("lost at 20 kHz on every CPU, in 20 s", ebs_lost(), 0)
+    info = ebs_info()
+    at_most("lost for want of room at 20 kHz on every CPU, in 20 s", info["lost"], 0)
+    run(perf_record("-F", 20000, workload("split"), 20, CPUS))
+    row(
+        "samples that the kernel dropped before any buffer",
+        number(info["dropped_samples"]),
+        number(perf_count("LOST_SAMPLES")),
+    )
     at_most("memory in that run, MiB", long.peak_mib, 32)
     at_most("and over that of a run a tenth as long", long.peak_mib / short.peak_mib, 1.1)
 
@@ -165,8 +172,9 @@ def stacks() -> None:
 
 
 def slowdown_of(name: str, program: Command) -> None:
-    """Many short rounds, since a machine's speed drifts less between neighbouring runs."""
-    rounds, student_t = 50, 2.01
+    """Many short rounds, since a machine's speed drifts less between neighbouring runs; and their
+    median, since it also jumps. The 40th and 61st of 100 bound the true median 19 times in 20."""
+    rounds, low, high = 100, 39, 60
     timed = ["bash", "-c", 'TIMEFORMAT=%R; { time "$@" >/dev/null; } 2>&1', "bash", *program]
     alone, *others = interleave(
         rounds,
@@ -179,12 +187,12 @@ def slowdown_of(name: str, program: Command) -> None:
     )
     intervals = []
     for costs in others:
-        changes = [
-            100 * math.log(float(cost.stdout) / float(base.stdout))
-            for cost, base in zip(costs, alone)
-        ]
-        half = student_t * statistics.stdev(changes) / math.sqrt(rounds)
-        intervals.append(f"{statistics.mean(changes):+.1f} ± {half:.1f}")
+        changes = sorted(
+            100 * (float(cost.stdout) / float(base.stdout) - 1) for cost, base in zip(costs, alone)
+        )
+        intervals.append(
+            f"{statistics.median(changes):+.1f} ({changes[low]:+.1f} to {changes[high]:+.1f})"
+        )
     row(f"{name}, without stacks, %", intervals[0], intervals[1])
     row("with stacks, %", intervals[2], intervals[3])
 
