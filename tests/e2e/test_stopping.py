@@ -33,7 +33,7 @@ def test_the_delay_is_part_of_the_duration(ebs):
 
 @pytest.mark.parametrize("limit", ["delay", "duration"])
 def test_a_limit_that_passes_while_ebs_is_stopped_is_said_to_be_late(ebs, limit):
-    script = "kill -STOP $PPID; sleep 2; kill -CONT $PPID; sleep 0.3"
+    script = "kill -STOP $PPID; sleep 2; kill -CONT $PPID; sleep 1"
     ebs("run", *CLOCK, f"--{limit}", "1s", "--", "sh", "-c", script)
     info = ebs.info()
     (late_s,) = re.findall(rf"the {limit} ended ([\d.]+) s late", " ".join(info["notices"]))
