@@ -178,20 +178,17 @@ static void mend_cpu(ebs_collector *collector, int cpu)
     int64_t since_ns = ebs_hotplug_mend(&collector->cpus[cpu].watch, &collector->counters, cpu);
     if (!since_ns)
         return;
-    bool machine = plan->target == EBS_TARGET_MACHINE;
-    const bool was_blind[] = {[EBS_LOST_SAMPLES] = machine,
-                              [EBS_LOST_SWITCHES] = plan->cpu_wide_switches,
-                              [EBS_LOST_MAPPINGS] = machine || plan->cpu_wide_births};
     for (int kind = 0; kind < EBS_RING_KINDS; kind++) {
         ebs_cpu_ring *ring = collector->rings.by_cpu[kind][cpu];
-        if (!ring || !was_blind[kind])
+        if (!ring || !ebs_plan_is_cpu_wide(plan, ring->kind))
             continue;
         ring->last_ns = since_ns;
         ebs_collector_add_gap(collector, ring, 0);
     }
     ebs_notice(plan->notices,
                "CPU %d went offline and came back; its %s are missing for at most %.1f s", cpu,
-               machine ? "records" : "switches", ebs_seconds(collector->time_ns - since_ns));
+               plan->target == EBS_TARGET_MACHINE ? "records" : "switches",
+               ebs_seconds(collector->time_ns - since_ns));
 }
 
 static void mend_cpus(ebs_collector *collector)

@@ -99,7 +99,7 @@ ebs_generation *ebs_group_make_generation(const ebs_group *group, const ebs_plan
         .members = g_array_new(FALSE, FALSE, sizeof(ebs_member)),
         .cpus = plan->online,
         .ring_kind = EBS_LOST_SWITCHES,
-        .cpu_wide = plan->target == EBS_TARGET_MACHINE,
+        .cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_LOST_SAMPLES),
         .slot = group->current ? group->current->slot ^ 1 : group->first_slot,
         .streams = streams,
     };
@@ -108,13 +108,13 @@ ebs_generation *ebs_group_make_generation(const ebs_group *group, const ebs_plan
     case EBS_GROUP_MAPPINGS:
         attr.comm = attr.comm_exec = attr.task = 1;
         attr.mmap = attr.mmap2 = !plan->cpu_wide_births;
-        model.cpu_wide |= plan->cpu_wide_births;
+        model.cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_LOST_MAPPINGS);
         model.ring_kind = EBS_LOST_MAPPINGS;
         add_member(&model, attr, EBS_NONE);
         break;
     case EBS_GROUP_SWITCHES:
         attr.context_switch = 1;
-        model.cpu_wide = plan->cpu_wide_switches;
+        model.cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_LOST_SWITCHES);
         add_member(&model, attr, EBS_NONE);
         break;
     case EBS_GROUP_TRACEPOINT:

@@ -62,6 +62,9 @@ static inline ebs_planned_event *ebs_plan_event(const ebs_plan *plan, uint32_t i
     return &g_array_index(plan->events, ebs_planned_event, id);
 }
 
+/* Whether a ring of this kind is filled by events of whole CPUs, rather than the target's own. */
+bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_gap_kind ring_kind);
+
 /* The value that the user gave it, in its name, beside it or for all events; else 0. */
 uint64_t ebs_plan_given_period(const ebs_plan *plan, const ebs_planned_event *planned);
 

@@ -196,7 +196,8 @@ ebs_cpu_times ebs_proc_cpu_times(const ebs_cpuset *cpus)
             sscanf(line, "cpu%u %*s %*s %*s %" SCNd64 " %" SCNd64 " %*s %*s %" SCNd64, &cpu, &idle,
                    &waiting, &stolen) == 4 &&
             hwloc_bitmap_isset(cpus, cpu)) {
-            last_seen[cpu] = (ebs_cpu_times){(idle + waiting) * tick_ns, stolen * tick_ns, 1};
+            last_seen[cpu] = (ebs_cpu_times){.idle_ns = (idle + waiting) * tick_ns,
+                                             .stolen_ns = stolen * tick_ns};
             times.online++;
         }
     }

@@ -59,11 +59,10 @@ size_t ebs_ring_size(const ebs_ring_sizes *sizes, const ebs_plan *plan, ebs_gap_
     if (!size || (kind == EBS_LOST_SAMPLES && !hwloc_bitmap_isset(plan->cpus, (unsigned)cpu)))
         return 0;
     /* A rank that is bound to a few CPUs of many seldom runs on the others. */
-    bool is_remote =
-        plan->target != EBS_TARGET_MACHINE && hwloc_bitmap_weight(plan->online) > MANY_CPUS &&
-        !hwloc_bitmap_isset(plan->available, (unsigned)cpu) &&
-        hwloc_bitmap_intersects(plan->available, plan->cpus) &&
-        !(kind == EBS_LOST_SWITCHES && plan->cpu_wide_switches) && !plan->cpu_wide_births;
+    bool is_remote = !ebs_plan_is_cpu_wide(plan, kind) &&
+                     hwloc_bitmap_weight(plan->online) > MANY_CPUS &&
+                     !hwloc_bitmap_isset(plan->available, (unsigned)cpu) &&
+                     hwloc_bitmap_intersects(plan->available, plan->cpus);
     size_t least = kind == EBS_LOST_SAMPLES ? 256 * EBS_KIB : MAX(32 * EBS_KIB, smallest_ring());
     return is_remote ? MIN(size, MAX(size / 16, least)) : size;
 }
