@@ -24,7 +24,7 @@ void ebs_losses_add(ebs_losses *sum, const ebs_losses *more)
 
 bool ebs_result_was_never_on(const ebs_result *result)
 {
-    return result->complete && result->sampling_end_ns <= result->sampling_start_ns;
+    return result->complete && !ebs_result_was_on(result);
 }
 
 const char *ebs_gap_kind_name(ebs_gap_kind kind)

@@ -20,6 +20,12 @@ static inline bool ebs_losses_any(const ebs_losses *losses)
     return losses->records || losses->dropped || losses->uncounted;
 }
 
+/* As far as the file tells. */
+static inline bool ebs_result_was_on(const ebs_result *result)
+{
+    return result->sampling_start_ns < result->sampling_end_ns;
+}
+
 /* The run ended in order, but in its delay or its first pause. */
 bool ebs_result_was_never_on(const ebs_result *result);
 

@@ -37,7 +37,7 @@ static void *sampler_key(const ebs_profile *profile, size_t index, uint32_t seri
 static void add_sampler(merger *self, const ebs_view *view)
 {
     ebs_profile *profile = self->profile;
-    if (view->result->sampling_start_ns >= view->result->sampling_end_ns)
+    if (!ebs_result_was_on(view->result))
         return;
     for (uint32_t i = 0; i < series_count(profile); i++)
         if (profile->from_switches ||

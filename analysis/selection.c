@@ -122,7 +122,7 @@ int64_t ebs_selection_offset_ns(const ebs_selection *selection, size_t index)
 
 static void widen(ebs_time_extent *extent, const ebs_result *result, int64_t offset_ns)
 {
-    if (result->sampling_start_ns < result->sampling_end_ns) {
+    if (ebs_result_was_on(result)) {
         extent->sampling_start_ns =
             MIN(extent->sampling_start_ns, result->sampling_start_ns + offset_ns);
         extent->sampling_end_ns = MAX(extent->sampling_end_ns, result->sampling_end_ns + offset_ns);
