@@ -99,11 +99,6 @@ static ebs_error *show_cpus(GOptionContext *context, char **argv)
     return NULL;
 }
 
-static int cpus_main(GOptionContext *context, char **argv)
-{
-    return ebs_command_finish(show_cpus(context, argv));
-}
-
 const ebs_command ebs_cpus_command = {
     .name = "cpus",
     .operands = "[MASK]",
@@ -111,5 +106,5 @@ const ebs_command ebs_cpus_command = {
     .examples = "ebs cpus\n"
                 "ebs cpus index:0-1\n"
                 "ebs cpus numa:0 --format csv\n",
-    .main = cpus_main,
+    .run = show_cpus,
 };

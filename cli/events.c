@@ -147,7 +147,7 @@ static ebs_error *list_events(listing *list)
     return list->matches ? NULL : explain_no_match(list->pattern);
 }
 
-static int events_main(GOptionContext *context, char **argv)
+static ebs_error *run(GOptionContext *context, char **argv)
 {
     listing list = {0};
     const GOptionEntry options[] = {
@@ -169,7 +169,7 @@ static int events_main(GOptionContext *context, char **argv)
         error = list_events(&list);
     }
     g_free(list.event_file);
-    return ebs_command_finish(error);
+    return error;
 }
 
 const ebs_command ebs_events_command = {
@@ -179,5 +179,5 @@ const ebs_command ebs_events_command = {
     .examples = "ebs events --usable\n"
                 "ebs events 'l2*miss'\n"
                 "ebs events sched: --format json",
-    .main = events_main,
+    .run = run,
 };
