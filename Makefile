@@ -22,9 +22,10 @@ EBS_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 EBS_LDLIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm $(LDLIBS)
 LINK = $(CC) $(EBS_CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(EBS_LDLIBS)
 
+sources = $(sort $(shell find $(1) -name '*.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
-LIBRARY_OBJECTS := $(call objects,$(wildcard $(addsuffix /*.c,$(LAYERS))))
-CLI_OBJECTS := $(call objects,$(wildcard cli/*.c))
+LIBRARY_OBJECTS := $(call objects,$(call sources,$(LAYERS)))
+CLI_OBJECTS := $(call objects,$(call sources,cli))
 # Headers that must be made before anything that includes them is compiled or linted.
 GENERATED_HEADERS :=
 
@@ -32,7 +33,7 @@ GENERATED_HEADERS :=
 .DELETE_ON_ERROR:
 all: $(BUILD)/ebs
 
-include $(wildcard */module.mk export/viewer/module.mk tests/*/module.mk .ci/module.mk)
+include $(wildcard */module.mk export/page/viewer/module.mk tests/*/module.mk .ci/module.mk)
 
 $(BUILD)/ebs: $(CLI_OBJECTS) $(BUILD)/libebs.a
 	$(LINK)

@@ -5,7 +5,7 @@ export default [
   js.configs.recommended,
   { rules: { eqeqeq: "error", "no-shadow": "error", "no-var": "error", "prefer-const": "error" } },
   {
-    files: ["export/viewer/*.js"],
+    files: ["export/page/viewer/*.js"],
     languageOptions: { globals: globals.browser },
     // Names in a result are other people's text.
     rules: {

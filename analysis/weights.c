@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "analysis/states.h"
+#include "analysis/schedule/states.h"
 #include "base/text.h"
 
 static const char *const switch_events[] = {EBS_EVENT_SWITCHES, EBS_EVENT_OFF_CPU, EBS_EVENT_WALL,

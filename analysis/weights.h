@@ -2,7 +2,7 @@
  * from context switches. Reports, exports and the page all sum these, so their totals agree. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/select/selection.h"
 #include "result/spans.h"
 
 typedef struct {

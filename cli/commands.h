@@ -1,4 +1,4 @@
-/* The commands, in the order of `ebs --help`. Each is defined in the file of its name. */
+/* The commands, in the order of `ebs --help`. Each is defined in cli/commands/NAME.c. */
 #pragma once
 
 #include "cli/command.h"

@@ -1,7 +1,7 @@
 /* The options that commands which read results share. */
 #pragma once
 
-#include "cli/table.h"
+#include "cli/print/table.h"
 #include "export/export.h"
 
 typedef enum {

@@ -9,7 +9,7 @@
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/units.h"
-#include "engine/plan.h"
+#include "engine/plan/plan.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 

@@ -2,7 +2,7 @@
  * have it. */
 #pragma once
 
-#include "analysis/locator.h"
+#include "analysis/source/locator.h"
 #include "analysis/weights.h"
 
 typedef struct {

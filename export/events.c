@@ -1,6 +1,6 @@
 #include "export/events.h"
 
-#include "analysis/tally.h"
+#include "analysis/select/tally.h"
 
 enum {
     MAX_SUMS = 200000

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "analysis/locator.h"
-#include "analysis/selection.h"
+#include "analysis/select/selection.h"
+#include "analysis/source/locator.h"
 
 typedef struct {
     ebs_selection *selection;

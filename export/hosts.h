@@ -2,7 +2,7 @@
  * before it. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/select/selection.h"
 
 typedef struct {
     size_t index;  /* in order of first sight */

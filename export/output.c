@@ -8,7 +8,7 @@
 #include <sys/sendfile.h>
 #include <sys/stat.h>
 
-#include "analysis/tally.h"
+#include "analysis/select/tally.h"
 #include "base/cleanup.h"
 #include "base/strangers.h"
 #include "base/units.h"

@@ -3,8 +3,8 @@
 #include <fcntl.h>
 
 #include "base/cleanup.h"
-#include "binary/names.h"
-#include "binary/symbols.h"
+#include "binary/symbols/names.h"
+#include "binary/symbols/symbols.h"
 #include "tests/fuzz/fuzz.h"
 
 enum {

@@ -2,12 +2,12 @@
  * taken as it is; any other is packed into one (see unpacked.h). */
 #include <sys/mman.h>
 
-#include "analysis/moment.h"
-#include "analysis/rows.h"
-#include "analysis/shares.h"
-#include "analysis/switch_list.h"
-#include "analysis/thread_times.h"
-#include "analysis/timeline.h"
+#include "analysis/profile/rows.h"
+#include "analysis/profile/shares.h"
+#include "analysis/schedule/switch_list.h"
+#include "analysis/schedule/thread_times.h"
+#include "analysis/schedule/timeline.h"
+#include "analysis/select/moment.h"
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "result/chunk.h"

@@ -1,5 +1,5 @@
 /* Durations, sizes, counts and moments. */
-#include "analysis/moment.h"
+#include "analysis/select/moment.h"
 #include "base/units.h"
 #include "tests/fuzz/fuzz.h"
 

@@ -5,9 +5,9 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
-#include "binary/mapped_file.h"
-#include "binary/symbols.h"
-#include "binary/unwind.h"
+#include "binary/elf/mapped_file.h"
+#include "binary/symbols/symbols.h"
+#include "binary/unwind/unwind.h"
 
 /* Places among a sample's registers. */
 #if defined(__aarch64__)

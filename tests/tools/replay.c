@@ -9,9 +9,9 @@
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/units.h"
-#include "engine/application.h"
-#include "engine/collector.h"
-#include "engine/ring_sizes.h"
+#include "engine/live/ring_sizes.h"
+#include "engine/recorder/collector.h"
+#include "engine/run/application.h"
 #include "result/reader.h"
 
 enum {

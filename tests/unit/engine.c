@@ -1,5 +1,5 @@
-#include "engine/address_space.h"
-#include "engine/id_table.h"
+#include "engine/recorder/address_space.h"
+#include "engine/recorder/id_table.h"
 #include "tests/unit/suite.h"
 
 START_TEST(a_mapping_replaces_just_what_it_overlaps)

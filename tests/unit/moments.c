@@ -1,4 +1,4 @@
-#include "analysis/moment.h"
+#include "analysis/select/moment.h"
 #include "base/units.h"
 #include "tests/unit/suite.h"
 

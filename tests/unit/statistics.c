@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "analysis/change.h"
+#include "analysis/diff/change.h"
 #include "tests/unit/suite.h"
 
 enum {

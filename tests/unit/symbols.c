@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 #include <sys/wait.h>
 
-#include "binary/names.h"
+#include "binary/symbols/names.h"
 #include "tests/tools/mappings.h"
 #include "tests/unit/suite.h"
 

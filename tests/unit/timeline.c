@@ -8,8 +8,8 @@
 
 #include <stdio.h>
 
-#include "analysis/thread_times.h"
-#include "analysis/timeline.h"
+#include "analysis/schedule/thread_times.h"
+#include "analysis/schedule/timeline.h"
 #include "base/units.h"
 #include "result/writer.h"
 #include "tests/unit/suite.h"

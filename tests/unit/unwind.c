@@ -6,8 +6,8 @@
 #include <sys/time.h>
 #include <ucontext.h>
 
-#include "binary/elf_parts.h"
-#include "binary/frame_rules.h"
+#include "binary/elf/elf_parts.h"
+#include "binary/unwind/frame_rules.h"
 #include "tests/tools/mappings.h"
 #include "tests/unit/suite.h"
 

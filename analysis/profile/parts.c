@@ -1,0 +1,117 @@
+#include "analysis/profile/parts.h"
+
+#include <string.h>
+
+#include "analysis/profile/gather.h"
+
+typedef struct {
+    GMutex lock;
+    ebs_part sum;
+    uint32_t first_result;
+    uint32_t awaited; /* results */
+} open_part;
+
+typedef struct {
+    const ebs_part_request *request;
+    open_part *parts;
+    uint32_t *part_of; /* by result */
+} summing;
+
+void ebs_part_clear(ebs_part *part)
+{
+    ebs_labels_free(part->labels);
+    ebs_ledger_free(part->ledger);
+    *part = (ebs_part){0};
+}
+
+uint32_t *ebs_part_add(ebs_part *sum, const ebs_part *added)
+{
+    if (!sum->ledger) {
+        sum->labels = ebs_labels_new();
+        sum->ledger = ebs_ledger_new(added->ledger->series);
+    }
+    g_autofree uint32_t *label_ids = g_new(uint32_t, ebs_labels_count(added->labels) + 1);
+    for (uint32_t i = 0; i < ebs_labels_count(added->labels); i++)
+        label_ids[i] = ebs_labels_intern(sum->labels, ebs_labels_get(added->labels, i));
+    uint32_t *node_ids = g_new(uint32_t, added->ledger->count + 1);
+    for (uint32_t i = 0; i < added->ledger->count; i++) {
+        const ebs_node *node = &added->ledger->nodes[i];
+        uint32_t parent = node->parent == EBS_NONE ? EBS_NONE : node_ids[node->parent];
+        node_ids[i] = ebs_ledger_node(sum->ledger, parent, label_ids[node->label]);
+        for (uint32_t series = 0; series < sum->ledger->series; series++)
+            ebs_sums_add(&ebs_ledger_sums(sum->ledger, node_ids[i])[series],
+                         &ebs_ledger_sums(added->ledger, i)[series]);
+    }
+    sum->without_lines += added->without_lines;
+    return node_ids;
+}
+
+void ebs_part_absorb(ebs_part *sum, ebs_part *added)
+{
+    if (sum->ledger) {
+        g_free(ebs_part_add(sum, added));
+        ebs_part_clear(added);
+    } else {
+        *sum = *added;
+        *added = (ebs_part){0};
+    }
+}
+
+static void add_result(void *context, size_t index, const ebs_view *view)
+{
+    const summing *self = context;
+    const ebs_part_request *request = self->request;
+    g_auto(ebs_part) own = ebs_gather(view, request->query, request->events);
+    if (request->see_view)
+        request->see_view(request->context, index, view);
+
+    open_part *part = &self->parts[self->part_of[index]];
+    g_mutex_lock(&part->lock);
+    ebs_part_absorb(&part->sum, &own);
+    bool whole = --part->awaited == 0;
+    g_mutex_unlock(&part->lock);
+    if (!whole)
+        return;
+    part->sum.first_result = part->first_result;
+    request->see_part(request->context, &part->sum);
+    ebs_part_clear(&part->sum);
+}
+
+/* 0 for two results of one part. */
+static int compare_results(const void *left, const void *right, void *context)
+{
+    const ebs_part_request *request = context;
+    uint32_t first = *(const uint32_t *)left, second = *(const uint32_t *)right;
+    const ebs_setup *a = ebs_selection_setup(request->selection, first);
+    const ebs_setup *b = ebs_selection_setup(request->selection, second);
+    if (request->keys & EBS_BY_RANK && a->rank != b->rank)
+        return a->rank < b->rank ? -1 : 1;
+    if (request->keys & EBS_BY_FILE || (request->query->imbalance && a->rank < 0))
+        return (first > second) - (first < second);
+    return request->keys & EBS_BY_HOST ? strcmp(a->host, b->host) : 0;
+}
+
+ebs_error *ebs_sum_parts(const ebs_part_request *request)
+{
+    uint32_t count = ebs_selection_count(request->selection), parts = 0;
+    g_autoptr(GArray) sorted = g_array_sized_new(FALSE, FALSE, sizeof(uint32_t), count);
+    for (uint32_t i = 0; i < count; i++)
+        g_array_append_val(sorted, i);
+    g_array_sort_with_data(sorted, compare_results, (void *)request);
+
+    const uint32_t *order = (const uint32_t *)sorted->data;
+    summing self = {request, g_new0(open_part, count), g_new(uint32_t, count)};
+    for (uint32_t i = 0; i < count; i++) {
+        if (!i || compare_results(&order[i - 1], &order[i], (void *)request))
+            self.parts[parts++].first_result = order[i];
+        self.part_of[order[i]] = parts - 1;
+        self.parts[parts - 1].awaited++;
+    }
+    ebs_error *error =
+        ebs_selection_for_each_in(request->selection, order, request->heavy, add_result, &self);
+    for (uint32_t i = 0; i < parts; i++)
+        ebs_part_clear(&self.parts[i].sum);
+    g_free(self.parts);
+    g_free(self.part_of);
+    return error;
+}

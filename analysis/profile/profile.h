@@ -1,0 +1,72 @@
+/* The answer to a query: the selected results, summed on all cores into one ledger. */
+#pragma once
+
+#include "analysis/profile/coverage.h"
+#include "analysis/profile/parts.h"
+
+/* How one figure differs among the ranks. */
+typedef struct {
+    uint64_t min;
+    uint64_t max;
+    uint32_t seen;       /* ranks that have the row; the least is 0 unless all do */
+    uint32_t max_result; /* an index in the selection */
+} ebs_spread;
+
+typedef struct {
+    char *name;
+    uint32_t of; /* series */
+    uint32_t per;
+    /* Its two events come from different sets of results, so that their quotient means nothing. */
+    bool mixed_in_whole;
+    bool mixed_in_rows;
+} ebs_series_ratio;
+
+typedef struct {
+    ebs_selection *selection; /* needed only for the rows of a profile in parts */
+    ebs_query query;
+    bool from_switches; /* its one event has EBS_SWITCH_SERIES series; else each event has one */
+    bool ratio_only;    /* the events are there for the ratio that was asked for */
+    bool filtered;
+    GPtrArray *events; /* names */
+    GArray *ratios;    /* of ebs_series_ratio */
+    /* Each host, rank or file has places of its own, which would not all fit in memory. The ledger
+     * then has the groups alone; see ebs_profile_for_each_part. */
+    bool in_parts;
+    ebs_labels *labels;
+    ebs_ledger *ledger;
+    ebs_sums *whole;        /* by series */
+    uint64_t without_lines; /* by line: the first series' weight in user code that has none */
+    ebs_coverage coverage;
+
+    uint32_t *ranks; /* by series: those that were sampling it; a result with no rank is one */
+    GArray *spreads; /* for an imbalance; see ebs_profile_spread */
+} ebs_profile;
+
+ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs_profile **out);
+void ebs_profile_free(ebs_profile *profile);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_profile, ebs_profile_free)
+
+typedef void (*ebs_profile_part_visitor)(void *context, const ebs_part *part);
+
+/* Visits the whole ledger at once; or for a profile in parts, reads the results again, and visits
+ * each part's from several threads. The ledgers have the query's shape. */
+ebs_error *ebs_profile_for_each_part(const ebs_profile *profile, ebs_profile_part_visitor visit,
+                                     void *context);
+
+static inline const ebs_label *ebs_profile_label(const ebs_profile *profile, uint32_t node)
+{
+    return ebs_labels_get(profile->labels, profile->ledger->nodes[node].label);
+}
+
+static inline const ebs_event_coverage *ebs_profile_event(const ebs_profile *profile,
+                                                          uint32_t series)
+{
+    return &g_array_index(profile->coverage.events, ebs_event_coverage, series);
+}
+
+static inline ebs_spread *ebs_profile_spread(const ebs_profile *profile, uint32_t node,
+                                             uint32_t series, bool of_total)
+{
+    return &g_array_index(profile->spreads, ebs_spread,
+                          ((size_t)node * profile->ledger->series + series) * 2 + of_total);
+}

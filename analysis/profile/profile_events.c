@@ -1,0 +1,106 @@
+#include "analysis/profile/profile_events.h"
+
+#include "analysis/weights.h"
+#include "base/each.h"
+
+static char *group_name(const ebs_selection *selection, unsigned keys, size_t index)
+{
+    const ebs_setup *setup = ebs_selection_setup(selection, index);
+    return g_strdup_printf("%zu %d %s", keys & EBS_BY_FILE ? index : 0,
+                           keys & EBS_BY_RANK ? setup->rank : 0,
+                           keys & EBS_BY_HOST ? setup->host : "");
+}
+
+bool ebs_events_are_mixed(const ebs_selection *selection, unsigned keys, const char *one,
+                          const char *other)
+{
+    /* From each group to which of the two events its results have. */
+    g_autoptr(GHashTable) groups = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(selection, i);
+        int has = (ebs_event_named(setup, one) != EBS_NONE) +
+                  2 * (ebs_event_named(setup, other) != EBS_NONE);
+        if (!has)
+            continue;
+        char *group = group_name(selection, keys, i);
+        int had = GPOINTER_TO_INT(g_hash_table_lookup(groups, group));
+        g_hash_table_insert(groups, group, GINT_TO_POINTER(has));
+        if (had && had != has)
+            return true;
+    }
+    return false;
+}
+
+static uint32_t add_event(ebs_profile *profile, const ebs_setup *setup, uint32_t id)
+{
+    const char *name = g_array_index(setup->events, ebs_recorded_event, id).name;
+    guint series = profile->events->len;
+    if (!g_ptr_array_find_with_equal_func(profile->events, name, g_str_equal, &series))
+        g_ptr_array_add(profile->events, g_strdup(name));
+    return series;
+}
+
+static void add_ratio(ebs_profile *profile, const ebs_setup *setup, const ebs_ratio *ratio)
+{
+    for (guint i = 0; i < profile->ratios->len; i++)
+        if (g_str_equal(g_array_index(profile->ratios, ebs_series_ratio, i).name, ratio->name))
+            return;
+    ebs_series_ratio added = {.name = g_strdup(ratio->name),
+                              .per = add_event(profile, setup, ratio->per)};
+    added.of = add_event(profile, setup, ratio->of);
+    const char *of = profile->events->pdata[added.of], *per = profile->events->pdata[added.per];
+    added.mixed_in_whole = ebs_events_are_mixed(profile->selection, 0, of, per);
+    added.mixed_in_rows = ebs_events_are_mixed(profile->selection, profile->query.keys, of, per);
+    g_array_append_val(profile->ratios, added);
+}
+
+/* One request may have become several events, as on a CPU with two kinds of core. */
+static bool is_wanted(const ebs_setup *setup, uint32_t id, const char *wanted)
+{
+    uint32_t found = ebs_find_event(setup, wanted);
+    if (found == EBS_NONE || found == id)
+        return found == id;
+    const ebs_recorded_event *events = (const ebs_recorded_event *)setup->events->data;
+    return g_ascii_strcasecmp(events[found].name, wanted) != 0 &&
+           g_strcmp0(events[found].requested, events[id].requested) == 0;
+}
+
+static void add_sampled(ebs_profile *profile, const ebs_setup *setup)
+{
+    const char *wanted = profile->query.event;
+    for (uint32_t id = 0; id < setup->events->len; id++)
+        if (!wanted || is_wanted(setup, id, wanted))
+            add_event(profile, setup, id);
+    EBS_EACH(const ebs_ratio, ratio, setup->ratios)
+        if (!wanted || g_ascii_strcasecmp(ratio->name, wanted) == 0)
+            add_ratio(profile, setup, ratio);
+    profile->ratio_only = wanted && profile->ratios->len;
+}
+
+static ebs_error *explain(ebs_selection *selection, size_t index, const char *event)
+{
+    g_autoptr(ebs_view) view = NULL;
+    EBS_TRY(ebs_selection_open(selection, index, &view));
+    EBS_TRY(ebs_view_check_event(view, event));
+    return ebs_error_append(ebs_view_check_switch_stacks(view, event),
+                            "; --by thread and --by cpu need no stacks");
+}
+
+ebs_error *ebs_profile_choose_events(ebs_profile *profile, ebs_selection *selection)
+{
+    const char *wanted = profile->query.event;
+    profile->from_switches = wanted && ebs_switch_event(wanted);
+    if (profile->from_switches) {
+        g_ptr_array_add(profile->events, g_strdup(ebs_switch_event(wanted)));
+        for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+            const ebs_setup *setup = ebs_selection_setup(selection, i);
+            if (!setup->has_switches ||
+                (profile->query.keys & EBS_BY_PLACE && !setup->has_switch_stacks))
+                return explain(selection, i, wanted);
+        }
+        return NULL;
+    }
+    for (size_t i = 0; i < ebs_selection_count(selection); i++)
+        add_sampled(profile, ebs_selection_setup(selection, i));
+    return wanted && !profile->events->len ? explain(selection, 0, wanted) : NULL;
+}

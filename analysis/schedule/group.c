@@ -1,0 +1,94 @@
+#include "analysis/schedule/group.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+static const struct {
+    const char *name;
+    ebs_grouping key;
+    ebs_grouping brings;
+} keys[] = {
+    {"thread", EBS_PER_THREAD, EBS_PER_PROCESS | EBS_PER_RANK | EBS_PER_HOST},
+    {"cpu", EBS_PER_CPU, EBS_PER_HOST},
+    {"process", EBS_PER_PROCESS, EBS_PER_RANK | EBS_PER_HOST},
+    {"rank", EBS_PER_RANK, EBS_PER_HOST},
+    {"host", EBS_PER_HOST, 0},
+};
+
+static ebs_error *add_key(const char *word, ebs_grouping allowed, ebs_grouping *grouping)
+{
+    const char *names[G_N_ELEMENTS(keys) + 1] = {0};
+    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(keys); i++) {
+        if (!(keys[i].key & allowed))
+            continue;
+        if (g_ascii_strcasecmp(word, keys[i].name) == 0) {
+            *grouping |= keys[i].key | keys[i].brings;
+            return NULL;
+        }
+        names[count++] = keys[i].name;
+    }
+    g_autofree char *hint = ebs_text_suggest(word, names);
+    return ebs_error_usage("--by: unknown key '%s'; %s", word, hint);
+}
+
+ebs_error *ebs_parse_grouping(const char *text, ebs_grouping allowed, ebs_grouping *grouping)
+{
+    *grouping = 0;
+    g_auto(GStrv) words = g_strsplit(*text ? text : " ", ",", -1);
+    for (char **word = words; *word; word++)
+        EBS_TRY(add_key(g_strstrip(*word), allowed, grouping));
+    return NULL;
+}
+
+ebs_group ebs_group_of(ebs_grouping grouping, size_t index, const ebs_view *view, uint32_t thread)
+{
+    const ebs_result *result = view->result;
+    ebs_group group = {.result = -1, .id = -1, .rank = -1, .cpu = -1, .pid = -1, .tid = -1};
+    if (grouping & EBS_PER_HOST)
+        group.host = ebs_selection_keep(view->selection, result->setup->host);
+    if (grouping & EBS_PER_RANK)
+        group.rank = result->setup->rank;
+    if (!(grouping & EBS_PER_PROCESS))
+        return group;
+
+    const ebs_thread *owner = ebs_result_thread(result, thread);
+    if (grouping & EBS_PER_THREAD) {
+        group.tid = owner->tid;
+        group.label = ebs_selection_keep(view->selection, owner->label);
+    } else if (ebs_is_thread_id(owner->process)) {
+        owner = ebs_result_thread(result, owner->process);
+    }
+    group.result = (int32_t)index;
+    group.id = (int32_t)owner->id;
+    group.pid = owner->pid;
+    group.name = ebs_selection_keep(view->selection, owner->name);
+    return group;
+}
+
+static int order(int32_t a, int32_t b)
+{
+    return (a > b) - (a < b);
+}
+
+int ebs_group_compare(const void *a, const void *b)
+{
+    const ebs_group *left = a, *right = b;
+    if (left->rank != right->rank)
+        return order(left->rank, right->rank);
+    if (left->result != right->result)
+        return order(left->result, right->result);
+    if (left->host != right->host)
+        return strverscmp(left->host ? left->host : "", right->host ? right->host : "");
+    return left->id != right->id ? order(left->id, right->id) : order(left->cpu, right->cpu);
+}
+
+bool ebs_view_life(const ebs_view *view, uint32_t thread, ebs_window *life)
+{
+    const ebs_result *result = view->result;
+    const ebs_thread *own = ebs_result_thread(result, thread);
+    int64_t end_ns = own->end_ns == EBS_NO_TIME ? EBS_FOREVER : own->end_ns;
+    life->start_ns = MAX(own->start_ns, MAX(view->from_ns, result->sampling_start_ns));
+    life->end_ns = MIN(end_ns, MIN(view->to_ns, result->sampling_end_ns));
+    return view->threads[thread] && life->start_ns <= life->end_ns && life->start_ns < view->to_ns;
+}

@@ -1,0 +1,312 @@
+#include "analysis/select/selection.h"
+
+#include <hwloc.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "analysis/select/result_files.h"
+#include "analysis/select/thread_filter.h"
+#include "analysis/select/time_filter.h"
+#include "base/units.h"
+#include "cpumask/mask.h"
+
+struct ebs_selection {
+    GPtrArray *paths;
+    GHashTable *real_paths; /* so that a file that is named twice counts once */
+    GPtrArray *setups;
+    const ebs_setup *origin;
+
+    bool filtered;
+    ebs_time_range range;
+    ebs_thread_filter *threads;
+    bool *cpus;
+
+    GMutex lock;       /* for all below */
+    ebs_result *first; /* left open by checking the filters, so that it is read only once */
+    ebs_notices *warnings;
+    ebs_losses *losses; /* by result */
+    GStringChunk *texts;
+};
+
+static ebs_error *add_file(ebs_selection *selection, const char *path)
+{
+    char *real_path = realpath(path, NULL);
+    if (real_path && !g_hash_table_add(selection->real_paths, real_path))
+        return NULL;
+    ebs_setup *setup = NULL;
+    EBS_TRY(ebs_result_peek(path, &setup));
+    g_ptr_array_add(selection->paths, g_strdup(path));
+    g_ptr_array_add(selection->setups, setup);
+    if (!selection->origin || setup->start_realtime_ns < selection->origin->start_realtime_ns)
+        selection->origin = setup;
+    return NULL;
+}
+
+/* One rank that died before it wrote anything must not hide the other ranks' results. */
+static ebs_error *add_folder(ebs_selection *selection, const char *folder)
+{
+    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
+    EBS_TRY(ebs_list_results(folder, paths));
+    bool any_readable = false;
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(ebs_error) error = add_file(selection, paths->pdata[i]);
+        any_readable |= !error;
+        if (error && i + 1 == paths->len && !any_readable)
+            return g_steal_pointer(&error);
+        if (error)
+            ebs_notice(selection->warnings, "a file is left out: %s", error->message);
+    }
+    return NULL;
+}
+
+static ebs_error *add_paths(ebs_selection *selection, const char *const *paths)
+{
+    if (!paths || !*paths) {
+        g_autofree char *newest = NULL;
+        EBS_TRY(ebs_newest_result(&newest));
+        return add_file(selection, newest);
+    }
+    for (; *paths; paths++)
+        EBS_TRY(g_file_test(*paths, G_FILE_TEST_IS_DIR) ? add_folder(selection, *paths)
+                                                        : add_file(selection, *paths));
+    return NULL;
+}
+
+typedef struct hwloc_bitmap_s cpu_set;
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(cpu_set, hwloc_bitmap_free)
+
+static ebs_error *add_cpu_range(ebs_selection *selection, const char *text,
+                                hwloc_const_bitmap_t recorded)
+{
+    g_auto(GStrv) ends = g_strsplit(*text ? text : " ", "-", 2);
+    uint64_t first, last;
+    g_autoptr(ebs_error) error = ebs_parse_count(ends[0], 0, EBS_MAX_CPUS - 1, &first);
+    if (!error)
+        error = ebs_parse_count(ends[ends[1] ? 1 : 0], first, EBS_MAX_CPUS - 1, &last);
+    int found = error ? -1 : hwloc_bitmap_next(recorded, (int)first - 1);
+    if (found < 0 || (uint64_t)found > last) {
+        g_autofree char *list = ebs_cpuset_format(recorded);
+        return ebs_error_usage("--cpu: '%s' names no CPU that was recorded; choose from %s", text,
+                               list);
+    }
+    for (uint64_t cpu = first; cpu <= last; cpu++)
+        selection->cpus[cpu] = true;
+    return NULL;
+}
+
+static ebs_error *choose_cpus(ebs_selection *selection, char *const *entries)
+{
+    if (!entries || !*entries)
+        return NULL;
+    g_autoptr(cpu_set) recorded = hwloc_bitmap_alloc();
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const GArray *mask = ebs_selection_setup(selection, i)->cpus;
+        for (guint k = 0; k < mask->len; k++)
+            hwloc_bitmap_set(recorded, g_array_index(mask, int, k));
+    }
+    selection->cpus = g_new0(bool, EBS_MAX_CPUS);
+    for (; *entries; entries++) {
+        g_auto(GStrv) ranges = g_strsplit(**entries ? *entries : " ", ",", -1);
+        for (char **range = ranges; *range; range++)
+            EBS_TRY(add_cpu_range(selection, *range, recorded));
+    }
+    return NULL;
+}
+
+int64_t ebs_selection_offset_ns(const ebs_selection *selection, size_t index)
+{
+    uint64_t later_ns = (uint64_t)ebs_selection_setup(selection, index)->start_realtime_ns -
+                        (uint64_t)selection->origin->start_realtime_ns;
+    return (int64_t)MIN(later_ns, EBS_FOREVER / 2) / EBS_TICK * EBS_TICK;
+}
+
+static void widen(ebs_time_extent *extent, const ebs_result *result, int64_t offset_ns)
+{
+    if (ebs_result_was_on(result)) {
+        extent->sampling_start_ns =
+            MIN(extent->sampling_start_ns, result->sampling_start_ns + offset_ns);
+        extent->sampling_end_ns = MAX(extent->sampling_end_ns, result->sampling_end_ns + offset_ns);
+    }
+    extent->end_ns = MAX(extent->end_ns, result->totals.time_ns + offset_ns);
+    extent->end_ns = MAX(extent->end_ns, extent->sampling_end_ns);
+}
+
+/* Opens results only until every filter has matched something. */
+static ebs_error *check_filters(ebs_selection *selection, const ebs_filter *filter)
+{
+    g_autoptr(ebs_error) error = NULL;
+    ebs_time_extent recorded = {.sampling_start_ns = EBS_FOREVER};
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        g_autoptr(ebs_result) result = NULL;
+        EBS_TRY(ebs_result_open(ebs_selection_path(selection, i), &result));
+        widen(&recorded, result, ebs_selection_offset_ns(selection, i));
+        ebs_thread_filter_survey(selection->threads, result);
+        if (i == 0)
+            selection->first = g_steal_pointer(&result);
+
+        g_clear_pointer(&error, ebs_error_free);
+        error = ebs_time_filter_check(filter, selection->origin, &selection->range, &recorded);
+        if (!error)
+            error = ebs_thread_filter_check(selection->threads);
+        if (!error)
+            break;
+    }
+    return g_steal_pointer(&error);
+}
+
+ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
+                             ebs_selection **selection)
+{
+    static const ebs_filter everything;
+    filter = filter ? filter : &everything;
+    g_autoptr(ebs_selection) made = g_new0(ebs_selection, 1);
+    made->paths = g_ptr_array_new_with_free_func(g_free);
+    made->real_paths = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
+    made->setups = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_setup_free);
+    made->warnings = ebs_notices_new();
+    made->texts = g_string_chunk_new(4 * EBS_KIB);
+    g_mutex_init(&made->lock);
+    made->filtered =
+        filter->from || filter->to || filter->at || filter->threads || filter->pids || filter->cpus;
+
+    EBS_TRY(ebs_thread_filter_new(filter->threads, filter->pids, &made->threads));
+    EBS_TRY(add_paths(made, paths));
+    made->losses = g_new0(ebs_losses, ebs_selection_count(made));
+    EBS_TRY(ebs_time_filter_parse(filter, made->origin, &made->range));
+    EBS_TRY(choose_cpus(made, filter->cpus));
+    if (made->filtered)
+        EBS_TRY(check_filters(made, filter));
+    *selection = g_steal_pointer(&made);
+    return NULL;
+}
+
+void ebs_selection_free(ebs_selection *selection)
+{
+    if (!selection)
+        return;
+    g_ptr_array_unref(selection->paths);
+    g_hash_table_unref(selection->real_paths);
+    g_ptr_array_unref(selection->setups);
+    ebs_thread_filter_free(selection->threads);
+    g_free(selection->cpus);
+    g_mutex_clear(&selection->lock);
+    g_clear_pointer(&selection->first, ebs_result_free);
+    g_ptr_array_unref(selection->warnings);
+    g_free(selection->losses);
+    g_string_chunk_free(selection->texts);
+    g_free(selection);
+}
+
+size_t ebs_selection_count(const ebs_selection *selection)
+{
+    return selection->paths->len;
+}
+
+const char *ebs_selection_path(const ebs_selection *selection, size_t index)
+{
+    return selection->paths->pdata[index];
+}
+
+const ebs_setup *ebs_selection_setup(const ebs_selection *selection, size_t index)
+{
+    return selection->setups->pdata[index];
+}
+
+const ebs_setup *ebs_selection_origin(const ebs_selection *selection)
+{
+    return selection->origin;
+}
+
+int64_t ebs_selection_interval_ns(const ebs_selection *selection)
+{
+    return selection->range.interval_ns;
+}
+
+const char *ebs_selection_keep(ebs_selection *selection, const char *text)
+{
+    g_mutex_lock(&selection->lock);
+    const char *kept = g_string_chunk_insert_const(selection->texts, text ? text : "");
+    g_mutex_unlock(&selection->lock);
+    return kept;
+}
+
+const ebs_notices *ebs_selection_warnings(const ebs_selection *selection)
+{
+    return selection->warnings;
+}
+
+const ebs_losses *ebs_selection_losses(const ebs_selection *selection, size_t index)
+{
+    return &selection->losses[index];
+}
+
+ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view **view)
+{
+    g_mutex_lock(&selection->lock);
+    ebs_result *result = index == 0 ? g_steal_pointer(&selection->first) : NULL;
+    g_mutex_unlock(&selection->lock);
+    if (!result)
+        EBS_TRY(ebs_result_open(ebs_selection_path(selection, index), &result));
+
+    int64_t offset_ns = ebs_selection_offset_ns(selection, index);
+    const ebs_time_range *range = &selection->range;
+    *view = g_new(ebs_view, 1);
+    **view = (ebs_view){
+        .result = result,
+        .from_ns = MAX(range->from_ns - offset_ns, 0),
+        .to_ns = range->to_ns == EBS_FOREVER ? EBS_FOREVER : MAX(range->to_ns - offset_ns, 0),
+        .offset_ns = offset_ns,
+        .threads = ebs_thread_filter_apply(selection->threads, result),
+        .cpus = selection->cpus ? g_memdup2(selection->cpus, EBS_MAX_CPUS * sizeof(bool)) : NULL,
+        .filtered = selection->filtered,
+        .selection = selection,
+        .index = index,
+    };
+    return NULL;
+}
+
+static void keep_findings(const ebs_view *view)
+{
+    ebs_selection *selection = view->selection;
+    const ebs_result *result = view->result;
+    g_mutex_lock(&selection->lock);
+    selection->losses[view->index] = ebs_result_losses(result);
+    if (ebs_result_was_never_on(result))
+        ebs_notice(selection->warnings,
+                   "%s: sampling was never on: the run ended in its --delay, or was --paused and "
+                   "never resumed",
+                   result->path);
+    for (guint i = 0; i < result->warnings->len; i++)
+        ebs_notice(selection->warnings, "%s: %s", result->path, (char *)result->warnings->pdata[i]);
+    g_mutex_unlock(&selection->lock);
+}
+
+void ebs_view_free(ebs_view *view)
+{
+    if (!view)
+        return;
+    keep_findings(view);
+    ebs_result_free(view->result);
+    g_free(view->threads);
+    g_free(view->cpus);
+    g_free(view);
+}
+
+typedef struct {
+    const ebs_view *view;
+    ebs_sample_visitor visit;
+    void *context;
+} filtered_scan;
+
+static void visit_if_selected(void *context, const ebs_sample *sample)
+{
+    const filtered_scan *scan = context;
+    if (ebs_view_has(scan->view, sample->thread, sample->cpu))
+        scan->visit(scan->context, sample);
+}
+
+void ebs_view_scan_samples(const ebs_view *view, ebs_sample_visitor visit, void *context)
+{
+    filtered_scan scan = {view, visit, context};
+    ebs_result_scan_samples(view->result, view->from_ns, view->to_ns, visit_if_selected, &scan);
+}

@@ -1,0 +1,309 @@
+#include "analysis/source/locator.h"
+
+#include <fcntl.h>
+
+#include "analysis/source/finder.h"
+#include "base/units.h"
+#include "binary/elf/debug_file.h"
+#include "binary/elf/debuginfod.h"
+#include "binary/elf/elf_parts.h"
+#include "binary/elf/safe_open.h"
+#include "binary/symbols/symbols.h"
+
+#define MAX_DEFAULT_INFLATION (128 * EBS_KIB)
+
+enum {
+    MAX_NAMED_IN_NOTICES = 5
+};
+
+typedef struct {
+    ebs_module module; /* the key */
+    ebs_elf *code;
+    ebs_elf *debug_file;
+    bool inlines_wanted;
+    bool lines_opened;
+    ebs_lines *lines;
+    ebs_symbols *symbols;
+} binary;
+
+struct ebs_locator {
+    GMutex lock;
+    GStrv symbol_paths;
+    GStrv source_maps;
+    ebs_finder *finder;
+    GHashTable *binaries;
+    GHashTable *mapped_paths; /* from a path of ebs_lines, by its address */
+    GStringChunk *texts;
+    ebs_notices *notices;
+};
+
+static unsigned hash_module(const void *key)
+{
+    return g_str_hash(((const ebs_module *)key)->name);
+}
+
+static gboolean same_module(const void *left, const void *right)
+{
+    const ebs_module *one = left;
+    const ebs_module *other = right;
+    return g_str_equal(one->build_id, other->build_id) && g_str_equal(one->path, other->path) &&
+           (*one->build_id || (one->size == other->size && one->mtime_ns == other->mtime_ns));
+}
+
+static void free_binary(void *pointer)
+{
+    binary *file = pointer;
+    ebs_symbols_free(file->symbols);
+    ebs_lines_free(file->lines);
+    ebs_elf_free(file->debug_file);
+    ebs_elf_free(file->code);
+    g_free(file);
+}
+
+static ebs_error *check_options(const char *const *symbol_paths, const char *const *source_maps)
+{
+    for (; symbol_paths && *symbol_paths; symbol_paths++)
+        if (!g_file_test(*symbol_paths, G_FILE_TEST_EXISTS))
+            return ebs_error_usage("--symbol-path %s does not exist; give a folder that holds "
+                                   "binaries or debug files",
+                                   *symbol_paths);
+    for (; source_maps && *source_maps; source_maps++)
+        if (!strchr(*source_maps, '=') || **source_maps == '=')
+            return ebs_error_usage("--source-map '%s' is not OLD=NEW; give the folder that the "
+                                   "sources were built in, then the one that they are in now",
+                                   *source_maps);
+    return NULL;
+}
+
+ebs_error *ebs_locator_new(const char *const *symbol_paths, const char *const *source_maps,
+                           ebs_locator **locator)
+{
+    EBS_TRY(check_options(symbol_paths, source_maps));
+    ebs_locator *made = g_new(ebs_locator, 1);
+    *made = (ebs_locator){
+        .symbol_paths = g_strdupv((char **)symbol_paths),
+        .source_maps = g_strdupv((char **)source_maps),
+        .binaries = g_hash_table_new_full(hash_module, same_module, free_binary, NULL),
+        .mapped_paths = g_hash_table_new(NULL, NULL),
+        .texts = g_string_chunk_new(4096),
+        .notices = ebs_notices_new(),
+    };
+    g_mutex_init(&made->lock);
+    made->finder = ebs_finder_new((const char *const *)made->symbol_paths);
+    *locator = made;
+    return NULL;
+}
+
+void ebs_locator_free(ebs_locator *locator)
+{
+    if (!locator)
+        return;
+    g_hash_table_unref(locator->binaries);
+    g_hash_table_unref(locator->mapped_paths);
+    ebs_finder_free(locator->finder);
+    g_strfreev(locator->symbol_paths);
+    g_strfreev(locator->source_maps);
+    g_string_chunk_free(locator->texts);
+    g_ptr_array_unref(locator->notices);
+    g_mutex_clear(&locator->lock);
+    g_free(locator);
+}
+
+const ebs_notices *ebs_locator_notices(const ebs_locator *locator)
+{
+    return locator->notices;
+}
+
+static const char *keep(ebs_locator *locator, const char *text)
+{
+    return g_string_chunk_insert_const(locator->texts, text);
+}
+
+static void note_missing(ebs_locator *locator, const ebs_module *module)
+{
+    if (locator->notices->len >= MAX_NAMED_IN_NOTICES)
+        ebs_notice(locator->notices, "more binaries have changed or gone since the recording");
+    else
+        ebs_notice(locator->notices,
+                   "%s has %s since the recording, so its lines and inlined functions are not "
+                   "known; give the folder of the recorded build with --symbol-path",
+                   module->path,
+                   g_file_test(module->path, G_FILE_TEST_EXISTS) ? "changed" : "gone");
+}
+
+/* Inflating the C library's debug package would take longer than all the rest of a report. */
+static bool inlines_are_wanted(const ebs_locator *locator, const ebs_elf *dwarf)
+{
+    const GElf_Shdr *section = ebs_elf_section(dwarf, ".debug_info");
+    if (!section || !(section->sh_flags & SHF_COMPRESSED) ||
+        section->sh_size <= MAX_DEFAULT_INFLATION ||
+        !g_str_has_prefix(dwarf->path, EBS_SYSTEM_DEBUG_FOLDER))
+        return true;
+    for (char **path = locator->symbol_paths; path && *path; path++)
+        if (g_str_has_prefix(*path, EBS_SYSTEM_DEBUG_FOLDER))
+            return true;
+    return false;
+}
+
+static binary *binary_of(ebs_locator *locator, const ebs_module *module)
+{
+    if (module->kind != EBS_MODULE_ELF && module->kind != EBS_MODULE_VDSO)
+        return NULL;
+    binary *file = g_hash_table_lookup(locator->binaries, module);
+    if (file)
+        return file;
+    file = g_new(binary, 1);
+    *file = (binary){.module = *module, .code = ebs_finder_binary(locator->finder, module)};
+    file->module.path = keep(locator, module->path);
+    file->module.name = keep(locator, module->name);
+    file->module.build_id = keep(locator, module->build_id);
+    g_hash_table_add(locator->binaries, file);
+
+    bool has_dwarf = file->code && ebs_elf_has_dwarf(file->code);
+    if (!has_dwarf)
+        file->debug_file = ebs_finder_debug_file(locator->finder, module, file->code);
+    file->inlines_wanted =
+        has_dwarf || (file->debug_file && inlines_are_wanted(locator, file->debug_file));
+    if (!file->code && !file->debug_file && module->kind == EBS_MODULE_ELF)
+        note_missing(locator, module);
+    if (!has_dwarf && !file->debug_file && ebs_debuginfod_is_missing())
+        ebs_notice(locator->notices, "DEBUGINFOD_URLS is set, but nothing can be fetched without "
+                                     "libdebuginfod; install it, or unset the variable");
+    return file;
+}
+
+static ebs_lines *lines_of(const ebs_locator *locator, binary *file)
+{
+    const ebs_elf *dwarf = file->debug_file ?: file->code;
+    if (!file->lines_opened && dwarf && ebs_elf_has_dwarf(dwarf))
+        file->lines = ebs_lines_new(dwarf, (const char *const *)locator->symbol_paths);
+    file->lines_opened = true;
+    return file->lines;
+}
+
+static bool find_symbol(binary *file, uint64_t address, ebs_symbol *symbol)
+{
+    if (!file || (!file->code && !file->debug_file))
+        return false;
+    if (!file->symbols)
+        file->symbols = ebs_symbols_of_pair(file->code ?: file->debug_file, file->debug_file);
+    return ebs_symbols_find(file->symbols, address, symbol);
+}
+
+/* What follows `folder` in `path`, or NULL if `path` is not in it. */
+static const char *path_within(const char *path, const char *folder, size_t length)
+{
+    while (length > 0 && folder[length - 1] == '/')
+        length--;
+    bool within = strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
+    return within ? path + length : NULL;
+}
+
+static const char *map_path(ebs_locator *locator, const char *path)
+{
+    if (!path || !locator->source_maps)
+        return path;
+    const char *mapped = g_hash_table_lookup(locator->mapped_paths, path);
+    if (mapped)
+        return mapped;
+    for (char **map = locator->source_maps; *map && !mapped; map++) {
+        const char *equals = strchr(*map, '=');
+        const char *rest = path_within(path, *map, equals - *map);
+        g_autofree char *moved =
+            rest ? g_build_filename(equals[1] ? equals + 1 : ".", rest, NULL) : NULL;
+        mapped = moved ? keep(locator, moved) : NULL;
+    }
+    g_hash_table_insert(locator->mapped_paths, (void *)path, (void *)(mapped ?: path));
+    return mapped ?: path;
+}
+
+static size_t find_places(ebs_locator *locator, binary *file, uint64_t address, bool with_lines,
+                          ebs_source_place *places)
+{
+    ebs_lines *lines =
+        file && (with_lines || file->inlines_wanted) ? lines_of(locator, file) : NULL;
+    size_t count = 1;
+    if (!lines)
+        places[0] = (ebs_source_place){0};
+    else if (file->inlines_wanted)
+        count = ebs_lines_find(lines, address, with_lines, places, EBS_MAX_INLINED);
+    else
+        places[0] = ebs_lines_find_line(lines, address);
+    for (size_t i = 0; i < count; i++)
+        places[i].file = map_path(locator, places[i].file);
+    return count;
+}
+
+size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32_t frame,
+                          ebs_locate_detail detail, ebs_source_place places[EBS_MAX_INLINED])
+{
+    uint64_t address = ebs_result_frame(result, frame)->address;
+    const ebs_function *function =
+        ebs_result_function(result, ebs_result_frame(result, frame)->function);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&locator->lock);
+    binary *file = binary_of(locator, ebs_result_module(result, function->module));
+    size_t count = find_places(locator, file, address, detail == EBS_LOCATE_LINES, places);
+
+    ebs_symbol symbol;
+    bool found_since =
+        !function->named && file &&
+        (file->debug_file || (file->code && file->code->size != file->module.size)) &&
+        find_symbol(file, address, &symbol) && symbol.name;
+    places[count - 1].function = keep(locator, found_since ? symbol.name : function->name);
+    return count;
+}
+
+ebs_located_code ebs_locator_code(ebs_locator *locator, const ebs_module *module,
+                                  const ebs_function *function)
+{
+    binary *file = binary_of(locator, module);
+    if (!file)
+        return (ebs_located_code){0};
+    ebs_symbol symbol;
+    bool found = find_symbol(file, function->start, &symbol) && symbol.start == function->start;
+    return (ebs_located_code){
+        .elf = file->code,
+        .end = found ? symbol.start + symbol.size : 0,
+        .has_lines = lines_of(locator, file) != NULL,
+    };
+}
+
+size_t ebs_locator_places(ebs_locator *locator, const ebs_module *module, uint64_t address,
+                          ebs_source_place places[EBS_MAX_INLINED])
+{
+    return find_places(locator, binary_of(locator, module), address, true, places);
+}
+
+static bool is_in_mapped_folder(const ebs_locator *locator, const char *path)
+{
+    for (char **map = locator->source_maps; map && *map; map++) {
+        const char *folder = strchr(*map, '=')[1] ? strchr(*map, '=') + 1 : ".";
+        const char *rest = path_within(path, folder, strlen(folder));
+        if (rest && !strstr(rest, "/../"))
+            return true;
+    }
+    return false;
+}
+
+int ebs_locator_open_source(ebs_locator *locator, const ebs_module *module, const char *path,
+                            struct stat *status)
+{
+    const binary *file = binary_of(locator, module);
+    const ebs_elf *dwarf = file ? file->debug_file ?: file->code : NULL;
+    struct stat author;
+    if (!dwarf || fstat(dwarf->fd, &author) != 0 || !ebs_is_stranger(author.st_uid) ||
+        is_in_mapped_folder(locator, path))
+        return ebs_open_located(ebs_locate(path), status);
+    g_auto(ebs_rights) rights G_GNUC_UNUSED = ebs_rights_of_owner(&author);
+    return ebs_open_located(open(path, O_PATH | O_CLOEXEC), status);
+}
+
+const char *ebs_locator_symbol(ebs_locator *locator, const ebs_module *module, uint64_t address,
+                               uint64_t *start)
+{
+    ebs_symbol symbol;
+    if (!find_symbol(binary_of(locator, module), address, &symbol))
+        return NULL;
+    *start = symbol.start;
+    return symbol.name;
+}

@@ -1,0 +1,71 @@
+#include "binary/elf/mapped_file.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <stdbool.h>
+#include <sys/ioctl.h>
+
+#include "base/cleanup.h"
+#include "base/units.h"
+#include "binary/elf/safe_open.h"
+
+static int64_t nanoseconds(struct timespec time)
+{
+    return CLAMP(time.tv_sec, 0, INT64_MAX / EBS_SECOND - 1) * EBS_SECOND + time.tv_nsec;
+}
+
+/* A date in the future tells of a file server's clock or of `touch`, not of a write. */
+static bool written_since(const struct stat *status, int64_t time)
+{
+    int64_t modified = nanoseconds(status->st_mtim);
+    return modified > time && nanoseconds(status->st_ctim) > time &&
+           modified <= ebs_clock_ns(CLOCK_REALTIME);
+}
+
+static bool has_generation(int fd, uint64_t generation)
+{
+    long actual = 0;
+    if (generation == 0 || ioctl(fd, FS_IOC_GETVERSION, &actual) != 0)
+        return true;
+    return (uint32_t)actual == (uint32_t)generation;
+}
+
+/* Devices are not compared, and inodes only in their low half: on overlayfs and btrfs, `stat`
+ * and a mapping disagree about the rest. */
+static int open_if_same(int located, const ebs_mapped_file *file)
+{
+    struct stat status;
+    int fd = ebs_open_located(located, &status);
+    if (fd >= 0 &&
+        ((uint32_t)status.st_ino != (uint32_t)file->inode ||
+         written_since(&status, file->mapped_at) || !has_generation(fd, file->generation)))
+        ebs_close(&fd);
+    return fd;
+}
+
+static int locate_in_proc(pid_t pid, const char *entry)
+{
+    char path[96];
+    snprintf(path, sizeof path, "/proc/%d/%s", pid, entry);
+    return open(path, O_PATH | O_CLOEXEC);
+}
+
+int ebs_mapped_file_open(const ebs_mapped_file *file)
+{
+    char mapping[64];
+    snprintf(mapping, sizeof mapping, "map_files/%" PRIx64 "-%" PRIx64, file->start,
+             file->start + file->length);
+    int fd = open_if_same(locate_in_proc(file->pid, mapping), file);
+    if (fd < 0) {
+        ebs_autoclose int root = locate_in_proc(file->pid, "root");
+        if (root >= 0)
+            fd = open_if_same(ebs_locate_safely(root, file->path), file);
+    }
+    if (fd < 0)
+        fd = open_if_same(ebs_locate_safely(AT_FDCWD, file->path), file);
+    /* Unlike map_files, this reaches a deleted program without privilege. */
+    if (fd < 0)
+        fd = open_if_same(locate_in_proc(file->pid, "exe"), file);
+    return fd;
+}

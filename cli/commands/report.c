@@ -1,0 +1,263 @@
+#include <unistd.h>
+
+#include "analysis/weights.h"
+#include "base/text.h"
+#include "cli/commands.h"
+#include "cli/print/figures.h"
+#include "cli/print/report_print.h"
+#include "cli/print/trust.h"
+#include "cli/reading.h"
+
+enum {
+    TERMINAL_ROWS = 40,
+    LONGEST_TARGET = 50,
+    NOTABLE_PCT = 10
+};
+#define TREE_LEAST_PCT 0.5
+
+typedef struct {
+    GStrv by;
+    char *tree;
+    char *event;
+    char *sort;
+    char *limit;
+    char *least_pct;
+    gboolean imbalance;
+    gboolean no_inline;
+} report_options;
+
+static void clear_options(report_options *options)
+{
+    g_strfreev(options->by);
+    g_free(options->tree);
+    g_free(options->event);
+    g_free(options->sort);
+    g_free(options->limit);
+    g_free(options->least_pct);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(report_options, clear_options)
+
+static ebs_error *parse(GOptionContext *context, char **argv, report_options *options,
+                        ebs_reading_options *reading)
+{
+    const GOptionEntry entries[] = {
+        {"by", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->by,
+         "function (the default), module, line, thread, process, cpu, host, rank, file, reason",
+         "KEY[,KEY...]"},
+        {"tree", 0, 0, G_OPTION_ARG_FILENAME, &options->tree,
+         "Show callees under their callers, or callers under their callees", "top-down|bottom-up"},
+        {"event", 0, 0, G_OPTION_ARG_FILENAME, &options->event,
+         "One event or ratio; also switches, off-cpu and wall", "NAME"},
+        {"imbalance", 0, 0, G_OPTION_ARG_NONE, &options->imbalance,
+         "Show how each function differs among the ranks, and which has the most", NULL},
+        {"sort", 0, 0, G_OPTION_ARG_FILENAME, &options->sort, "The order of a flat list",
+         "self|total"},
+        {"limit", 0, 0, G_OPTION_ARG_FILENAME, &options->limit,
+         "Only the N heaviest rows of each event; 0 shows all", "N"},
+        {"min-pct", 0, 0, G_OPTION_ARG_FILENAME, &options->least_pct,
+         "Only rows with at least this share (0.5 for a tree in a table)", "PCT"},
+        {"no-inline", 0, 0, G_OPTION_ARG_NONE, &options->no_inline,
+         "Count inlined functions as part of the function that holds them", NULL},
+        G_OPTION_ENTRY_NULL,
+    };
+    return ebs_reading_parse(context, argv, entries,
+                             EBS_TAKES_FORMAT | EBS_TAKES_FILTERS | EBS_TAKES_PATHS, reading);
+}
+
+static ebs_error *choose(const char *option, const char *word, const char *first,
+                         const char *second, bool *is_second)
+{
+    *is_second = g_ascii_strcasecmp(word, second) == 0;
+    if (*is_second || g_ascii_strcasecmp(word, first) == 0)
+        return NULL;
+    g_autofree char *hint = ebs_text_suggest(word, (const char *[]){first, second, NULL});
+    return ebs_error_usage("%s: unknown value '%s'; %s", option, word, hint);
+}
+
+static ebs_error *read_query(const report_options *options, ebs_report_keys *keys, ebs_query *query)
+{
+    *query = (ebs_query){
+        .event = options->event, .imbalance = options->imbalance, .inlined = !options->no_inline};
+    for (char **list = options->by; list && *list; list++)
+        EBS_TRY(ebs_report_keys_parse(keys, *list));
+    if (options->tree) {
+        bool bottom_up;
+        EBS_TRY(choose("--tree", options->tree, "top-down", "bottom-up", &bottom_up));
+        query->shape = bottom_up ? EBS_BOTTOM_UP : EBS_TOP_DOWN;
+    }
+    if (options->tree && (options->imbalance || options->sort))
+        return ebs_error_usage("%s is for a flat list; leave out --tree",
+                               options->sort ? "--sort" : "--imbalance");
+    if (options->imbalance && keys->keys & ~(EBS_BY_PLACE | EBS_BY_REASON))
+        return ebs_error_usage("--imbalance compares the ranks by function, module, line or "
+                               "reason; for each rank's own rows, use --by rank,function instead");
+    if (!keys->keys || (options->tree && !(keys->keys & EBS_BY_PLACE)))
+        ebs_report_keys_add(keys, EBS_BY_FUNCTION);
+    return NULL;
+}
+
+static ebs_error *read_choice(const report_options *options, ebs_format format, unsigned keys,
+                              ebs_row_choice *choice)
+{
+    bool for_people = format == EBS_FORMAT_TABLE && !options->limit && !options->least_pct;
+    if (for_people && options->tree)
+        choice->least_pct = TREE_LEAST_PCT;
+    else if (for_people && keys & EBS_BY_PLACE && isatty(STDOUT_FILENO))
+        choice->limit = TERMINAL_ROWS;
+    /* Every wait ends in the scheduler, so only the totals tell who waited. */
+    choice->by_total = options->event && ebs_switch_event(options->event);
+    if (options->sort)
+        EBS_TRY(choose("--sort", options->sort, "self", "total", &choice->by_total));
+    uint64_t limit = choice->limit;
+    EBS_TRY(ebs_parse_limit(options->limit, &limit));
+    choice->limit = limit;
+    if (options->least_pct)
+        EBS_TRY(ebs_parse_percent("--min-pct", options->least_pct, &choice->least_pct));
+    return NULL;
+}
+
+/* Two jobs in one folder are easy to overlook. */
+static void note_repeated_rank(const ebs_selection *selection)
+{
+    g_autoptr(GHashTable) paths = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        int rank = ebs_selection_setup(selection, i)->rank;
+        const char *path = ebs_selection_path(selection, i);
+        const char *earlier = g_hash_table_lookup(paths, GINT_TO_POINTER(rank));
+        if (rank >= 0 && earlier) {
+            ebs_say(
+                "notice: rank %d has several results, such as %s and %s; each rank's are summed",
+                rank, earlier, path);
+            return;
+        }
+        g_hash_table_insert(paths, GINT_TO_POINTER(rank), (void *)path);
+    }
+}
+
+static ebs_error *check_results(const ebs_selection *selection, const ebs_query *query)
+{
+    size_t count = ebs_selection_count(selection), sampled = 0, stacked = 0, ranked = 0;
+    for (size_t i = 0; i < count; i++) {
+        const ebs_setup *setup = ebs_selection_setup(selection, i);
+        sampled += setup->events->len > 0;
+        stacked += setup->has_stacks;
+        ranked += setup->rank >= 0;
+    }
+    const char *subject = count == 1 ? ebs_selection_path(selection, 0) : "each result";
+    bool from_switches = query->event && ebs_switch_event(query->event);
+    if (!sampled && !query->event)
+        ebs_say("notice: %s was recorded with --events none, and has no samples; try 'ebs threads' "
+                "or 'ebs report --event off-cpu --by thread'",
+                subject);
+    else if (!stacked && !from_switches && query->shape != EBS_FLAT)
+        ebs_say("notice: %s was recorded without stacks, so the tree has no callers; record with "
+                "--stacks auto",
+                subject);
+    if (query->keys & EBS_BY_RANK && ranked < count)
+        ebs_say("notice: results from outside MPI and Slurm have no rank; --by file tells them "
+                "apart");
+    if (query->imbalance || (query->keys & (EBS_BY_RANK | EBS_BY_FILE)) == EBS_BY_RANK)
+        note_repeated_rank(selection);
+    if (query->imbalance && count < 2)
+        return ebs_error_usage("--imbalance compares ranks, but %s is one result; name them all, "
+                               "or their folder",
+                               subject);
+    return NULL;
+}
+
+static void name_result(const ebs_report *report)
+{
+    g_autofree char *target =
+        ebs_text_printable(ebs_selection_setup(report->profile->selection, 0)->target);
+    g_autoptr(GString) line = g_string_new(target);
+    if (g_utf8_strlen(target, -1) > LONGEST_TARGET) {
+        g_string_truncate(line, g_utf8_offset_to_pointer(target, LONGEST_TARGET) - target);
+        g_string_append(line, "...");
+    }
+    uint64_t notices = report->profile->coverage.notices;
+    if (notices)
+        g_string_append_printf(line, " (%s notice%s: see 'ebs info')",
+                               ebs_count_figure(notices).text, ebs_plural(notices));
+    ebs_print_line(stdout, "%s: %s", ebs_selection_path(report->profile->selection, 0), line->str);
+}
+
+static ebs_error *print_for_people(const ebs_report *report)
+{
+    const ebs_profile *profile = report->profile;
+    if (profile->ledger->count) {
+        size_t left_out;
+        EBS_TRY(profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
+                                         : ebs_report_print_table(report, &left_out));
+        ebs_print_left_out(left_out);
+        putchar('\n');
+    } else if (profile->coverage.never_on == profile->coverage.results) {
+        puts("Nothing was recorded, because sampling was never on.\n");
+    } else {
+        puts(profile->filtered ? "Nothing was recorded that matches the filters.\n"
+                               : "Nothing was recorded to report on.\n");
+    }
+    if (profile->coverage.results == 1)
+        name_result(report);
+    else if (profile->coverage.notices)
+        puts("some results have notices: see 'ebs info RESULT'");
+    ebs_print_trust(stdout, profile);
+    return NULL;
+}
+
+static ebs_error *print_for_programs(const ebs_report *report)
+{
+    size_t left_out;
+    EBS_TRY(report->profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
+                                             : ebs_report_print_records(report));
+    g_autoptr(ebs_notices) doubts = ebs_profile_doubts(report->profile);
+    ebs_say_notices(doubts);
+    return NULL;
+}
+
+static ebs_error *report_on(GOptionContext *context, char **argv)
+{
+    g_auto(report_options) options = {0};
+    g_auto(ebs_reading_options) reading = {0};
+    EBS_TRY(parse(context, argv, &options, &reading));
+
+    ebs_report_keys keys = {0};
+    ebs_query query;
+    ebs_report report = {.keys = &keys, .format = reading.format, .out = stdout};
+    EBS_TRY(read_query(&options, &keys, &query));
+    EBS_TRY(read_choice(&options, reading.format, keys.keys, &report.choice));
+    EBS_TRY(ebs_reading_open(&reading));
+    /* A thread's label is unique only in its own file. */
+    if (ebs_selection_count(reading.selection) > 1 && keys.keys & (EBS_BY_THREAD | EBS_BY_PROCESS))
+        ebs_report_keys_add(&keys, EBS_BY_FILE);
+    query.keys = keys.keys;
+    if (query.inlined || keys.keys & EBS_BY_LINE || reading.symbol_paths)
+        query.locator = reading.locator;
+    EBS_TRY(check_results(reading.selection, &query));
+
+    g_autoptr(ebs_profile) profile = NULL;
+    EBS_TRY(ebs_profile_new(reading.selection, &query, &profile));
+    if (profile->ratio_only && query.imbalance)
+        return ebs_error_usage("--imbalance compares events, and %s is a ratio", query.event);
+    report.never_empty = !options.least_pct;
+    report.profile = profile;
+    EBS_TRY((reading.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report));
+    double without_lines = ebs_profile_pct(profile, 0, profile->without_lines);
+    if (without_lines >= NOTABLE_PCT)
+        ebs_say("notice: %s of %s is in code with no line information; build it with -g, install "
+                "its debug package, or give --symbol-path",
+                ebs_pct_figure(without_lines).text, (char *)profile->events->pdata[0]);
+    return NULL;
+}
+
+const ebs_command ebs_report_command = {
+    .name = "report",
+    .operands = "[RESULT...]",
+    .summary = "show hotspots and call trees",
+    .examples = "ebs report\n"
+                "ebs report --tree top-down\n"
+                "ebs report --by thread,function --format csv r003.ebs\n"
+                "ebs report --event off-cpu --tree bottom-up\n"
+                "ebs report --at 01:23:45 --thread 701 --tree top-down\n"
+                "ebs report --imbalance results/\n",
+    .run = report_on,
+};

@@ -1,0 +1,29 @@
+#include "cli/print/hotspots.h"
+
+#include <float.h>
+
+#include "cli/print/report_print.h"
+#include "cli/print/trust.h"
+
+ebs_error *ebs_print_hotspots(FILE *out, const char *result_path, size_t limit)
+{
+    g_autoptr(ebs_selection) selection = NULL;
+    EBS_TRY(ebs_selection_new((const char *[]){result_path, NULL}, NULL, &selection));
+    ebs_report_keys keys = {0};
+    ebs_report_keys_add(&keys, EBS_BY_FUNCTION);
+    g_autoptr(ebs_profile) profile = NULL;
+    EBS_TRY(
+        ebs_profile_new(selection, &(ebs_query){.keys = keys.keys, .leaves_only = true}, &profile));
+    if (profile->ledger->count) {
+        size_t left_out;
+        EBS_TRY(
+            ebs_report_print_table(&(ebs_report){.profile = profile,
+                                                 .keys = &keys,
+                                                 .choice = {.limit = limit, .least_pct = DBL_MIN},
+                                                 .out = out},
+                                   &left_out));
+        fputc('\n', out);
+    }
+    ebs_print_trust(out, profile);
+    return NULL;
+}

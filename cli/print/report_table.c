@@ -1,0 +1,146 @@
+#include "base/each.h"
+#include "cli/print/figures.h"
+#include "cli/print/report_print.h"
+
+enum {
+    DEEPEST_FULL_INDENT = 16,
+    ROWS_OF_A_THIN_TREE = 40
+};
+
+typedef struct {
+    const ebs_report *report;
+    ebs_table *table;
+    bool by_total;      /* which figure the other events and the ratios show */
+    bool has_totals;    /* they can differ from self */
+    bool compact;       /* an only callee goes straight under its caller */
+    GPtrArray *indents; /* by depth: what is drawn in front of the rows there */
+} layout;
+
+static bool is_tree(const layout *self)
+{
+    return self->report->profile->query.shape != EBS_FLAT;
+}
+
+static bool has_error_bars(const ebs_profile *profile)
+{
+    return profile->whole[0].squares > 0;
+}
+
+static void add_columns(const layout *self)
+{
+    const ebs_profile *profile = self->report->profile;
+    ebs_table *table = self->table;
+    ebs_report_key_columns(self->report->keys, EBS_KEYS_GROUPS, table);
+    ebs_table_column(table, "self", EBS_ALIGN_RIGHT);
+    if (has_error_bars(profile))
+        ebs_table_column(table, "+/-", EBS_ALIGN_RIGHT);
+    if (self->has_totals)
+        ebs_table_column(table, "total", EBS_ALIGN_RIGHT);
+    for (guint i = 0; i < profile->events->len; i++)
+        ebs_table_column(table, profile->events->pdata[i], EBS_ALIGN_RIGHT);
+    for (guint i = 0; i < profile->ratios->len; i++)
+        ebs_table_column(table, g_array_index(profile->ratios, ebs_series_ratio, i).name,
+                         EBS_ALIGN_RIGHT);
+    if (profile->from_switches) {
+        ebs_table_column(table, "preemption", EBS_ALIGN_RIGHT);
+        ebs_table_column(table, "synchronization", EBS_ALIGN_RIGHT);
+    }
+    if (self->compact)
+        ebs_table_column(table, "depth", EBS_ALIGN_RIGHT);
+    ebs_report_place_columns(self->report->keys, table);
+}
+
+static void put_amount(const layout *self, const ebs_sums *sums, bool is_clock)
+{
+    uint64_t amount = self->by_total ? sums->total : sums->self;
+    ebs_table_text(self->table, amount ? ebs_weight_figure((double)amount, is_clock).text : "-");
+}
+
+static void put_share(const layout *self, uint64_t weight)
+{
+    double pct = ebs_profile_pct(self->report->profile, 0, weight);
+    ebs_table_text(self->table, weight ? ebs_pct_figure(pct).text : "-");
+}
+
+static void put_figures(const layout *self, const ebs_sums *sums)
+{
+    const ebs_profile *profile = self->report->profile;
+    put_share(self, sums->self);
+    if (has_error_bars(profile) && sums->squares > 0)
+        ebs_table_real(self->table, ebs_profile_error_pct(profile, sums, 0), 1);
+    else if (has_error_bars(profile))
+        ebs_table_empty(self->table);
+    if (self->has_totals)
+        put_share(self, sums->total);
+    for (guint i = 0; i < profile->events->len; i++)
+        put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
+    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios) {
+        double quotient = ebs_profile_ratio(profile, sums, ratio, self->by_total);
+        ebs_table_text(self->table, ebs_ratio_figure(quotient).text);
+    }
+    for (int i = EBS_SERIES_PREEMPTION; profile->from_switches && i < EBS_SWITCH_SERIES; i++)
+        put_amount(self, &sums[i], ebs_profile_event(profile, 0)->is_clock);
+}
+
+/* Returns what goes in front of the row's name, and notes what goes in front of those below it. */
+static char *draw_branches(const layout *self, const ebs_row *row)
+{
+    bool unicode = g_get_charset(NULL);
+    const char *branch = row->last ? (unicode ? "└ " : "`-") : (unicode ? "├ " : "|-");
+    const char *below = row->last ? "  " : unicode ? "│ " : "| ";
+    bool in_line = self->compact && row->first && row->last;
+    if (in_line || (!row->depth && !self->compact))
+        branch = below = "";
+    const char *indent = row->depth ? self->indents->pdata[row->depth - 1] : "";
+    g_ptr_array_set_size(self->indents, (int)row->depth);
+    g_ptr_array_add(self->indents, g_strconcat(indent, below, NULL));
+    return g_strconcat(indent, branch, NULL);
+}
+
+static void note_depth(void *context, const ebs_row *row)
+{
+    ((layout *)context)->compact |= row->depth > DEEPEST_FULL_INDENT;
+}
+
+static void put_row(void *context, const ebs_row *row)
+{
+    const layout *self = context;
+    ebs_report_key_cells(self->report->keys, EBS_KEYS_GROUPS, row, self->table);
+    put_figures(self, row->sums);
+    if (self->compact)
+        ebs_table_integer(self->table, row->depth);
+    g_autofree char *branches = draw_branches(self, row);
+    ebs_report_place_cells(self->report->keys, row->place, branches, self->table);
+}
+
+static ebs_error *choose_rows(const ebs_report *report, ebs_rows **rows)
+{
+    ebs_row_choice choice = report->choice;
+    choice.any_series = true;
+    EBS_TRY(ebs_rows_new(report->profile, &choice, rows));
+    if (ebs_rows_count(*rows) || !ebs_rows_left_out(*rows) || !report->never_empty)
+        return NULL;
+    g_clear_pointer(rows, ebs_rows_free);
+    choice.least_pct = 0;
+    choice.limit = ROWS_OF_A_THIN_TREE;
+    return ebs_rows_new(report->profile, &choice, rows);
+}
+
+ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
+{
+    const ebs_profile *profile = report->profile;
+    g_autoptr(ebs_rows) rows = NULL;
+    EBS_TRY(choose_rows(report, &rows));
+    *left_out = ebs_rows_left_out(rows);
+    g_autoptr(ebs_table) table = ebs_table_new(report->out, EBS_FORMAT_TABLE);
+    g_autoptr(GPtrArray) indents = g_ptr_array_new_with_free_func(g_free);
+    layout self = {.report = report, .table = table, .indents = indents};
+    self.by_total = is_tree(&self) ? profile->query.shape == EBS_TOP_DOWN : report->choice.by_total;
+    self.has_totals =
+        !profile->query.leaves_only && profile->query.keys & EBS_BY_PLACE &&
+        (is_tree(&self) || profile->from_switches || profile->coverage.samples_with_stacks);
+    if (is_tree(&self))
+        EBS_TRY(ebs_rows_visit(rows, note_depth, &self));
+    add_columns(&self);
+    return ebs_rows_visit(rows, put_row, &self);
+}

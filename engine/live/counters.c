@@ -1,0 +1,362 @@
+#include "engine/live/counters.h"
+
+#include <errno.h>
+
+#include "base/each.h"
+#include "base/units.h"
+#include "pmu/advice.h"
+
+/* A child inherits early in a fork, and the fork's record comes at its end, at most this later. */
+#define LONGEST_FORK_NS (20 * EBS_MS)
+#define WORK_NS (4 * EBS_MS)
+#define REFUSAL_REST_NS (2 * EBS_SECOND)
+
+enum {
+    GENERATION_BUDGET = 8192, /* descriptors */
+    CLOSES_AT_A_TIME = 64,
+    MOST_DOUBTS = 3,
+    REST_PER_WORK = 10, /* bounds the share of time spent on going over */
+};
+
+static void note_periods(ebs_counters *counters, const ebs_generation *generation, bool first)
+{
+    ebs_journal *journal = counters->tasks->journal;
+    EBS_EACH(ebs_member, member, generation->members) {
+        if (member->event == EBS_NONE ||
+            (!first && counters->periods[member->event] == ebs_member_period(member)))
+            continue;
+        counters->periods[member->event] = ebs_member_period(member);
+        ebs_period_change change = {member->event, ebs_journal_time(journal, ebs_ring_now_ns()),
+                                    ebs_member_period(member)};
+        g_array_append_val(journal->batch->periods, change);
+    }
+}
+
+void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_rings *rings,
+                       ebs_tasks *tasks, size_t spare_descriptors)
+{
+    *counters = (ebs_counters){
+        .plan = plan,
+        .rings = rings,
+        .tasks = tasks,
+        .groups = ebs_groups_plan(plan),
+        .streams = g_hash_table_new_full(NULL, NULL, NULL, g_free),
+        .wanted.copy = rings->first_copy,
+        .spare_descriptors = spare_descriptors,
+        .vanished = g_array_new(FALSE, FALSE, sizeof(pid_t)),
+        .forbidden = g_hash_table_new(NULL, NULL),
+    };
+    tasks->coverage_slots = 2 * (size_t)counters->groups->len;
+    for (uint32_t id = 0; id < plan->events->len; id++)
+        counters->wanted.periods[id] = ebs_plan_event(plan, id)->period;
+    EBS_EACH(ebs_group, group, counters->groups) {
+        group->current =
+            ebs_group_make_generation(group, plan, &counters->wanted, counters->streams);
+        note_periods(counters, group->current, true);
+    }
+}
+
+void ebs_counters_clear(ebs_counters *counters)
+{
+    if (!counters->groups)
+        return;
+    g_clear_pointer(&counters->groups, g_array_unref);
+    g_hash_table_unref(counters->streams);
+    g_hash_table_unref(counters->forbidden);
+    g_array_unref(counters->vanished);
+    g_queue_clear(&counters->uncovered);
+}
+
+static bool is_on(const ebs_counters *counters, const ebs_group *group)
+{
+    return group->role != EBS_GROUP_SAMPLES || counters->sampling;
+}
+
+static ebs_error *open_error(const ebs_counters *counters, const ebs_generation *generation,
+                             pid_t tid, int errnum)
+{
+    const ebs_member *leader = &g_array_index(generation->members, ebs_member, 0);
+    g_autofree char *advice = ebs_advice_for_open(&leader->attr, tid, errnum);
+    if (leader->event != EBS_NONE)
+        return ebs_error_failed("cannot sample %s: %s",
+                                ebs_plan_event(counters->plan, leader->event)->event->name, advice);
+    if (leader->attr.type == PERF_TYPE_TRACEPOINT)
+        return ebs_error_failed("cannot record wakers (--no-wakers does without): %s", advice);
+    return ebs_error_failed("cannot follow the threads: %s", advice);
+}
+
+ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters)
+{
+    EBS_EACH(ebs_group, group, counters->groups) {
+        if (!group->current->cpu_wide)
+            continue;
+        int errnum = ebs_generation_open(group->current, counters->rings, -1, 0,
+                                         is_on(counters, group) ? EBS_OPEN_ON : EBS_OPEN_OFF);
+        if (errnum)
+            return open_error(counters, group->current, -1, errnum);
+    }
+    return NULL;
+}
+
+void ebs_counters_reopen(ebs_counters *counters, int cpu)
+{
+    EBS_EACH(ebs_group, group, counters->groups)
+        if (group->current->cpu_wide && hwloc_bitmap_isset(group->current->cpus, (unsigned)cpu))
+            ebs_generation_reopen(group->current, counters->rings, cpu,
+                                  is_on(counters, group) ? EBS_OPEN_ON : EBS_OPEN_OFF,
+                                  &counters->past);
+}
+
+ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, ebs_task *task, bool sampling)
+{
+    counters->sampling = sampling;
+    ebs_counters_note_covered(counters, task);
+    EBS_EACH(ebs_group, group, counters->groups) {
+        if (group->current->cpu_wide)
+            continue;
+        int errnum =
+            ebs_generation_open(group->current, counters->rings, task->tid, 0,
+                                is_on(counters, group) ? EBS_OPEN_ON_AT_EXEC : EBS_OPEN_OFF);
+        if (errnum)
+            return open_error(counters, group->current, task->tid, errnum);
+    }
+    return NULL;
+}
+
+void ebs_counters_note_uncovered(ebs_counters *counters, const ebs_task *task)
+{
+    if (counters->plan->target != EBS_TARGET_MACHINE)
+        g_queue_push_tail(&counters->uncovered, GINT_TO_POINTER(task->tid));
+}
+
+void ebs_counters_note_covered(const ebs_counters *counters, ebs_task *task)
+{
+    for (size_t slot = 0; slot < counters->tasks->coverage_slots; slot++)
+        task->coverage[slot].covered = true;
+}
+
+static bool inherits(const ebs_generation *generation, const ebs_task *parent, ebs_task *child,
+                     int64_t time_ns)
+{
+    if (!generation || generation->cpu_wide)
+        return true;
+    const ebs_coverage *from = &parent->coverage[generation->slot];
+    /* A line of short threads would be in doubt at every step, and pile opening on opening. Each
+     * earlier doubt makes it likelier that the line has its events, so it narrows the next. */
+    int64_t margin_ns = from->doubts < MOST_DOUBTS ? LONGEST_FORK_NS >> (4 * from->doubts) : 0;
+    bool in_doubt =
+        parent->last_fork_ns <= from->opened_ns && time_ns < from->opened_ns + margin_ns;
+    child->coverage[generation->slot] = (ebs_coverage){
+        .covered = from->covered && !in_doubt,
+        .doubts = from->doubts + (in_doubt && time_ns > from->opened_ns),
+        .serial = from->serial,
+    };
+    return child->coverage[generation->slot].covered;
+}
+
+void ebs_counters_note_fork(ebs_counters *counters, ebs_task *parent, ebs_task *child,
+                            int64_t time_ns)
+{
+    bool covered = true;
+    EBS_EACH(ebs_group, group, counters->groups) {
+        covered &= inherits(group->current, parent, child, time_ns);
+        covered &= inherits(group->next, parent, child, time_ns);
+    }
+    parent->last_fork_ns = time_ns;
+    if (!covered)
+        ebs_counters_note_uncovered(counters, child);
+}
+
+static bool needs_opening(const ebs_generation *generation, const ebs_task *task)
+{
+    return generation && !generation->cpu_wide && !task->coverage[generation->slot].covered;
+}
+
+/* Returns 0 or errno. */
+static int cover(ebs_counters *counters, ebs_generation *generation, ebs_task *task, bool on)
+{
+    uint32_t serial = ++counters->serial;
+    int errnum = ebs_generation_open(generation, counters->rings, task->tid, serial,
+                                     on ? EBS_OPEN_ON : EBS_OPEN_OFF);
+    ebs_coverage *coverage = &task->coverage[generation->slot];
+    if (!errnum)
+        *coverage = (ebs_coverage){true, coverage->doubts, serial, ebs_ring_now_ns()};
+    return errnum;
+}
+
+static void keep_generation(ebs_counters *counters, ebs_group *group, const char *reason)
+{
+    g_clear_pointer(&group->next, ebs_generation_free);
+    group->rest_until_ns = ebs_ring_now_ns() + REFUSAL_REST_NS;
+    EBS_EACH(ebs_member, member, group->current->members) {
+        if (member->event == EBS_NONE ||
+            ebs_member_period(member) == counters->wanted.periods[member->event])
+            continue;
+        ebs_notice(counters->plan->notices, "%s stays %s: %s",
+                   ebs_plan_event(counters->plan, member->event)->event->name,
+                   member->attr.freq ? "in the kernel's frequency mode"
+                                     : "at its sample-after value though its rate has moved",
+                   reason);
+    }
+}
+
+static void refuse_next(ebs_counters *counters, ebs_group *group, pid_t tid, int errnum)
+{
+    g_autofree char *advice =
+        ebs_advice_for_open(&g_array_index(group->next->members, ebs_member, 0).attr, tid, errnum);
+    keep_generation(counters, group, advice);
+}
+
+static ebs_error *cover_task(ebs_counters *counters, ebs_task *task)
+{
+    EBS_EACH(ebs_group, group, counters->groups) {
+        int errnum = 0;
+        if (needs_opening(group->current, task)) {
+            errnum = cover(counters, group->current, task, is_on(counters, group));
+            counters->may_have_missed_forks |=
+                group->role == EBS_GROUP_MAPPINGS && (!errnum || errnum == ESRCH);
+        }
+        bool forbidden = errnum == EACCES || errnum == EPERM;
+        if (forbidden && g_hash_table_add(counters->forbidden, GINT_TO_POINTER(task->tid)))
+            ebs_notice(counters->plan->notices, "some processes are left out: the kernel does not "
+                                                "let this user watch them; run ebs as root");
+        if (group->role == EBS_GROUP_MAPPINGS && (errnum == ESRCH || forbidden))
+            g_array_append_val(counters->vanished, task->tid);
+        if (errnum)
+            return errnum == ESRCH || forbidden
+                       ? NULL
+                       : open_error(counters, group->current, task->tid, errnum);
+        if (needs_opening(group->next, task) &&
+            (errnum = cover(counters, group->next, task, false)) && errnum != ESRCH)
+            refuse_next(counters, group, task->tid, errnum);
+    }
+    return NULL;
+}
+
+static size_t descriptors_in_use(const ebs_counters *counters)
+{
+    size_t count = 0;
+    EBS_EACH(ebs_group, group, counters->groups) {
+        count += group->current->descriptors->len;
+        if (group->next)
+            count += ebs_generation_cost(group->next) * g_hash_table_size(counters->tasks->by_tid);
+    }
+    return count;
+}
+
+static void begin_generation(ebs_counters *counters, ebs_group *group)
+{
+    ebs_generation *next = group->next =
+        ebs_group_make_generation(group, counters->plan, &counters->wanted, counters->streams);
+    group->next_started_ns = ebs_ring_now_ns();
+    if (next->cpu_wide) {
+        int errnum = ebs_generation_open(next, counters->rings, -1, 0, EBS_OPEN_OFF);
+        if (errnum)
+            refuse_next(counters, group, -1, errnum);
+    } else if (ebs_generation_cost(next) * g_hash_table_size(counters->tasks->by_tid) >
+               GENERATION_BUDGET) {
+        keep_generation(counters, group,
+                        "a new value takes a descriptor for each thread on each CPU, and the "
+                        "budget is 8192; narrow --cpus, or give the event a fixed value");
+    } else if (descriptors_in_use(counters) > counters->spare_descriptors) {
+        refuse_next(counters, group, 0, EMFILE);
+    } else {
+        EBS_EACH_VALUE(ebs_task, task, counters->tasks->by_tid) {
+            task->coverage[next->slot] = (ebs_coverage){0};
+            ebs_counters_note_uncovered(counters, task);
+        }
+    }
+}
+
+/* The old generation stops before the new one starts, so nothing is counted twice. */
+static void go_over(ebs_counters *counters, ebs_group *group)
+{
+    if (is_on(counters, group)) {
+        ebs_generation_set_enabled(group->current, false);
+        ebs_generation_set_enabled(group->next, true);
+        counters->repeat_switch = true;
+    }
+    ebs_generation_read(group->current, &counters->past);
+    group->retired = group->current;
+    group->current = g_steal_pointer(&group->next);
+    note_periods(counters, group->current, false);
+    int64_t now = ebs_ring_now_ns();
+    group->rest_until_ns =
+        now + REST_PER_WORK * MIN(now - group->next_started_ns,
+                                  (int64_t)group->current->descriptors->len * 50 * EBS_US);
+}
+
+static void apply_sampling(const ebs_counters *counters)
+{
+    EBS_EACH(ebs_group, group, counters->groups)
+        if (group->current->ring_kind == EBS_LOST_SAMPLES)
+            ebs_generation_set_enabled(group->current, is_on(counters, group));
+}
+
+ebs_error *ebs_counters_serve(ebs_counters *counters)
+{
+    int64_t start = ebs_ring_now_ns();
+    if (counters->repeat_switch)
+        apply_sampling(counters);
+    counters->repeat_switch = false;
+    EBS_EACH(ebs_group, group, counters->groups) {
+        if (group->retired && ebs_generation_close_some(group->retired, CLOSES_AT_A_TIME))
+            g_clear_pointer(&group->retired, ebs_generation_free);
+        if (!group->retired && !group->next && start >= group->rest_until_ns &&
+            !ebs_group_is_tuned(group, &counters->wanted))
+            begin_generation(counters, group);
+    }
+    while (counters->uncovered.length) {
+        ebs_task *task = ebs_tasks_find(counters->tasks,
+                                        GPOINTER_TO_INT(g_queue_pop_head(&counters->uncovered)));
+        if (task && !task->exiting)
+            EBS_TRY(cover_task(counters, task));
+        if (counters->uncovered.length && ebs_ring_now_ns() - start > WORK_NS)
+            return NULL;
+    }
+    EBS_EACH(ebs_group, group, counters->groups)
+        if (group->next)
+            go_over(counters, group);
+    return NULL;
+}
+
+bool ebs_counters_have_work(const ebs_counters *counters)
+{
+    EBS_EACH(ebs_group, group, counters->groups)
+        if (group->retired)
+            return true;
+    return counters->uncovered.length || counters->vanished->len;
+}
+
+void ebs_counters_set_sampling(ebs_counters *counters, bool sampling)
+{
+    if (counters->sampling == sampling)
+        return;
+    counters->sampling = sampling;
+    counters->repeat_switch = true;
+    apply_sampling(counters);
+}
+
+void ebs_counters_disable_all(ebs_counters *counters)
+{
+    ebs_counters_set_sampling(counters, false);
+    EBS_EACH(ebs_group, group, counters->groups)
+        if (group->role != EBS_GROUP_SAMPLES)
+            ebs_generation_set_enabled(group->current, false);
+}
+
+static bool is_measured(const ebs_counters *counters, const ebs_group *group)
+{
+    EBS_EACH(ebs_member, member, group->current->members)
+        if (member->event != EBS_NONE && !ebs_plan_event(counters->plan, member->event)->period)
+            return true;
+    return false;
+}
+
+void ebs_counters_read(const ebs_counters *counters, bool calibrated_only, ebs_usage *usage)
+{
+    *usage = counters->past;
+    EBS_EACH(ebs_group, group, counters->groups)
+        if (!calibrated_only || is_measured(counters, group))
+            ebs_generation_read(group->current, usage);
+}

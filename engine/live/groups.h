@@ -1,0 +1,45 @@
+/* The groups of events that a plan needs, and their attributes. */
+#pragma once
+
+#include "engine/live/generation.h"
+
+typedef enum {
+    EBS_GROUP_MAPPINGS, /* mappings, names, forks and exits */
+    EBS_GROUP_SWITCHES,
+    EBS_GROUP_TRACEPOINT,
+    EBS_GROUP_SWITCH_STACKS,
+    EBS_GROUP_SAMPLES, /* the only kind that is off during a delay or a pause */
+} ebs_group_role;
+
+/* What can change during a run. */
+typedef struct {
+    uint64_t periods[EBS_MAX_EVENTS]; /* 0 for frequency mode */
+    size_t copy;
+} ebs_tuning;
+
+typedef struct {
+    ebs_group_role role;
+    uint32_t number;                  /* in the plan, for sampled events */
+    const ebs_tracepoint *tracepoint; /* for EBS_GROUP_TRACEPOINT */
+    unsigned first_slot;              /* it has two in a task's coverage, used in turn */
+    ebs_generation *current;
+    ebs_generation *next;    /* being opened, and still off */
+    ebs_generation *retired; /* off, and being closed */
+    int64_t rest_until_ns;   /* it takes no new generation before this */
+    int64_t next_started_ns;
+} ebs_group;
+
+/* An array of ebs_group, with no generations yet. */
+GArray *ebs_groups_plan(const ebs_plan *plan);
+
+ebs_generation *ebs_group_make_generation(const ebs_group *group, const ebs_plan *plan,
+                                          const ebs_tuning *tuning, GHashTable *streams);
+
+/* Whether its current generation is the one that `tuning` would give. */
+bool ebs_group_is_tuned(const ebs_group *group, const ebs_tuning *tuning);
+
+/* The period of a member, or 0 in frequency mode. */
+static inline uint64_t ebs_member_period(const ebs_member *member)
+{
+    return member->attr.freq ? 0 : member->attr.sample_period;
+}

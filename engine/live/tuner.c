@@ -1,0 +1,152 @@
+#include "engine/live/tuner.h"
+
+#include <inttypes.h>
+
+#include "base/units.h"
+#include "engine/live/ring_sizes.h"
+
+#define MEASURE_EVERY_NS (40 * EBS_MS)
+#define STRAINED_FILL 0.8
+#define STRAIN_MEMORY_NS EBS_SECOND
+#define LOWERING_PAUSE_NS (20 * EBS_MS)
+#define CALM_NS (2 * EBS_SECOND)
+#define FLOOD_SECONDS 0.4 /* this much of the target at once brings the next measure forward */
+
+enum {
+    REST_PER_MEASURE = 50,
+    CUT_ONE_IN = 500, /* more cut stacks than this make the copy grow */
+    SAMPLES_TO_SHRINK = 3000,
+    HEADROOM = 2,
+    SMALLEST_AUTO_COPY = 16 * 1024,
+};
+
+void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings,
+                    ebs_stacks_builder *stacks)
+{
+    const ebs_plan *plan = counters->plan;
+    *tuner = (ebs_tuner){
+        .counters = counters,
+        .rings = rings,
+        .stacks = stacks,
+        .calibrators = g_new0(ebs_calibrator, plan->events->len),
+        .ceiling = rings->most_copy,
+    };
+    for (uint32_t id = 0; id < plan->events->len; id++) {
+        const ebs_planned_event *planned = ebs_plan_event(plan, id);
+        if (planned->period)
+            continue;
+        tuner->calibrators[id] = (ebs_calibrator){.target = plan->rate,
+                                                  .lowest = planned->event->lowest_period,
+                                                  .step = planned->event->period_step};
+        tuner->measures = true;
+    }
+}
+
+void ebs_tuner_clear(ebs_tuner *tuner)
+{
+    g_free(tuner->calibrators);
+}
+
+static void measure(ebs_tuner *tuner, int64_t idle_ns)
+{
+    const ebs_plan *plan = tuner->counters->plan;
+    ebs_usage usage;
+    ebs_counters_read(tuner->counters, true, &usage);
+    for (uint32_t id = 0; id < plan->events->len; id++) {
+        ebs_calibrator *calibrator = &tuner->calibrators[id];
+        const ebs_planned_event *planned = ebs_plan_event(plan, id);
+        int64_t own_idle_ns =
+            idle_ns / hwloc_bitmap_weight(plan->cpus) * hwloc_bitmap_weight(planned->cpus);
+        ebs_tally tally = {usage.events[id].count, (int64_t)usage.events[id].busy_ns - own_idle_ns};
+        if (calibrator->target > 0 && ebs_calibrator_update(calibrator, tally))
+            tuner->counters->wanted.periods[id] = calibrator->period;
+        if (calibrator->too_rare)
+            ebs_notice(plan->notices,
+                       "%s was too rare, for some or all of the run, to give %.0f samples a "
+                       "second; it then had its lowest safe value, %" PRIu64,
+                       planned->event->name, plan->rate, calibrator->lowest);
+    }
+}
+
+static void set_copy(ebs_tuner *tuner, size_t copy)
+{
+    tuner->counters->wanted.copy = copy;
+    tuner->demand = (ebs_stack_demand){0};
+}
+
+static size_t larger_copy(size_t copy)
+{
+    return copy ? MIN(2 * copy, EBS_LARGEST_COPY) : EBS_SMALLEST_COPY;
+}
+
+/* One full ring may be a hiccup of the machine; a loss, or a second full ring soon after, is not.
+ */
+static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
+{
+    size_t copy = tuner->counters->wanted.copy;
+    bool strained = lost || tuner->rings->fullest > STRAINED_FILL;
+    tuner->rings->fullest = 0;
+    if (strained && (lost || now_ns - tuner->last_strain_ns < STRAIN_MEMORY_NS) &&
+        copy > EBS_SMALLEST_COPY && now_ns - tuner->last_lowering_ns > LOWERING_PAUSE_NS) {
+        tuner->ceiling = ebs_smaller_copy(copy);
+        tuner->last_lowering_ns = now_ns;
+        set_copy(tuner, tuner->ceiling);
+        ebs_notice(tuner->counters->plan->notices,
+                   "the collector fell behind, and for a time copied less stack so as to keep "
+                   "samples: deep stacks may be cut short; a lower rate avoids this");
+    }
+    if (strained) {
+        tuner->last_strain_ns = now_ns;
+    } else if (tuner->ceiling < tuner->rings->most_copy &&
+               now_ns - MAX(tuner->last_strain_ns, tuner->last_lowering_ns) > CALM_NS) {
+        tuner->ceiling = larger_copy(tuner->ceiling);
+        tuner->last_lowering_ns = now_ns;
+    }
+}
+
+/* Between threads that inherited the same events, the kernel switches without touching them. A new
+ * generation ends that for every live thread, and a smaller copy does not save as much. */
+static bool shrinking_pays(const ebs_counters *counters)
+{
+    return counters->plan->target != EBS_TARGET_APPLICATION ||
+           g_hash_table_size(counters->tasks->by_tid) == 1;
+}
+
+static void heed_demand(ebs_tuner *tuner)
+{
+    ebs_stack_demand recent = ebs_stacks_take_demand(tuner->stacks), *demand = &tuner->demand;
+    demand->samples += recent.samples;
+    demand->cut += recent.cut;
+    demand->most_used = MAX(demand->most_used, recent.most_used);
+    size_t copy = tuner->counters->wanted.copy, smaller = ebs_smaller_copy(copy);
+    bool automatic = tuner->counters->plan->stacks == EBS_STACKS_AUTO;
+    if (copy < tuner->ceiling && (!automatic || demand->cut * CUT_ONE_IN > demand->samples))
+        set_copy(tuner, tuner->ceiling);
+    else if (demand->samples >= SAMPLES_TO_SHRINK)
+        set_copy(tuner, automatic && !demand->cut && shrinking_pays(tuner->counters) &&
+                                smaller >= MAX(HEADROOM * demand->most_used, SMALLEST_AUTO_COPY)
+                            ? smaller
+                            : copy);
+}
+
+void ebs_tuner_update(ebs_tuner *tuner, int64_t now_ns, uint64_t lost_samples,
+                      int64_t (*idle_ns)(void *context), void *context)
+{
+    const ebs_plan *plan = tuner->counters->plan;
+    bool lost = lost_samples > tuner->lost_samples;
+    tuner->lost_samples = lost_samples;
+    if (tuner->rings->most_copy) {
+        heed_strain(tuner, now_ns, lost);
+        heed_demand(tuner);
+    }
+    double flood = FLOOD_SECONDS * plan->rate * hwloc_bitmap_weight(plan->cpus) * plan->events->len;
+    if (!tuner->measures ||
+        (now_ns < tuner->next_measure_ns && !lost && (double)tuner->samples_since_measure < flood))
+        return;
+    int64_t started_ns = ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    measure(tuner, plan->target == EBS_TARGET_MACHINE ? idle_ns(context) : 0);
+    tuner->samples_since_measure = 0;
+    tuner->next_measure_ns =
+        now_ns + MAX(MEASURE_EVERY_NS,
+                     REST_PER_MEASURE * (ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns));
+}

@@ -1,0 +1,240 @@
+#include "engine/plan/plan.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#include "base/each.h"
+#include "base/units.h"
+#include "binary/unwind/unwind.h"
+#include "engine/procfs.h"
+#include "pmu/advice.h"
+#include "pmu/counter.h"
+
+#define DEFAULT_SAMPLING_NS (10 * EBS_SECOND)
+
+static void clear_event(void *data)
+{
+    ebs_planned_event *planned = data;
+    ebs_event_free(planned->event);
+    hwloc_bitmap_free(planned->cpus);
+}
+
+static void clear_ratio(void *data)
+{
+    g_free(((ebs_ratio *)data)->name);
+}
+
+void ebs_plan_free(ebs_plan *plan)
+{
+    if (!plan)
+        return;
+    g_ptr_array_unref(plan->notices);
+    hwloc_bitmap_free(plan->cpus);
+    hwloc_bitmap_free(plan->online);
+    hwloc_bitmap_free(plan->available);
+    g_array_unref(plan->events);
+    g_array_unref(plan->ratios);
+    g_clear_pointer(&plan->waking, ebs_tracepoint_free);
+    g_clear_pointer(&plan->switching, ebs_tracepoint_free);
+    g_free(plan);
+}
+
+bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_gap_kind ring_kind)
+{
+    if (ring_kind == EBS_LOST_SWITCHES)
+        return plan->cpu_wide_switches;
+    return plan->target == EBS_TARGET_MACHINE ||
+           (ring_kind == EBS_LOST_MAPPINGS && plan->cpu_wide_births);
+}
+
+struct perf_event_attr ebs_plan_switch_event(void)
+{
+    return (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES, .sample_period = 1};
+}
+
+/* What was asked for by name is an error under --strict; otherwise it is left out, and said. */
+static ebs_error *leave_out(ebs_plan *plan, bool by_name, const char *what, const char *advice)
+{
+    if (by_name && plan->activity->strict)
+        return ebs_error_usage("%s: %s", what, advice);
+    ebs_notice(plan->notices, "%s: %s", what, advice);
+    return NULL;
+}
+
+static ebs_error *check_process(pid_t pid)
+{
+    if (ebs_proc_has_ended(pid))
+        return ebs_error_usage("there is no process %d; 'ps -e' lists those that run", pid);
+    pid_t owner = ebs_proc_process_of(pid);
+    if (owner != pid)
+        return ebs_error_usage("%d is a thread of process %d; use --pid %d", pid, owner, owner);
+    struct perf_event_attr dummy = ebs_counter_dummy();
+    int errnum = ebs_counter_probe(&dummy, pid, -1);
+    if (!errnum || errnum == ESRCH) /* only its first thread has ended */
+        return NULL;
+    g_autofree char *advice = ebs_advice_for_open(&dummy, pid, errnum);
+    return ebs_error_usage("cannot attach to process %d: %s", pid, advice);
+}
+
+static ebs_error *check_kernel(const ebs_activity *activity)
+{
+    struct perf_event_attr dummy = ebs_counter_dummy();
+    int errnum = ebs_counter_probe(&dummy, 0, -1);
+    if (errnum) {
+        g_autofree char *advice = ebs_advice_for_open(&dummy, 0, errnum);
+        return ebs_error_failed("cannot sample anything here: %s", advice);
+    }
+    EBS_EACH(pid_t, pid, activity->pids)
+        EBS_TRY(check_process(*pid));
+    return NULL;
+}
+
+static ebs_error *plan_cpus(ebs_plan *plan)
+{
+    const ebs_activity *activity = plan->activity;
+    g_autoptr(ebs_topology) topology = NULL;
+    EBS_TRY(ebs_topology_load((pid_t *)activity->pids->data, activity->pids->len, &topology));
+    bool has_application = (activity->command || activity->pids->len) && !activity->system_wide;
+    EBS_TRY(ebs_error_at(
+        ebs_mask_resolve(topology, activity->cpus, has_application, &plan->cpus, plan->notices),
+        activity->cpus_place));
+    plan->online = hwloc_bitmap_dup(ebs_topology_online(topology));
+    plan->available = hwloc_bitmap_dup(ebs_topology_available(topology));
+    if (hwloc_bitmap_last(plan->online) >= EBS_MAX_CPUS)
+        return ebs_error_failed("this machine has more than the %d CPUs that ebs can record",
+                                EBS_MAX_CPUS);
+    return NULL;
+}
+
+static bool may_watch_cpus(const ebs_plan *plan)
+{
+    struct perf_event_attr dummy = ebs_counter_dummy();
+    return ebs_counter_probe(&dummy, -1, hwloc_bitmap_first(plan->online)) == 0;
+}
+
+static ebs_error *plan_target(ebs_plan *plan, bool privileged)
+{
+    const ebs_activity *activity = plan->activity;
+    if (activity->pids->len) {
+        plan->target = EBS_TARGET_PROCESSES;
+    } else if (activity->command && !activity->system_wide) {
+        plan->target = EBS_TARGET_APPLICATION;
+    } else if (privileged) {
+        plan->target = EBS_TARGET_MACHINE;
+        if (plan->in_pid_namespace)
+            ebs_notice(plan->notices, "ebs runs in a PID namespace: threads outside it have no "
+                                      "names, symbols or switches; run it on the host to see them");
+    } else {
+        plan->target = EBS_TARGET_OWN_PROCESSES;
+        g_autofree char *advice = ebs_advice_for_cpu_wide_events();
+        return leave_out(plan, true,
+                         "only your own processes can be sampled, not the whole machine", advice);
+    }
+    return NULL;
+}
+
+static ebs_tracepoint *load_sched_tracepoint(const char *name)
+{
+    ebs_tracepoint *tracepoint = NULL;
+    ebs_error_free(ebs_tracepoint_load("sched", name, &tracepoint));
+    return tracepoint;
+}
+
+/* The tracepoints are not opened here, since closing one takes tens of milliseconds. */
+static ebs_error *plan_wakers(ebs_plan *plan)
+{
+    if (plan->cpu_wide_switches && (plan->waking = load_sched_tracepoint("sched_waking")) &&
+        plan->in_pid_namespace && !(plan->switching = load_sched_tracepoint("sched_switch")))
+        g_clear_pointer(&plan->waking, ebs_tracepoint_free);
+    if (plan->waking)
+        return NULL;
+    g_autofree char *advice = ebs_advice_for_wakers();
+    return leave_out(plan, plan->activity->wakers == EBS_YES,
+                     plan->cpu_wide_switches ? "wakers cannot be recorded"
+                                             : "next threads and wakers cannot be recorded",
+                     advice);
+}
+
+static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
+{
+    const ebs_activity *activity = plan->activity;
+    plan->switches = activity->context_switches != EBS_NO;
+    if (!plan->switches)
+        return NULL;
+    plan->cpu_wide_switches = privileged;
+    if (activity->wakers != EBS_NO)
+        EBS_TRY(plan_wakers(plan));
+    if (!activity->switch_stacks)
+        return NULL;
+    struct perf_event_attr event = ebs_plan_switch_event();
+    plan->switch_stacks = ebs_counter_probe(&event, 0, -1) == 0;
+    if (plan->switch_stacks)
+        return NULL;
+    g_autofree char *advice = ebs_advice_for_kernel_samples();
+    return leave_out(plan, true, "stacks at switches cannot be recorded", advice);
+}
+
+/* A thread that has any event of its own pays for it at every switch. With nothing to sample, a
+ * launched application needs none: its threads are those born to its threads. */
+static void plan_births(ebs_plan *plan)
+{
+    plan->cpu_wide_births = plan->target == EBS_TARGET_APPLICATION && plan->cpu_wide_switches &&
+                            !plan->events->len && !plan->switch_stacks;
+}
+
+static ebs_error *plan_stacks(ebs_plan *plan)
+{
+    plan->stacks = plan->activity->stacks;
+    if (plan->stacks == EBS_STACKS_FP || plan->stacks == EBS_STACKS_NONE ||
+        ebs_unwind_register_mask())
+        return NULL;
+    plan->stacks = EBS_STACKS_FP;
+    return leave_out(
+        plan, plan->activity->stacks == EBS_STACKS_DWARF, "stacks follow frame pointers only",
+        "call-frame rules are read on x86-64 and arm64; build with -fno-omit-frame-pointer");
+}
+
+static void plan_duration(ebs_plan *plan)
+{
+    const ebs_activity *activity = plan->activity;
+    plan->duration_ns = MAX(activity->duration_ns, 0);
+    bool ends_with_application =
+        (activity->command || activity->pids->len) && activity->stop_on_exit;
+    if (activity->duration_ns == EBS_DURATION_UNSET && !ends_with_application &&
+        !activity->max_samples && !activity->max_size) {
+        plan->duration_ns = activity->delay_ns + DEFAULT_SAMPLING_NS;
+        ebs_notice(plan->notices,
+                   "nothing else ends this activity, so it samples for 10 s; --duration sets "
+                   "another length, and '--duration none' runs until Ctrl-C");
+    }
+}
+
+ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
+{
+    g_autoptr(ebs_plan) plan = g_new0(ebs_plan, 1);
+    plan->activity = activity;
+    plan->notices = ebs_notices_new();
+    plan->events = g_array_new(FALSE, TRUE, sizeof(ebs_planned_event));
+    plan->ratios = g_array_new(FALSE, TRUE, sizeof(ebs_ratio));
+    g_array_set_clear_func(plan->events, clear_event);
+    g_array_set_clear_func(plan->ratios, clear_ratio);
+    plan->in_pid_namespace = ebs_proc_in_pid_namespace();
+
+    if (activity->command && activity->directory &&
+        !g_file_test(activity->directory, G_FILE_TEST_IS_DIR))
+        return ebs_error_usage("the application's directory, %s, does not exist or is not a "
+                               "folder; make it, or name another",
+                               activity->directory);
+    EBS_TRY(check_kernel(activity));
+    EBS_TRY(plan_cpus(plan));
+    bool privileged = may_watch_cpus(plan);
+    EBS_TRY(plan_target(plan, privileged));
+    EBS_TRY(ebs_plan_events(plan));
+    EBS_TRY(plan_stacks(plan));
+    EBS_TRY(plan_switches(plan, privileged));
+    plan_births(plan);
+    plan_duration(plan);
+    *out = g_steal_pointer(&plan);
+    return NULL;
+}

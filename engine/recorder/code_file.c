@@ -1,0 +1,182 @@
+#include "engine/recorder/code_file.h"
+
+#include <elf.h>
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/cleanup.h"
+#include "base/units.h"
+#include "binary/elf/mapped_file.h"
+
+#define DELETED " (deleted)"
+
+/* A build runs the same few programs again and again, so idle files are kept for a time. */
+enum {
+    IDLE_ROUNDS = 10,
+    FEW_IDLE_FILES = 32,
+    MOST_IDLE_FILES = 256
+};
+
+static ebs_code_file *add_file(ebs_code_files *files, ebs_module_kind kind, const char *path)
+{
+    ebs_code_file *file = g_new0(ebs_code_file, 1);
+    file->serial = files->next_serial++;
+    file->kind = kind;
+    file->path = g_strdup(path);
+    file->fd = -1;
+    file->naming.module = EBS_NONE;
+    g_ptr_array_add(files->all, file);
+    return file;
+}
+
+void ebs_code_file_free(ebs_code_file *file)
+{
+    g_clear_pointer(&file->rules, ebs_frame_rules_free);
+    g_clear_pointer(&file->elf, ebs_elf_free);
+    g_clear_pointer(&file->naming.symbols, ebs_symbols_free);
+    g_clear_pointer(&file->naming.elf, ebs_elf_free);
+    g_clear_pointer(&file->naming.functions, g_hash_table_unref);
+    g_clear_pointer(&file->naming.unnamed, g_array_unref);
+    ebs_close(&file->fd);
+    g_free(file->path);
+    g_free(file);
+}
+
+ebs_elf *ebs_code_file_read(const ebs_code_file *file)
+{
+    ebs_elf *elf = NULL;
+    if (file->kind == EBS_MODULE_ELF)
+        ebs_error_free(ebs_elf_open(file->fd, file->path, &elf));
+    else if (file->kind == EBS_MODULE_VDSO)
+        ebs_error_free(ebs_elf_open_vdso(&elf));
+    return elf;
+}
+
+void ebs_code_files_init(ebs_code_files *files)
+{
+    files->all = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_code_file_free);
+    files->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    files->kernel = add_file(files, EBS_MODULE_KERNEL, "[kernel]");
+    files->unknown = add_file(files, EBS_MODULE_UNKNOWN, "[unknown]");
+    files->kernel->users = files->unknown->users = 1;
+}
+
+void ebs_code_files_clear(ebs_code_files *files)
+{
+    g_clear_pointer(&files->by_identity, g_hash_table_unref);
+    g_clear_pointer(&files->all, g_ptr_array_unref);
+}
+
+static ebs_code_file *find_by_path(ebs_code_files *files, ebs_module_kind kind, const char *path)
+{
+    g_autofree char *identity = g_strdup_printf("%d %s", kind, path);
+    ebs_code_file *file = g_hash_table_lookup(files->by_identity, identity);
+    if (!file)
+        g_hash_table_insert(files->by_identity, g_steal_pointer(&identity),
+                            file = add_file(files, kind, path));
+    return file;
+}
+
+ebs_code_file *ebs_code_files_unreadable(ebs_code_files *files, const char *path)
+{
+    return find_by_path(files, EBS_MODULE_UNKNOWN, path);
+}
+
+ebs_code_file *ebs_code_files_new_jit(ebs_code_files *files, pid_t pid)
+{
+    ebs_code_file *file = add_file(files, EBS_MODULE_JIT, "[jit]");
+    file->naming.symbols = ebs_symbols_of_jit(pid);
+    return file;
+}
+
+static int64_t mtime_of(const struct stat *status)
+{
+    return (int64_t)((uint64_t)status->st_mtim.tv_sec * EBS_SECOND +
+                     (uint64_t)status->st_mtim.tv_nsec);
+}
+
+/* An open file's inode is not used again, but it can be written over. */
+static bool is_unchanged(const ebs_code_file *file)
+{
+    struct stat status;
+    return fstat(file->fd, &status) == 0 && (uint64_t)status.st_size == file->size &&
+           mtime_of(&status) == file->mtime_ns;
+}
+
+static bool is_elf(int fd)
+{
+    char magic[SELFMAG];
+    return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+}
+
+static ebs_code_file *find_file(ebs_code_files *files, pid_t tid, const ebs_mapping_report *report)
+{
+    g_autofree char *path = g_strndup(
+        report->path,
+        strlen(report->path) - (g_str_has_suffix(report->path, DELETED) ? strlen(DELETED) : 0));
+    g_autofree char *identity =
+        g_strdup_printf("%" PRIx64 ":%" PRIx64 " %s", report->device, report->inode, path);
+    ebs_code_file *file = g_hash_table_lookup(files->by_identity, identity);
+    if (file && is_unchanged(file))
+        return file;
+
+    ebs_autoclose int fd = ebs_mapped_file_open(&(ebs_mapped_file){
+        .pid = tid,
+        .start = report->start,
+        .length = report->length,
+        .path = path,
+        .inode = report->inode,
+        .generation = report->generation,
+        .mapped_at = report->realtime_ns,
+    });
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0 || !is_elf(fd))
+        return g_str_has_prefix(path, "/memfd:") ? NULL : ebs_code_files_unreadable(files, path);
+    file = add_file(files, EBS_MODULE_ELF, path);
+    file->fd = g_steal_fd(&fd);
+    file->size = (uint64_t)status.st_size;
+    file->mtime_ns = mtime_of(&status);
+    g_hash_table_replace(files->by_identity, g_steal_pointer(&identity), file);
+    return file;
+}
+
+ebs_code_file *ebs_code_files_find(ebs_code_files *files, pid_t tid,
+                                   const ebs_mapping_report *report)
+{
+    static const char *const anonymous[] = {"//anon", "/dev/zero", "/anon_hugepage", "/SYSV",
+                                            "[heap",  "[stack",    "[anon"};
+    const char *path = report->path;
+    for (size_t i = 0; i < G_N_ELEMENTS(anonymous); i++)
+        if (!path[0] || g_str_has_prefix(path, anonymous[i]))
+            return NULL;
+    /* A 32-bit process has another vDSO than ebs's. */
+    if (g_str_equal(path, "[vdso]") && report->start > UINT32_MAX)
+        return find_by_path(files, EBS_MODULE_VDSO, path);
+    return path[0] == '/' ? find_file(files, tid, report) : ebs_code_files_unreadable(files, path);
+}
+
+static gboolean is_among(void *identity G_GNUC_UNUSED, void *file, void *retired)
+{
+    return g_ptr_array_find(retired, file, NULL);
+}
+
+void ebs_code_files_retire(ebs_code_files *files, GPtrArray *retired)
+{
+    unsigned idle = 0;
+    for (guint i = 0; i < files->all->len; i++) {
+        ebs_code_file *file = files->all->pdata[i];
+        file->idle_rounds = file->users ? 0 : file->idle_rounds + 1;
+        idle += !file->users;
+    }
+    unsigned patience = idle > MOST_IDLE_FILES  ? 0
+                        : idle > FEW_IDLE_FILES ? IDLE_ROUNDS
+                                                : G_MAXUINT;
+    for (guint i = files->all->len; i-- > 0;) {
+        const ebs_code_file *file = files->all->pdata[i];
+        if (file->idle_rounds > (file->kind == EBS_MODULE_JIT ? 0 : patience))
+            g_ptr_array_add(retired, g_ptr_array_steal_index_fast(files->all, i));
+    }
+    if (retired->len)
+        g_hash_table_foreach_remove(files->by_identity, is_among, retired);
+}

@@ -1,0 +1,57 @@
+/* Where sampled code comes from: an ELF file, the vDSO, the kernel or a process's JIT code. A file
+ * is opened as soon as it is mapped, since it may be deleted before its first sample is read. */
+#pragma once
+
+#include "binary/symbols/symbols.h"
+#include "binary/unwind/unwind.h"
+#include "engine/procfs.h"
+#include "result/model.h"
+
+typedef struct {
+    uint32_t serial; /* never used again */
+    ebs_module_kind kind;
+    char *path;
+    int fd;
+    uint64_t size;
+    int64_t mtime_ns;
+
+    /* The draining thread's. */
+    unsigned users;
+    unsigned idle_rounds;
+    ebs_elf *elf;
+    ebs_frame_rules *rules;
+
+    /* The writing thread's, once the file has been given to it. */
+    struct {
+        uint32_t module;
+        ebs_elf *elf;
+        ebs_symbols *symbols;
+        GHashTable *functions; /* by ebs_namer's key */
+        GArray *unnamed;       /* JIT frames whose names may yet come */
+    } naming;
+} ebs_code_file;
+
+void ebs_code_file_free(ebs_code_file *file);
+
+/* For an ELF file or the vDSO; NULL if it cannot be read. Each thread needs its own. */
+ebs_elf *ebs_code_file_read(const ebs_code_file *file);
+
+typedef struct {
+    GPtrArray *all;
+    GHashTable *by_identity;
+    uint32_t next_serial;
+    ebs_code_file *kernel;
+    ebs_code_file *unknown;
+} ebs_code_files;
+
+void ebs_code_files_init(ebs_code_files *files);
+void ebs_code_files_clear(ebs_code_files *files);
+
+/* NULL for executable memory with no file behind it. */
+ebs_code_file *ebs_code_files_find(ebs_code_files *files, pid_t tid,
+                                   const ebs_mapping_report *report);
+ebs_code_file *ebs_code_files_unreadable(ebs_code_files *files, const char *path);
+ebs_code_file *ebs_code_files_new_jit(ebs_code_files *files, pid_t pid);
+
+/* Moves to `retired` the files that nothing has mapped for a while. Call it about once a second. */
+void ebs_code_files_retire(ebs_code_files *files, GPtrArray *retired);

@@ -1,0 +1,164 @@
+#include "engine/recorder/journal.h"
+
+#include "base/each.h"
+
+/* Past this, the collector waits for the disk, and the kernel counts what it has to drop. */
+enum {
+    MOST_IN_FLIGHT = 4
+};
+
+typedef struct {
+    ebs_batch *batch; /* NULL ends the thread */
+    GArray *places;
+    GPtrArray *retired;
+    ebs_notices *notices; /* from naming */
+    uint64_t size;
+    ebs_error *error;
+} parcel;
+
+struct ebs_scribe {
+    ebs_writer *writer;
+    ebs_namer *namer;
+    GThread *thread;
+    GAsyncQueue *to_write;
+    GAsyncQueue *written;
+    unsigned in_flight;
+    guint notices_sent;
+};
+
+static void begin_batch(ebs_journal *journal)
+{
+    journal->batch = ebs_batch_new();
+    journal->places = g_array_new(FALSE, FALSE, sizeof(ebs_place));
+    journal->retired = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_code_file_free);
+    journal->batch_number++;
+}
+
+static parcel *take_batch(ebs_journal *journal)
+{
+    parcel *taken = g_new0(parcel, 1);
+    *taken = (parcel){.batch = journal->batch,
+                      .places = journal->places,
+                      .retired = journal->retired,
+                      .notices = ebs_notices_new()};
+    return taken;
+}
+
+static void empty_parcel(parcel *work)
+{
+    g_clear_pointer(&work->batch, ebs_batch_free);
+    g_clear_pointer(&work->places, g_array_unref);
+    g_clear_pointer(&work->retired, g_ptr_array_unref);
+}
+
+static void free_parcel(void *data)
+{
+    parcel *work = data;
+    empty_parcel(work);
+    g_clear_pointer(&work->notices, g_ptr_array_unref);
+    ebs_error_free(work->error);
+    g_free(work);
+}
+
+static void name_frames(ebs_namer *namer, parcel *work)
+{
+    ebs_batch *batch = work->batch;
+    guint earlier_notices = batch->notices->len;
+    EBS_EACH(ebs_place, place, work->places)
+        ebs_namer_add_frame(namer, batch, place);
+    for (guint i = 0; i < work->retired->len; i++)
+        ebs_namer_finish_file(namer, batch, work->retired->pdata[i]);
+    for (guint i = earlier_notices; i < batch->notices->len; i++)
+        ebs_notice(work->notices, "%s", g_array_index(batch->notices, const char *, i));
+}
+
+static void *write_parcels(void *data)
+{
+    struct ebs_scribe *scribe = data;
+    bool failed = false;
+    parcel *work;
+    while ((work = g_async_queue_pop(scribe->to_write))->batch) {
+        /* After a short write, anything more would follow a cut chunk and never be read. */
+        if (!failed) {
+            name_frames(scribe->namer, work);
+            work->error = ebs_writer_write(scribe->writer, work->batch);
+            failed = work->error != NULL;
+        }
+        work->size = ebs_writer_size(scribe->writer);
+        empty_parcel(work);
+        g_async_queue_push(scribe->written, work);
+    }
+    free_parcel(work);
+    return NULL;
+}
+
+void ebs_journal_init(ebs_journal *journal, ebs_notices *notices)
+{
+    *journal = (ebs_journal){
+        .notices = notices, .epoch_ns = INT64_MAX, .scribe = g_new0(struct ebs_scribe, 1)};
+    journal->scribe->namer = ebs_namer_new();
+    journal->scribe->to_write = g_async_queue_new();
+    journal->scribe->written = g_async_queue_new_full(free_parcel);
+    begin_batch(journal);
+}
+
+void ebs_journal_clear(ebs_journal *journal)
+{
+    struct ebs_scribe *scribe = journal->scribe;
+    if (scribe->thread) {
+        g_async_queue_push(scribe->to_write, g_new0(parcel, 1));
+        g_thread_join(scribe->thread);
+    }
+    free_parcel(take_batch(journal));
+    g_async_queue_unref(scribe->to_write);
+    g_async_queue_unref(scribe->written);
+    ebs_namer_free(scribe->namer);
+    ebs_writer_free(scribe->writer);
+    g_free(scribe);
+}
+
+ebs_error *ebs_journal_start(ebs_journal *journal, int fd, const ebs_setup *setup)
+{
+    struct ebs_scribe *scribe = journal->scribe;
+    EBS_TRY(ebs_writer_new(fd, setup, &scribe->writer));
+    journal->size = ebs_writer_size(scribe->writer);
+    g_autoptr(GError) failure = NULL;
+    scribe->thread = g_thread_try_new("ebs-writer", write_parcels, scribe, &failure);
+    return scribe->thread
+               ? NULL
+               : ebs_error_failed("cannot start a thread: %s; check 'ulimit -u'", failure->message);
+}
+
+static ebs_error *take_back(ebs_journal *journal, unsigned leave_in_flight)
+{
+    struct ebs_scribe *scribe = journal->scribe;
+    ebs_error *error = NULL;
+    parcel *done;
+    while ((done = scribe->in_flight > leave_in_flight ? g_async_queue_pop(scribe->written)
+                                                       : g_async_queue_try_pop(scribe->written))) {
+        scribe->in_flight--;
+        journal->size = done->size;
+        for (guint i = 0; i < done->notices->len; i++)
+            ebs_notice(journal->notices, "%s", (const char *)done->notices->pdata[i]);
+        scribe->notices_sent = journal->notices->len;
+        if (!error)
+            error = g_steal_pointer(&done->error);
+        free_parcel(done);
+    }
+    return error;
+}
+
+ebs_error *ebs_journal_flush(ebs_journal *journal, const ebs_totals *totals, bool wait)
+{
+    struct ebs_scribe *scribe = journal->scribe;
+    ebs_batch *batch = journal->batch;
+    batch->totals = *totals;
+    while (scribe->notices_sent < journal->notices->len) {
+        const char *text = ebs_batch_text(batch, journal->notices->pdata[scribe->notices_sent++]);
+        g_array_append_val(batch->notices, text);
+    }
+    g_async_queue_push(scribe->to_write, take_batch(journal));
+    scribe->in_flight++;
+    begin_batch(journal);
+    return take_back(journal, wait ? 0 : MOST_IN_FLIGHT);
+}

@@ -1,0 +1,153 @@
+#include "engine/recorder/namer.h"
+
+#include "base/each.h"
+#include "pmu/advice.h"
+
+enum {
+    MOST_UNREADABLE_NOTICES = 5
+};
+
+struct ebs_namer {
+    uint32_t module_count;
+    uint32_t function_count;
+    uint32_t frame_count;
+    unsigned unreadable_count;
+    GHashTable *kernel_modules; /* name to ID */
+};
+
+typedef struct {
+    uint32_t frame;
+    uint64_t address;
+} unnamed_frame;
+
+ebs_namer *ebs_namer_new(void)
+{
+    ebs_namer *namer = g_new0(ebs_namer, 1);
+    namer->kernel_modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    return namer;
+}
+
+void ebs_namer_free(ebs_namer *namer)
+{
+    g_hash_table_unref(namer->kernel_modules);
+    g_free(namer);
+}
+
+static void add_notice(ebs_batch *batch, char *text)
+{
+    const char *kept = ebs_batch_text(batch, text);
+    g_array_append_val(batch->notices, kept);
+    g_free(text);
+}
+
+static uint32_t add_module(ebs_namer *namer, ebs_batch *batch, const ebs_code_file *file,
+                           const char *path)
+{
+    ebs_module module = {
+        .kind = file->kind,
+        .path = ebs_batch_text(batch, path),
+        .build_id =
+            ebs_batch_text(batch, file->naming.elf ? ebs_elf_build_id(file->naming.elf) : ""),
+        .size = file->size,
+        .mtime_ns = file->mtime_ns,
+    };
+    g_array_append_val(batch->modules, module);
+    return namer->module_count++;
+}
+
+static void begin_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
+{
+    file->naming.elf = ebs_code_file_read(file);
+    if (file->naming.elf) {
+        file->naming.symbols = ebs_symbols_of_elf(file->naming.elf, NULL);
+    } else if (file->kind == EBS_MODULE_KERNEL && ebs_kernel_symbols_visible()) {
+        file->naming.symbols = ebs_symbols_of_kernel();
+    } else if (file->kind == EBS_MODULE_KERNEL) {
+        g_autofree char *advice = ebs_advice_for_kernel_symbols();
+        add_notice(batch, g_strdup_printf("kernel functions have no names: %s", advice));
+    } else if (file->path[0] == '/' && namer->unreadable_count++ < MOST_UNREADABLE_NOTICES) {
+        add_notice(batch,
+                   g_strdup_printf("%s has no symbols or call-frame rules here: it is unreadable, "
+                                   "not ELF, or was removed or changed before ebs could open it",
+                                   file->path));
+    }
+    file->naming.module = add_module(namer, batch, file, file->path);
+    file->naming.functions = g_hash_table_new(NULL, NULL);
+    if (file->kind == EBS_MODULE_JIT)
+        file->naming.unnamed = g_array_new(FALSE, FALSE, sizeof(unnamed_frame));
+}
+
+static uint32_t module_of(ebs_namer *namer, ebs_batch *batch, const ebs_code_file *file,
+                          const ebs_symbol *symbol)
+{
+    if (!symbol->kernel_module)
+        return file->naming.module;
+    void *id;
+    if (!g_hash_table_lookup_extended(namer->kernel_modules, symbol->kernel_module, NULL, &id)) {
+        g_autofree char *path = g_strdup_printf("[%s]", symbol->kernel_module);
+        id = GUINT_TO_POINTER(add_module(namer, batch, file, path));
+        g_hash_table_insert(namer->kernel_modules, g_strdup(symbol->kernel_module), id);
+    }
+    return GPOINTER_TO_UINT(id);
+}
+
+static uint32_t function_of(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file,
+                            const ebs_symbol *symbol)
+{
+    /* JIT code moves, so one start can have several names in turn. */
+    uint64_t name_hash =
+        file->kind == EBS_MODULE_JIT && symbol->name ? g_str_hash(symbol->name) : 0;
+    void *key = GSIZE_TO_POINTER(symbol->start ^ name_hash << 32), *id;
+    if (g_hash_table_lookup_extended(file->naming.functions, key, NULL, &id))
+        return GPOINTER_TO_UINT(id);
+    ebs_function function = {
+        .module = module_of(namer, batch, file, symbol),
+        .named = symbol->name != NULL,
+        .name = symbol->name ? ebs_batch_text(batch, symbol->name) : NULL,
+        .start = symbol->start,
+    };
+    g_array_append_val(batch->functions, function);
+    g_hash_table_insert(file->naming.functions, key, GUINT_TO_POINTER(namer->function_count));
+    return namer->function_count++;
+}
+
+static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_place *place)
+{
+    ebs_code_file *file = place->file;
+    ebs_symbol symbol;
+    void *id;
+    if (file->naming.symbols &&
+        ebs_symbols_find_start(file->naming.symbols, place->address, &symbol.start) &&
+        g_hash_table_lookup_extended(file->naming.functions, GSIZE_TO_POINTER(symbol.start), NULL,
+                                     &id))
+        return GPOINTER_TO_UINT(id);
+    if (!file->naming.symbols || !ebs_symbols_find(file->naming.symbols, place->address, &symbol)) {
+        symbol = (ebs_symbol){0};
+        if (file->naming.unnamed)
+            g_array_append_val(file->naming.unnamed,
+                               ((unnamed_frame){namer->frame_count, place->address}));
+    }
+    return function_of(namer, batch, file, &symbol);
+}
+
+void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_place *place)
+{
+    if (place->file->naming.module == EBS_NONE)
+        begin_file(namer, batch, place->file);
+    ebs_frame frame = {function_at(namer, batch, place), place->address};
+    g_array_append_val(batch->frames, frame);
+    namer->frame_count++;
+}
+
+void ebs_namer_finish_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
+{
+    if (!file->naming.unnamed || !file->naming.symbols)
+        return;
+    EBS_EACH(unnamed_frame, unnamed, file->naming.unnamed) {
+        ebs_symbol symbol;
+        if (!ebs_symbols_find(file->naming.symbols, unnamed->address, &symbol))
+            continue;
+        ebs_late_name late = {unnamed->frame, function_of(namer, batch, file, &symbol)};
+        g_array_append_val(batch->late_names, late);
+    }
+}

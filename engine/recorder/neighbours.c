@@ -1,0 +1,60 @@
+#include "engine/recorder/neighbours.h"
+
+#include "base/units.h"
+
+/* No record tells of a stranger's exit or exec, so /proc is asked again after this long. */
+#define TRUST_NS EBS_SECOND
+enum {
+    MOST_STRANGERS = 16384
+};
+
+typedef struct {
+    uint32_t id;
+    pid_t pid;
+    int64_t checked_ns;
+    ebs_task_status status;
+} stranger;
+
+void ebs_neighbours_init(ebs_neighbours *neighbours, ebs_tasks *tasks)
+{
+    *neighbours = (ebs_neighbours){tasks, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+}
+
+void ebs_neighbours_clear(ebs_neighbours *neighbours)
+{
+    g_hash_table_unref(neighbours->strangers);
+}
+
+static uint32_t stranger_id(ebs_neighbours *neighbours, pid_t pid, pid_t tid, int64_t time_ns)
+{
+    stranger *known = g_hash_table_lookup(neighbours->strangers, GINT_TO_POINTER(tid));
+    if (known && known->pid != pid)
+        known = NULL;
+    if (known && time_ns - known->checked_ns < TRUST_NS)
+        return known->id;
+
+    ebs_task_status status = {0};
+    bool lives = ebs_proc_status(tid, &status);
+    if (!known || (lives && (status.start_ticks != known->status.start_ticks ||
+                             !g_str_equal(status.name, known->status.name)))) {
+        if (g_hash_table_size(neighbours->strangers) >= MOST_STRANGERS)
+            g_hash_table_remove_all(neighbours->strangers);
+        known = g_new(stranger, 1);
+        *known =
+            (stranger){.id = ebs_tasks_add_entry(neighbours->tasks, pid, tid, status.name, true),
+                       .pid = pid,
+                       .status = status};
+        g_hash_table_replace(neighbours->strangers, GINT_TO_POINTER(tid), known);
+    }
+    known->checked_ns = time_ns;
+    return known->id;
+}
+
+uint32_t ebs_neighbours_id(ebs_neighbours *neighbours, pid_t pid, pid_t tid, int64_t time_ns)
+{
+    if (tid <= 0)
+        return EBS_NONE;
+    const ebs_task *task = ebs_tasks_find(neighbours->tasks, tid);
+    uint32_t id = task ? task->entry.id : ebs_tasks_just_ended(neighbours->tasks, tid, time_ns);
+    return id != EBS_NONE ? id : stranger_id(neighbours, pid, tid, time_ns);
+}

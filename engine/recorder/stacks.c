@@ -1,0 +1,176 @@
+#include "engine/recorder/stacks.h"
+
+#include "engine/recorder/id_table.h"
+
+/* 4 MiB and 8 MiB. */
+enum {
+    MOST_FRAME_SLOTS = 1 << 18,
+    MOST_NODE_SLOTS = 1 << 19
+};
+
+enum {
+    USUALLY_NEW = 8 /* frames at the leaf's end of a stack */
+};
+
+/* Stands for a whole path from the root. At 96 bits, no two paths of a run are equal by chance. */
+typedef struct {
+    uint64_t wide;
+    uint32_t narrow;
+} fingerprint;
+
+struct ebs_stacks_builder {
+    ebs_journal *journal;
+    ebs_code_files *files;
+    bool take_stacks;
+    ebs_unwinder *unwinder;
+    ebs_id_table frames;
+    ebs_id_table nodes;
+    ebs_stack_demand demand;
+
+    ebs_place places[EBS_MAX_DEPTH]; /* the leaf first */
+    size_t depth;
+    ebs_unwound_frame unwound[EBS_MAX_DEPTH];
+    fingerprint paths[EBS_MAX_DEPTH]; /* down to each of `places` */
+};
+
+ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files, bool take_stacks)
+{
+    ebs_stacks_builder *stacks = g_new0(ebs_stacks_builder, 1);
+    stacks->journal = journal;
+    stacks->files = files;
+    stacks->take_stacks = take_stacks;
+    stacks->unwinder = take_stacks ? ebs_unwinder_new() : NULL;
+    stacks->frames = (ebs_id_table){.most_slots = MOST_FRAME_SLOTS};
+    stacks->nodes = (ebs_id_table){.most_slots = MOST_NODE_SLOTS, .next_id = EBS_ROOT_COUNT};
+    return stacks;
+}
+
+void ebs_stacks_free(ebs_stacks_builder *stacks)
+{
+    g_clear_pointer(&stacks->unwinder, ebs_unwinder_free);
+    ebs_id_table_clear(&stacks->frames);
+    ebs_id_table_clear(&stacks->nodes);
+    g_free(stacks);
+}
+
+static uint64_t scramble(uint64_t value, uint64_t factor)
+{
+    value = (value ^ value >> 32) * factor;
+    return (value ^ value >> 29) * factor;
+}
+
+static fingerprint extend(fingerprint path, const ebs_place *place)
+{
+    uint64_t wide = scramble(path.wide + place->address, UINT64_C(0xbf58476d1ce4e5b9));
+    wide = scramble(wide + place->file->serial, UINT64_C(0x94d049bb133111eb));
+    uint64_t narrow = scramble(path.wide ^ path.narrow, UINT64_C(0x9e3779b97f4a7c15));
+    return (fingerprint){wide, (uint32_t)(narrow >> 32)};
+}
+
+/* The tables are far larger than the processor's caches, so each look-up is a wait for memory.
+ * Going by fingerprints, only the new part of a stack is looked up, and those waits can overlap. */
+static uint32_t intern_stack(ebs_stacks_builder *stacks, uint32_t root)
+{
+    const ebs_place *places = stacks->places;
+    fingerprint *paths = stacks->paths;
+    fingerprint path = {scramble(root + 1, UINT64_C(0x9e3779b97f4a7c15)), root};
+    for (size_t i = stacks->depth; i-- > 0;) {
+        paths[i] = path = extend(path, &places[i]);
+        if (i < USUALLY_NEW) {
+            ebs_id_table_prefetch(&stacks->nodes, path.narrow, path.wide);
+            ebs_id_table_prefetch(&stacks->frames, places[i].file->serial, places[i].address);
+        }
+    }
+    uint32_t id = root;
+    size_t fresh = 0;
+    while (fresh < stacks->depth &&
+           !ebs_id_table_find(&stacks->nodes, paths[fresh].narrow, paths[fresh].wide, &id))
+        fresh++;
+    while (fresh-- > 0) {
+        const ebs_place *place = &places[fresh];
+        ebs_stack_node node = {.parent = id};
+        if (ebs_id_table_intern(&stacks->frames, place->file->serial, place->address, &node.frame))
+            g_array_append_vals(stacks->journal->places, place, 1);
+        if (ebs_id_table_intern(&stacks->nodes, paths[fresh].narrow, paths[fresh].wide, &id))
+            g_array_append_val(stacks->journal->batch->stacks, node);
+    }
+    return id;
+}
+
+static ebs_place user_place(const ebs_stacks_builder *stacks, const ebs_code *code, uint64_t pc)
+{
+    if (!code)
+        return (ebs_place){stacks->files->unknown, 0};
+    return (ebs_place){((const ebs_mapping *)code)->file, pc - code->bias};
+}
+
+static ebs_place leaf_place(const ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+                            ebs_address_space *space)
+{
+    if (sample->mode == PERF_RECORD_MISC_KERNEL)
+        return (ebs_place){stacks->files->kernel, sample->ip};
+    bool in_process = space && sample->mode == PERF_RECORD_MISC_USER;
+    return user_place(stacks, in_process ? ebs_address_space_find(space, sample->ip) : NULL,
+                      sample->ip);
+}
+
+static void add_kernel_frames(ebs_stacks_builder *stacks, const ebs_sample_parts *sample)
+{
+    size_t length = MIN(sample->kernel_length, EBS_MAX_DEPTH / 2);
+    for (size_t i = 1; i < length; i++)
+        stacks->places[stacks->depth++] =
+            (ebs_place){stacks->files->kernel, sample->kernel_chain[i] - 1};
+}
+
+/* Returns whether they reach an entry point. */
+static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+                            ebs_address_space *space)
+{
+    ebs_unwind_input input = {
+        .registers = sample->registers,
+        .stack = sample->stack,
+        .stack_size = sample->stack_size,
+        .chain = sample->user_chain,
+        .chain_length = sample->user_length,
+        .find_code = ebs_address_space_find,
+        .context = space,
+    };
+    ebs_unwind_outcome outcome =
+        ebs_unwind(stacks->unwinder, &input, stacks->unwound, EBS_MAX_DEPTH - stacks->depth);
+    /* The sample's own address is the leaf already, and is the more precise of the two. */
+    for (size_t i = sample->mode == PERF_RECORD_MISC_USER; i < outcome.depth; i++)
+        stacks->places[stacks->depth++] =
+            user_place(stacks, stacks->unwound[i].code, stacks->unwound[i].pc);
+
+    stacks->demand.samples++;
+    stacks->demand.cut += outcome.copy_ran_out && sample->stack_size == sample->stack_requested;
+    stacks->demand.most_used = MAX(stacks->demand.most_used, outcome.stack_used);
+    return outcome.whole;
+}
+
+uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+                        ebs_address_space *space)
+{
+    stacks->places[0] = leaf_place(stacks, sample, space);
+    stacks->depth = 1;
+    if (!stacks->take_stacks)
+        return intern_stack(stacks, EBS_ROOT_LEAF_ONLY);
+
+    bool in_kernel = sample->mode == PERF_RECORD_MISC_KERNEL;
+    if (in_kernel)
+        add_kernel_frames(stacks, sample);
+    bool whole;
+    if (!sample->registers && !sample->user_length) /* a kernel thread, or one that has exited */
+        whole = sample->kernel_length > 1;
+    else
+        whole = space && (in_kernel || sample->mode == PERF_RECORD_MISC_USER) &&
+                add_user_frames(stacks, sample, space);
+    return intern_stack(stacks, whole ? EBS_ROOT_WHOLE : EBS_ROOT_TRUNCATED);
+}
+
+ebs_stack_demand ebs_stacks_take_demand(ebs_stacks_builder *stacks)
+{
+    ebs_stack_demand demand = stacks->demand;
+    stacks->demand = (ebs_stack_demand){0};
+    return demand;
+}

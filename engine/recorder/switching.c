@@ -1,0 +1,171 @@
+#include "engine/recorder/switching.h"
+
+#include "base/each.h"
+
+static void emit(const ebs_switching *switching, const ebs_task *task, ebs_transition_kind kind,
+                 int64_t time_ns, uint32_t other)
+{
+    ebs_journal *journal = switching->tasks->journal;
+    if (!journal->recording)
+        return;
+    ebs_transition transition = {
+        .time_ns = ebs_journal_time(journal, MAX(time_ns, journal->window_start_ns)),
+        .thread = task->entry.id,
+        .other = other,
+        .stack = task->schedule.stack,
+        .cpu = (int16_t)task->schedule.cpu,
+        .kind = (uint8_t)kind,
+    };
+    g_array_append_val(journal->batch->transitions, transition);
+}
+
+static void count_unrecorded(ebs_task *task, int64_t until_ns)
+{
+    ebs_task_schedule *schedule = &task->schedule;
+    if (schedule->state == EBS_TASK_RUNNING && until_ns > schedule->since_ns) {
+        task->entry.unrecorded_cpu_ns += until_ns - schedule->since_ns;
+        schedule->since_ns = until_ns;
+    }
+}
+
+static void enter(const ebs_switching *switching, ebs_task *task, ebs_task_state state,
+                  int64_t time_ns, int cpu)
+{
+    if (!switching->tasks->journal->recording)
+        count_unrecorded(task, time_ns);
+    task->schedule.state = state;
+    task->schedule.since_ns = time_ns;
+    task->schedule.cpu = cpu;
+}
+
+void ebs_switching_found(ebs_switching *switching, ebs_task *task)
+{
+    static const ebs_transition_kind kinds[] = {
+        [EBS_TASK_RUNNING] = EBS_FOUND_RUNNING,
+        [EBS_TASK_PREEMPTED] = EBS_FOUND_PREEMPTED,
+        [EBS_TASK_WAITING] = EBS_FOUND_WAITING,
+    };
+    const ebs_journal *journal = switching->tasks->journal;
+    const ebs_task_schedule *schedule = &task->schedule;
+    if (!switching->enabled || !journal->recording || schedule->state < EBS_TASK_RUNNING)
+        return;
+    count_unrecorded(task, journal->window_start_ns);
+    if (task->entry.unrecorded_cpu_ns)
+        ebs_tasks_store(switching->tasks, task);
+    emit(switching, task, kinds[schedule->state], schedule->since_ns, EBS_NONE);
+    if (schedule->state == EBS_TASK_WAITING && schedule->woken_ns && !schedule->woken_early)
+        emit(switching, task, EBS_WOKEN, schedule->woken_ns, schedule->waker);
+}
+
+void ebs_switching_born(ebs_switching *switching, ebs_task *task)
+{
+    task->schedule.state = EBS_TASK_WAITING;
+    if (switching->wakers) {
+        task->schedule.woken_ns = task->schedule.since_ns;
+        task->schedule.waker = task->entry.parent;
+    }
+    ebs_switching_found(switching, task);
+}
+
+/* An undecided task's first record tells what it was doing until then. */
+static void decide(ebs_switching *switching, ebs_task *task, bool running, int cpu)
+{
+    if (task->schedule.state != EBS_TASK_UNDECIDED)
+        return;
+    task->schedule.state = running ? EBS_TASK_RUNNING : EBS_TASK_PREEMPTED;
+    task->schedule.cpu = running ? cpu : -1;
+    ebs_switching_found(switching, task);
+}
+
+/* A task that two openings reach has each record twice; after a loss, a repeat is news. */
+static bool may_be_echo(const ebs_switching *switching, const ebs_task *task)
+{
+    return switching->last_loss_ns < task->schedule.since_ns;
+}
+
+void ebs_switching_in(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu)
+{
+    ebs_task_schedule *schedule = &task->schedule;
+    decide(switching, task, false, cpu);
+    if (schedule->state == EBS_TASK_HELD || (schedule->state == EBS_TASK_RUNNING &&
+                                             schedule->cpu == cpu && may_be_echo(switching, task)))
+        return;
+    if (schedule->state == EBS_TASK_WAITING && schedule->woken_early)
+        emit(switching, task, EBS_WOKEN, schedule->since_ns, schedule->waker);
+    time_ns = MAX(time_ns, MAX(schedule->since_ns, schedule->woken_ns));
+    enter(switching, task, EBS_TASK_RUNNING, time_ns, cpu);
+    schedule->woken_ns = 0;
+    schedule->woken_early = false;
+    schedule->stack = EBS_NONE;
+    emit(switching, task, EBS_SWITCHED_IN, time_ns, EBS_NONE);
+}
+
+void ebs_switching_out(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
+                       bool preempted, uint32_t next)
+{
+    ebs_task_schedule *schedule = &task->schedule;
+    decide(switching, task, true, cpu);
+    /* A task found asleep may still have been on its way out; it then has no CPU yet. */
+    bool is_echo =
+        schedule->state != EBS_TASK_RUNNING && schedule->cpu == cpu && may_be_echo(switching, task);
+    if (schedule->state == EBS_TASK_HELD || is_echo)
+        return;
+    enter(switching, task, preempted ? EBS_TASK_PREEMPTED : EBS_TASK_WAITING, time_ns, cpu);
+    emit(switching, task, preempted ? EBS_PREEMPTED : EBS_BLOCKED, time_ns, next);
+}
+
+void ebs_switching_wake(ebs_switching *switching, ebs_task *task, int64_t time_ns, uint32_t waker)
+{
+    ebs_task_schedule *schedule = &task->schedule;
+    schedule->woken_ns = time_ns;
+    schedule->waker = waker;
+    /* The kernel reports a wake-up as soon as the task has decided to sleep. It counts only if the
+     * task then does leave the CPU, and nothing else wakes it. */
+    schedule->woken_early = schedule->state != EBS_TASK_WAITING;
+    if (!schedule->woken_early)
+        emit(switching, task, EBS_WOKEN, time_ns, waker);
+}
+
+void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
+                        uint32_t next)
+{
+    if (!switching->enabled || task->schedule.state == EBS_TASK_HELD)
+        return;
+    decide(switching, task, cpu >= 0, cpu);
+    enter(switching, task, EBS_TASK_WAITING, time_ns, cpu);
+    emit(switching, task, EBS_EXITED, time_ns, next);
+}
+
+void ebs_switching_settle(ebs_switching *switching)
+{
+    if (!switching->enabled)
+        return;
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {
+        int cpu = task->schedule.cpu;
+        if (task->schedule.state == EBS_TASK_UNDECIDED)
+            decide(switching, task,
+                   hwloc_bitmap_isset(switching->online, (unsigned)cpu) &&
+                       ebs_proc_cpu_ns(task->tid) != task->entry.unrecorded_cpu_ns,
+                   cpu);
+    }
+}
+
+void ebs_switching_begin_window(ebs_switching *switching)
+{
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)
+        ebs_switching_found(switching, task);
+}
+
+void ebs_switching_end_window(ebs_switching *switching, int64_t time_ns)
+{
+    if (!switching->enabled)
+        return;
+    ebs_switching_settle(switching);
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {
+        if (task->schedule.state == EBS_TASK_HELD)
+            continue;
+        emit(switching, task, EBS_LEFT_RECORD, time_ns, EBS_NONE);
+        if (task->schedule.state == EBS_TASK_RUNNING)
+            task->schedule.since_ns = time_ns;
+    }
+}

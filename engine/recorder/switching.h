@@ -1,0 +1,33 @@
+/* Keeps each task's scheduling state, and writes its changes while sampling is on. While it is
+ * off, running time goes to the task's unrecorded CPU time. */
+#pragma once
+
+#include "engine/recorder/tasks.h"
+
+typedef struct {
+    ebs_tasks *tasks;
+    const ebs_cpuset *online;
+    bool enabled; /* without it, every call does nothing */
+    bool wakers;
+    int64_t last_loss_ns;
+} ebs_switching;
+
+/* A task that is new to the table, in the state that it has there. */
+void ebs_switching_found(ebs_switching *switching, ebs_task *task);
+void ebs_switching_born(ebs_switching *switching, ebs_task *task);
+
+void ebs_switching_in(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu);
+void ebs_switching_out(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
+                       bool preempted, uint32_t next);
+void ebs_switching_wake(ebs_switching *switching, ebs_task *task, int64_t time_ns, uint32_t waker);
+
+/* `cpu` is -1 if its exit was not seen. */
+void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
+                        uint32_t next);
+
+/* Decides for the tasks that were found runnable and have not switched since. */
+void ebs_switching_settle(ebs_switching *switching);
+
+/* Call these just after the journal begins a window, and just before it ends one. */
+void ebs_switching_begin_window(ebs_switching *switching);
+void ebs_switching_end_window(ebs_switching *switching, int64_t time_ns);

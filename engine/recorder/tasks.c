@@ -1,0 +1,180 @@
+#include "engine/recorder/tasks.h"
+
+#include "base/each.h"
+#include "base/units.h"
+
+#define AFTERLIFE_NS EBS_SECOND
+
+static void free_process(void *data)
+{
+    ebs_process *process = data;
+    ebs_address_space_clear(&process->space);
+    g_free(process);
+}
+
+void ebs_tasks_init(ebs_tasks *tasks)
+{
+    tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    tasks->by_global_tid = g_hash_table_new(NULL, NULL);
+    tasks->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
+}
+
+void ebs_tasks_clear(ebs_tasks *tasks)
+{
+    g_clear_pointer(&tasks->by_tid, g_hash_table_unref);
+    g_clear_pointer(&tasks->by_global_tid, g_hash_table_unref);
+    g_clear_pointer(&tasks->processes, g_hash_table_unref);
+}
+
+uint32_t ebs_tasks_just_ended(const ebs_tasks *tasks, pid_t tid, int64_t time_ns)
+{
+    size_t slot = (unsigned)tid % EBS_ENDED_TASKS;
+    bool found = tid > 0 && tasks->ended[slot].tid == tid &&
+                 time_ns - tasks->ended[slot].time_ns < AFTERLIFE_NS;
+    return found ? tasks->ended[slot].id : EBS_NONE;
+}
+
+static ebs_thread new_entry(ebs_tasks *tasks, pid_t pid, pid_t tid)
+{
+    uint32_t id = tasks->next_id++;
+    return (ebs_thread){.id = id,
+                        .pid = pid,
+                        .tid = tid,
+                        .process = id,
+                        .parent = EBS_NONE,
+                        .start_ns = EBS_NO_TIME,
+                        .end_ns = EBS_NO_TIME};
+}
+
+uint32_t ebs_tasks_add_entry(ebs_tasks *tasks, pid_t pid, pid_t tid, const char *name, bool foreign)
+{
+    ebs_thread entry = new_entry(tasks, MAX(pid, 0), MAX(tid, 0));
+    entry.name = ebs_batch_text(tasks->journal->batch, name);
+    entry.foreign = foreign;
+    g_array_append_val(tasks->journal->batch->threads, entry);
+    return entry.id;
+}
+
+void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task)
+{
+    ebs_batch *batch = tasks->journal->batch;
+    if (task->stored_in_batch != tasks->journal->batch_number) {
+        task->stored_in_batch = tasks->journal->batch_number;
+        task->stored_at = batch->threads->len;
+        g_array_set_size(batch->threads, task->stored_at + 1);
+    }
+    ebs_thread *entry = &g_array_index(batch->threads, ebs_thread, task->stored_at);
+    *entry = task->entry;
+    entry->name = g_string_chunk_insert_const(batch->strings, task->name);
+    if (!tasks->store_lifetimes) {
+        entry->parent = EBS_NONE;
+        entry->start_ns = entry->end_ns = EBS_NO_TIME;
+    }
+}
+
+static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task *parent,
+                          int64_t time_ns)
+{
+    ebs_task *task = g_malloc0(sizeof *task + tasks->coverage_slots * sizeof(ebs_coverage));
+    task->entry = new_entry(tasks, pid, tid);
+    task->tid = tid;
+    task->seen_ns = time_ns;
+    task->schedule = (ebs_task_schedule){.cpu = -1, .since_ns = time_ns, .stack = EBS_NONE};
+    g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(tid), task);
+
+    ebs_process *process = g_hash_table_lookup(tasks->processes, GINT_TO_POINTER(pid));
+    if (!process) {
+        process = g_new0(ebs_process, 1);
+        process->pid = pid;
+        process->first_thread = task->entry.id;
+        ebs_address_space_init(&process->space, tasks->files, pid,
+                               parent ? &parent->process->space : NULL);
+        g_hash_table_insert(tasks->processes, GINT_TO_POINTER(pid), process);
+    }
+    tasks->followed++;
+    process->thread_count++;
+    task->process = process;
+    task->entry.process = process->first_thread;
+    return task;
+}
+
+ebs_task *ebs_tasks_add_born(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task *parent,
+                             int64_t time_ns)
+{
+    ebs_task *task = add_task(tasks, pid, tid, parent, time_ns);
+    if (time_ns >= tasks->journal->epoch_ns)
+        task->entry.start_ns = ebs_journal_time(tasks->journal, time_ns);
+    if (parent) {
+        task->entry.parent = parent->entry.id;
+        task->entry.priority = parent->entry.priority;
+        g_strlcpy(task->name, parent->name, sizeof task->name);
+    }
+    ebs_tasks_store(tasks, task);
+    return task;
+}
+
+void ebs_task_take_status(ebs_task *task, const ebs_task_status *status, int64_t time_ns)
+{
+    task->entry.unrecorded_cpu_ns = ebs_proc_cpu_ns(task->tid);
+    task->schedule.state = status->state == 'R' ? EBS_TASK_UNDECIDED : EBS_TASK_WAITING;
+    task->schedule.cpu = status->state == 'R' ? status->cpu : -1;
+    task->schedule.since_ns = time_ns;
+}
+
+ebs_task *ebs_tasks_add_found(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task_status *status,
+                              int64_t time_ns)
+{
+    ebs_task *task = add_task(tasks, pid, tid, NULL, time_ns);
+    g_strlcpy(task->name, status->name, sizeof task->name);
+    task->entry.priority = status->nice;
+    ebs_task_take_status(task, status, time_ns);
+    if (task->process->thread_count == 1)
+        ebs_address_space_load(&task->process->space, tid);
+    ebs_tasks_store(tasks, task);
+    return task;
+}
+
+ebs_task *ebs_tasks_exec(ebs_tasks *tasks, pid_t pid)
+{
+    ebs_task *caller = ebs_tasks_find(tasks, pid);
+    if (!caller) {
+        /* Every other thread has ended, the first one too. */
+        EBS_EACH_VALUE(ebs_task, task, tasks->by_tid)
+            if (task->process->pid == pid && !task->exiting)
+                caller = task;
+        if (!caller)
+            return NULL;
+        g_hash_table_steal(tasks->by_tid, GINT_TO_POINTER(caller->tid));
+        caller->tid = pid;
+        g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(pid), caller);
+    }
+    ebs_address_space_empty(&caller->process->space);
+    return caller;
+}
+
+void ebs_tasks_set_global_tid(ebs_tasks *tasks, ebs_task *task, pid_t global_tid)
+{
+    if (task->global_tid == global_tid)
+        return;
+    ebs_task *previous = g_hash_table_lookup(tasks->by_global_tid, GINT_TO_POINTER(global_tid));
+    if (previous)
+        previous->global_tid = 0;
+    g_hash_table_remove(tasks->by_global_tid, GINT_TO_POINTER(task->global_tid));
+    task->global_tid = global_tid;
+    if (global_tid)
+        g_hash_table_insert(tasks->by_global_tid, GINT_TO_POINTER(global_tid), task);
+}
+
+void ebs_tasks_end(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)
+{
+    task->entry.end_ns = ebs_journal_time(tasks->journal, time_ns);
+    ebs_tasks_store(tasks, task);
+    size_t slot = (unsigned)task->tid % EBS_ENDED_TASKS;
+    tasks->ended[slot].tid = task->tid;
+    tasks->ended[slot].id = task->entry.id;
+    tasks->ended[slot].time_ns = time_ns;
+    ebs_tasks_set_global_tid(tasks, task, 0);
+    if (--task->process->thread_count == 0)
+        g_hash_table_remove(tasks->processes, GINT_TO_POINTER(task->process->pid));
+    g_hash_table_remove(tasks->by_tid, GINT_TO_POINTER(task->tid));
+}

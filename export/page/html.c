@@ -1,0 +1,126 @@
+/* The page: which events it has, and the order of its parts. */
+#include "analysis/profile/profile_events.h"
+#include "base/each.h"
+#include "base/units.h"
+#include "export/page/html_page.h"
+
+enum {
+    USUAL_DETAIL = 2000000
+};
+
+static const ebs_export_event switch_events[] = {
+    {EBS_EVENT_SWITCHES, false}, {EBS_EVENT_OFF_CPU, true}, {EBS_EVENT_WALL, true}};
+
+/* Every event that some result can answer for, the sampled ones first. */
+static ebs_error *list_events(const ebs_export_request *request, GArray **events,
+                              ebs_notices *notices)
+{
+    ebs_export_request all = {.selection = request->selection, .locator = request->locator};
+    EBS_TRY(ebs_export_events(&all, events, notices));
+    bool switched = false;
+    for (size_t i = 0; i < ebs_selection_count(request->selection); i++)
+        switched |= ebs_selection_setup(request->selection, i)->has_switches;
+    if (switched)
+        g_array_append_vals(*events, switch_events, G_N_ELEMENTS(switch_events));
+    return NULL;
+}
+
+static json_t *describe_events(const GArray *events)
+{
+    json_t *list = json_array();
+    EBS_EACH(const ebs_export_event, event, events) {
+        json_array_append_new(list, json_pack("{so sb sb}", "name", ebs_html_text(event->name),
+                                              "is_time", event->is_time, "is_sampled",
+                                              !ebs_switch_event(event->name)));
+    }
+    return list;
+}
+
+static json_t *describe_ratios(const ebs_selection *selection, ebs_notices *notices)
+{
+    json_t *list = json_array();
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(selection, i);
+        const ebs_recorded_event *events = (const void *)setup->events->data;
+        EBS_EACH(const ebs_ratio, ratio, setup->ratios) {
+            const char *of = events[ratio->of].name, *per = events[ratio->per].name;
+            if (!g_hash_table_add(seen, ratio->name))
+                continue;
+            if (ebs_events_are_mixed(selection, 0, of, per))
+                ebs_notice(notices,
+                           "%s is left out, since some results have only one of its events",
+                           ratio->name);
+            else
+                json_array_append_new(
+                    list, json_pack("{so so so}", "name", ebs_html_text(ratio->name), "of",
+                                    ebs_html_text(of), "per", ebs_html_text(per)));
+        }
+    }
+    return list;
+}
+
+static json_t *describe_page(const ebs_export_request *request, const GArray *events,
+                             const char *first_event, const ebs_html_detail *detail,
+                             ebs_notices *notices)
+{
+    json_t *ratios = describe_ratios(request->selection, notices), *texts = json_array();
+    const ebs_notices *lists[] = {notices, ebs_locator_notices(request->locator)};
+    for (size_t list = 0; list < G_N_ELEMENTS(lists); list++)
+        for (guint i = 0; i < lists[list]->len; i++)
+            json_array_append_new(texts, ebs_html_text(lists[list]->pdata[i]));
+    const ebs_setup *origin = ebs_selection_origin(request->selection);
+    return json_pack("{s{sI sI si} so so so sb so}", "origin", "seconds",
+                     (json_int_t)(origin->start_realtime_ns / EBS_SECOND), "ns",
+                     (json_int_t)(origin->start_realtime_ns % EBS_SECOND), "utc_offset_s",
+                     origin->utc_offset_s, "events", describe_events(events), "ratios", ratios,
+                     "event", ebs_html_text(first_event), "thinned", detail->thinned, "notices",
+                     texts);
+}
+
+static ebs_error *write_results(const ebs_export_request *request, const GArray *events,
+                                const ebs_html_detail *detail, FILE *out)
+{
+    g_autoptr(ebs_html_stacks) stacks = ebs_html_stacks_new(out, request->locator);
+    g_autoptr(ebs_html_table) spans = ebs_html_span_table(out);
+    g_autoptr(GPtrArray) weights =
+        g_ptr_array_new_with_free_func((GDestroyNotify)ebs_html_table_free);
+    for (guint i = 0; i < events->len; i++)
+        g_ptr_array_add(weights, ebs_html_weight_table(out, i));
+    ebs_html_result part = {.stacks = stacks};
+    for (; part.index < ebs_selection_count(request->selection) && !ferror(out); part.index++) {
+        g_autoptr(ebs_view) view = NULL;
+        EBS_TRY(ebs_selection_open(request->selection, part.index, &view));
+        part.view = view;
+        ebs_html_stacks_use(stacks, view->result);
+        ebs_html_add_spans(spans, &part, detail);
+        for (guint i = 0; i < events->len; i++) {
+            const char *event = g_array_index(events, ebs_export_event, i).name;
+            /* While it has every span, the page works these out for whatever time is selected. */
+            if (!ebs_switch_event(event) || detail->thinned)
+                ebs_html_add_weights(weights->pdata[i], &part, event, detail);
+        }
+        ebs_html_put_json(out, "result", ebs_html_describe(&part));
+        part.first_thread += view->result->threads->len;
+    }
+    return NULL;
+}
+
+ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices)
+{
+    g_autoptr(GArray) asked = NULL, events = NULL;
+    EBS_TRY(ebs_export_events(request, &asked, notices));
+    EBS_TRY(list_events(request, &events, notices));
+    ebs_html_detail detail;
+    EBS_TRY(ebs_html_choose_detail(request->selection, request->most_detail ?: USUAL_DETAIL,
+                                   &detail, notices));
+
+    ebs_html_begin_document(out);
+    EBS_TRY(write_results(request, events, &detail, out));
+    const char *first =
+        asked->len ? g_array_index(asked, ebs_export_event, 0).name : EBS_EVENT_WALL;
+    /* Last, so that the page can tell when it was cut short. */
+    ebs_html_put_json(out, "page", describe_page(request, events, first, &detail, notices));
+    ebs_html_end_document(out);
+    return NULL;
+}

@@ -1,0 +1,135 @@
+#include "export/catalog.h"
+#include "export/page/html_page.h"
+
+enum {
+    ROOT_NODE,
+    FUNCTIONS_PER_PART = 4096
+};
+
+struct ebs_html_stacks {
+    FILE *out;
+    ebs_catalog *catalog;
+    ebs_html_table *table;
+    GHashTable *nodes;     /* a parent and a function, to their node */
+    GHashTable *functions; /* the text IDs of a name and a module, to their function */
+    json_t *unwritten;     /* functions */
+    uint32_t stackless[EBS_SPAN_UNKNOWN + 1]; /* nodes, by state */
+    uint32_t *by_stack; /* the node of each stack of the result at hand; ROOT_NODE until needed */
+};
+
+/* Two IDs fit in a pointer, so the tables need no keys of their own. */
+static void *pair(uint32_t first, uint32_t second)
+{
+    return GSIZE_TO_POINTER((gsize)first << 32 | second);
+}
+
+static guint hash_pair(const void *key)
+{
+    return (GPOINTER_TO_SIZE(key) * UINT64_C(0x9e3779b97f4a7c15)) >> 32;
+}
+
+/* Numbers `key` if it is new, and then returns true. */
+static bool number(GHashTable *table, void *key, uint32_t *id)
+{
+    void *known;
+    bool is_new = !g_hash_table_lookup_extended(table, key, NULL, &known);
+    *id = is_new ? g_hash_table_size(table) : GPOINTER_TO_UINT(known);
+    if (is_new)
+        g_hash_table_insert(table, key, GUINT_TO_POINTER(*id));
+    return is_new;
+}
+
+static uint32_t function_of(ebs_html_stacks *stacks, uint32_t name, uint32_t module,
+                            const char *kind)
+{
+    uint32_t id;
+    if (!number(stacks->functions, pair(name, module), &id))
+        return id;
+    if (json_array_size(stacks->unwritten) == FUNCTIONS_PER_PART) {
+        ebs_html_put_json(stacks->out, "functions", stacks->unwritten);
+        stacks->unwritten = json_array();
+    }
+    json_array_append_new(
+        stacks->unwritten,
+        json_pack("{so so ss}", "name", ebs_html_text(ebs_catalog_text(stacks->catalog, name)),
+                  "module", ebs_html_text(ebs_catalog_text(stacks->catalog, module)), "kind",
+                  kind));
+    return id;
+}
+
+static uint32_t child_of(ebs_html_stacks *stacks, uint32_t parent, uint32_t function)
+{
+    uint32_t id;
+    if (number(stacks->nodes, pair(parent, function), &id))
+        ebs_html_table_add(stacks->table, (int64_t[]){(int32_t)parent, function});
+    return id;
+}
+
+static uint32_t marker_under(ebs_html_stacks *stacks, uint32_t parent, const char *name)
+{
+    uint32_t text = ebs_catalog_intern(stacks->catalog, name);
+    return child_of(stacks, parent, function_of(stacks, text, 0, "marker"));
+}
+
+ebs_html_stacks *ebs_html_stacks_new(FILE *out, ebs_locator *locator)
+{
+    ebs_html_stacks *stacks = g_new(ebs_html_stacks, 1);
+    *stacks = (ebs_html_stacks){.out = out,
+                                .catalog = ebs_catalog_new(locator, EBS_LOCATE_FUNCTIONS),
+                                .table = ebs_html_table_new(out, "stacks", 2),
+                                .nodes = g_hash_table_new(hash_pair, NULL),
+                                .functions = g_hash_table_new(hash_pair, NULL),
+                                .unwritten = json_array()};
+    marker_under(stacks, EBS_NONE, "[all]");
+    /* The first is node 1, which viewer/recording.js relies on. */
+    for (ebs_span_kind state = 0; state <= EBS_SPAN_UNKNOWN; state++)
+        stacks->stackless[state] = marker_under(stacks, ROOT_NODE, ebs_stackless_name(state));
+    return stacks;
+}
+
+void ebs_html_stacks_use(ebs_html_stacks *stacks, const ebs_result *result)
+{
+    ebs_catalog_use(stacks->catalog, result);
+    g_free(stacks->by_stack);
+    stacks->by_stack = g_new0(uint32_t, result->stacks->len);
+}
+
+static uint32_t add_stack(ebs_html_stacks *stacks, uint32_t stack)
+{
+    ebs_call_chain chain;
+    ebs_catalog_unfold(stacks->catalog, stack, &chain);
+    uint32_t node = ROOT_NODE;
+    if (!chain.depth || chain.root == EBS_ROOT_LEAF_ONLY)
+        node = stacks->stackless[EBS_SPAN_WAITING];
+    else if (chain.root == EBS_ROOT_TRUNCATED)
+        node = marker_under(stacks, node, "[truncated]");
+    while (chain.depth--) {
+        const ebs_location *location = chain.locations[chain.depth];
+        const char *kind = location->module->kind == EBS_MODULE_KERNEL ? "kernel" : "user";
+        for (size_t i = location->line_count; i-- > 0;)
+            node = child_of(
+                stacks, node,
+                function_of(stacks, location->lines[i].function, location->module->name, kind));
+    }
+    return node;
+}
+
+uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack, ebs_span_kind state)
+{
+    if (stack == EBS_NONE)
+        return stacks->stackless[state];
+    if (stacks->by_stack[stack] == ROOT_NODE)
+        stacks->by_stack[stack] = add_stack(stacks, stack);
+    return stacks->by_stack[stack];
+}
+
+void ebs_html_stacks_free(ebs_html_stacks *stacks)
+{
+    ebs_html_put_json(stacks->out, "functions", stacks->unwritten);
+    ebs_html_table_free(stacks->table);
+    g_hash_table_unref(stacks->nodes);
+    g_hash_table_unref(stacks->functions);
+    ebs_catalog_free(stacks->catalog);
+    g_free(stacks->by_stack);
+    g_free(stacks);
+}

@@ -1,0 +1,161 @@
+// Everything the page knows. Times are nanoseconds since the start of the earliest result, and
+// threads are numbered across all results. The names and numbers here mirror export/page/*.c.
+
+/** @import {Origin} from "viewer/format.js" */
+import { readJson, readTable } from "viewer/parts.js";
+
+export const [RUNNING, OUTSIDE, WAITING, PREEMPTED, UNKNOWN, RUNNABLE] = [0, 1, 2, 3, 4, 5];
+export const STATE_NAMES = [
+  "Running",
+  "Running outside the mask",
+  "Waiting",
+  "Preempted",
+  "Unknown",
+  "Runnable",
+];
+export const [UNSEEN, BY_PREEMPTION, BY_SYNCHRONIZATION, BY_EXIT] = [0, 1, 2, 3];
+// In place of a next thread or a waker.
+export const [NOT_TOLD, IDLE_OR_INTERRUPT, OTHER_NAMESPACE] = [-1, -2, -3];
+// What a row of spans is: one span, or the sum of a thread's or a CPU's short ones.
+export const [SINGLE, THREAD_SUM, CPU_SUM] = [0, 1, 2];
+// Nodes of the tree of stacks.
+export const [ROOT, NOT_SAMPLED] = [0, 1];
+
+/** @typedef {[from: number, to: number]} Range */
+
+/**
+ * @typedef {object} Event
+ * @property {string} name
+ * @property {boolean} is_time its weights are nanoseconds
+ * @property {boolean} is_sampled or else made from context switches
+ */
+
+/**
+ * @typedef {object} Page
+ * @property {Origin} origin
+ * @property {Event[]} events
+ * @property {{name: string, of: string, per: string}[]} ratios
+ * @property {string} event the one to show first
+ * @property {boolean} thinned
+ * @property {string[]} notices
+ */
+
+/**
+ * @typedef {object} RecordedEvent
+ * @property {string} name
+ * @property {string} requested
+ * @property {boolean} is_clock
+ * @property {boolean} user
+ * @property {boolean} kernel
+ * @property {number} sample_after
+ * @property {number} samples
+ * @property {number} estimated
+ * @property {number} counted
+ */
+
+/**
+ * @typedef {object} Thread
+ * @property {string} label
+ * @property {string} name
+ * @property {number} pid
+ * @property {number} process the number of its process's first thread
+ * @property {number} result
+ */
+
+/** @typedef {{kind: string, cpu: number, start: number, end: number, records: number}} Gap */
+
+/**
+ * @typedef {object} Result
+ * @property {string} file
+ * @property {string} target
+ * @property {string} host
+ * @property {number} rank
+ * @property {string} job
+ * @property {string} machine
+ * @property {string} version
+ * @property {string} activity
+ * @property {string} stop_reason
+ * @property {boolean} complete
+ * @property {boolean} filtered
+ * @property {boolean} whole_machine
+ * @property {boolean} has_switches
+ * @property {boolean} has_switch_stacks
+ * @property {number} start
+ * @property {Range} range
+ * @property {number[]} cpus
+ * @property {number} samples
+ * @property {number} complete_stacks
+ * @property {number} lost records that did not fit in a buffer
+ * @property {number} dropped samples that never reached one
+ * @property {boolean} uncounted more is missing than those two count
+ * @property {RecordedEvent[]} events
+ * @property {Range[]} windows
+ * @property {Gap[]} gaps
+ * @property {string[]} notices
+ * @property {Thread[]} threads
+ */
+
+/** @typedef {{name: string, module: string, kind: "user" | "kernel" | "marker"}} Func */
+
+const STACKS = { parent: Int32Array, func: Int32Array };
+
+const SPANS = {
+  end: Float64Array,
+  length: Float64Array,
+  absent: Float64Array, // the part of a sum's length that was spent in other states
+  lead: Float64Array, // from the wake-up to getting a CPU, or negative
+  thread: Int32Array,
+  cpu: Int16Array,
+  sum: Int8Array,
+  state: Int8Array,
+  leave: Int8Array,
+  next: Int32Array,
+  waker: Int32Array,
+  resumed: Int16Array,
+  node: Int32Array,
+};
+
+const WEIGHTS = {
+  time: Float64Array,
+  length: Float64Array, // over which the weight is spread; 0 for a sample
+  weight: Float64Array,
+  count: Int32Array,
+  thread: Int32Array,
+  cpu: Int16Array,
+  state: Int8Array,
+  node: Int32Array,
+};
+
+/** @typedef {Awaited<ReturnType<typeof loadRecording>>} Recording */
+/** @typedef {Recording["weights"][number]} Weights */
+
+export async function loadRecording() {
+  const [page] = /** @type {Page[]} */ (readJson("page"));
+  if (!page) throw new Error("it is cut short; copy it again");
+  const results = /** @type {Result[]} */ (readJson("result"));
+  const [stacks, spans, weights] = await Promise.all([
+    readTable("stacks", STACKS),
+    readTable("spans", SPANS),
+    Promise.all(page.events.map((_, index) => readTable(`weights-${index}`, WEIGHTS))),
+  ]);
+  const ranges = results.map((result) => result.range).filter(([from, to]) => from < to);
+  const from = ranges.reduce((least, range) => Math.min(least, range[0]), ranges[0]?.[0] ?? 0);
+  const to = ranges.reduce((most, range) => Math.max(most, range[1]), from + 1);
+  return {
+    ...page,
+    results,
+    threads: results.flatMap((result) => result.threads),
+    functions: /** @type {Func[][]} */ (readJson("functions")).flat(),
+    extent: /** @type {Range} */ ([from, to]),
+    stacks,
+    spans,
+    /** By event. Those made from switches are empty unless the page is thinned. */
+    weights,
+  };
+}
+
+/** @param {Result} result */
+export const resultName = (result) => (result.rank < 0 ? result.file : `rank ${result.rank}`);
+
+/** @param {Thread} thread */
+export const threadName = (thread) => `${thread.name} (${thread.label.replace(/\.1$/, "")})`;
