@@ -16,14 +16,14 @@ typedef struct {
     uint32_t event; /* the one most like a clock, of those with samples here */
     uint64_t sampled;
     uint64_t visited;
-} stay;
+} cpu_time;
 
 typedef struct {
     const ebs_view *view;
     ebs_weight_visitor visit;
     void *context;
     uint32_t event;
-    GHashTable *stays; /* for `wall` only */
+    GHashTable *cpu_times; /* for `wall` only */
     int likeness[EBS_MAX_EVENTS];
 } scan;
 
@@ -157,26 +157,26 @@ static void count_switch(void *context, const ebs_span *span)
     self->visit(self->context, &weight);
 }
 
-static gint64 stay_key(uint32_t thread, int32_t cpu)
+static gint64 cpu_time_key(uint32_t thread, int32_t cpu)
 {
     /* GLib hashes the low half alone, so both must show there. */
     return (gint64)thread * (EBS_MAX_CPUS + 1) + cpu + 1;
 }
 
-static stay *find_stay(const scan *self, uint32_t thread, int32_t cpu)
+static cpu_time *find_cpu_time(const scan *self, uint32_t thread, int32_t cpu)
 {
-    gint64 key = stay_key(thread, cpu);
-    return g_hash_table_lookup(self->stays, &key);
+    gint64 key = cpu_time_key(thread, cpu);
+    return g_hash_table_lookup(self->cpu_times, &key);
 }
 
 static void add_running_time(scan *self, const ebs_weight *weight)
 {
-    stay *own = find_stay(self, weight->thread, weight->cpu);
+    cpu_time *own = find_cpu_time(self, weight->thread, weight->cpu);
     if (!own) {
-        own = g_new(stay, 1);
-        *own = (stay){
-            .key = stay_key(weight->thread, weight->cpu), .rest = *weight, .event = EBS_NONE};
-        g_hash_table_add(self->stays, own);
+        own = g_new(cpu_time, 1);
+        *own = (cpu_time){
+            .key = cpu_time_key(weight->thread, weight->cpu), .rest = *weight, .event = EBS_NONE};
+        g_hash_table_add(self->cpu_times, own);
     }
     own->running_ns += weight->weight;
     own->rest.weight = own->running_ns;
@@ -185,7 +185,8 @@ static void add_running_time(scan *self, const ebs_weight *weight)
 static void measure_span(void *context, const ebs_span *span)
 {
     scan *self = context;
-    if ((!self->stays && !is_off_cpu(span)) || !ebs_view_has(self->view, span->thread, span->cpu))
+    if ((!self->cpu_times && !is_off_cpu(span)) ||
+        !ebs_view_has(self->view, span->thread, span->cpu))
         return;
     ebs_weight weight = span_weight(self->view, span);
     if (weight.weight && span->kind == EBS_SPAN_RUNNING)
@@ -197,7 +198,7 @@ static void measure_span(void *context, const ebs_span *span)
 static void sum_sample(void *context, const ebs_sample *sample)
 {
     const scan *self = context;
-    stay *own = find_stay(self, sample->thread, sample->cpu);
+    cpu_time *own = find_cpu_time(self, sample->thread, sample->cpu);
     if (!own)
         return;
     if (own->event == EBS_NONE || self->likeness[sample->event] > self->likeness[own->event]) {
@@ -211,7 +212,7 @@ static void sum_sample(void *context, const ebs_sample *sample)
 static void share_with_sample(void *context, const ebs_sample *sample)
 {
     const scan *self = context;
-    stay *own = find_stay(self, sample->thread, sample->cpu);
+    cpu_time *own = find_cpu_time(self, sample->thread, sample->cpu);
     if (!own || sample->event != own->event || !own->sampled)
         return;
     /* A clock that cannot see the kernel tells how much of the time its samples stand for. */
@@ -240,8 +241,9 @@ static int clock_likeness(const ebs_recorded_event *event)
 static void scan_wall(scan *self)
 {
     const ebs_view *view = self->view;
-    g_autoptr(GHashTable) stays = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    self->stays = stays;
+    g_autoptr(GHashTable) cpu_times =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    self->cpu_times = cpu_times;
     for (uint32_t id = 0; id < view->result->setup->events->len; id++)
         self->likeness[id] =
             clock_likeness(ebs_result_event(view->result, id)) * EBS_MAX_EVENTS - (int)id;
@@ -251,10 +253,10 @@ static void scan_wall(scan *self)
     ebs_view_scan_samples(view, share_with_sample, self);
 
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, stays);
+    g_hash_table_iter_init(&iterator, cpu_times);
     for (void *each; g_hash_table_iter_next(&iterator, &each, NULL);)
-        if (((stay *)each)->rest.weight)
-            self->visit(self->context, &((stay *)each)->rest);
+        if (((cpu_time *)each)->rest.weight)
+            self->visit(self->context, &((cpu_time *)each)->rest);
 }
 
 void ebs_view_scan_weights(const ebs_view *view, const char *event, ebs_weight_visitor visit,

@@ -22,10 +22,10 @@ enum {
     CALM_STRETCHES_PER_CHANGE = 4
 };
 
-static ebs_tally since(ebs_tally start, ebs_tally now)
+static ebs_rate_measurement since(ebs_rate_measurement start, ebs_rate_measurement now)
 {
-    return (ebs_tally){now.count > start.count ? now.count - start.count : 0,
-                       now.busy_ns - start.busy_ns};
+    return (ebs_rate_measurement){now.count > start.count ? now.count - start.count : 0,
+                                  now.busy_ns - start.busy_ns};
 }
 
 static int64_t stretched(int64_t ns, int unrest)
@@ -46,7 +46,7 @@ static double miss(const ebs_calibrator *calibrator, double rate, uint64_t perio
     return fmax(ratio, 1 / ratio);
 }
 
-static bool adjust(ebs_calibrator *calibrator, ebs_tally stretch, double tolerance)
+static bool adjust(ebs_calibrator *calibrator, ebs_rate_measurement stretch, double tolerance)
 {
     double rate = (double)stretch.count / ebs_seconds(stretch.busy_ns);
     uint64_t best =
@@ -61,9 +61,9 @@ static bool adjust(ebs_calibrator *calibrator, ebs_tally stretch, double toleran
     return true;
 }
 
-bool ebs_calibrator_update(ebs_calibrator *calibrator, ebs_tally now)
+bool ebs_calibrator_update(ebs_calibrator *calibrator, ebs_rate_measurement now)
 {
-    ebs_tally glance = since(calibrator->glance_start, now);
+    ebs_rate_measurement glance = since(calibrator->glance_start, now);
     double due = (double)calibrator->period * calibrator->target *
                  ebs_seconds(MAX(glance.busy_ns, GLANCE_NS));
     bool flooded = calibrator->period && glance.busy_ns > 0 && (double)glance.count > FLOOD * due;
@@ -73,7 +73,7 @@ bool ebs_calibrator_update(ebs_calibrator *calibrator, ebs_tally now)
     calibrator->glance_start = now;
     bool changed = adjust(calibrator, glance, JUMP);
     note_outcome(&calibrator->glance_unrest, changed);
-    ebs_tally study = since(calibrator->study_start, now);
+    ebs_rate_measurement study = since(calibrator->study_start, now);
     bool study_ends = study.busy_ns >= stretched(STUDY_NS, calibrator->study_unrest);
     if (!changed && study_ends) {
         changed = adjust(calibrator, study, DRIFT);

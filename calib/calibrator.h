@@ -7,7 +7,7 @@
 typedef struct {
     uint64_t count;
     int64_t busy_ns; /* the CPU time in which it was counted */
-} ebs_tally;
+} ebs_rate_measurement;
 
 /* Set the first three; the rest starts at zero. */
 typedef struct {
@@ -17,11 +17,11 @@ typedef struct {
 
     uint64_t period; /* 0 until the rate is known */
     bool too_rare;   /* even the lowest value misses the target */
-    ebs_tally glance_start;
-    ebs_tally study_start;
+    ebs_rate_measurement glance_start;
+    ebs_rate_measurement study_start;
     int glance_unrest;
     int study_unrest;
 } ebs_calibrator;
 
 /* Takes the running totals. Returns true if `period` has changed. */
-bool ebs_calibrator_update(ebs_calibrator *calibrator, ebs_tally now);
+bool ebs_calibrator_update(ebs_calibrator *calibrator, ebs_rate_measurement now);

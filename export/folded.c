@@ -26,10 +26,10 @@ typedef struct {
  * of two weights. */
 static char *frame_name_new(const char *text)
 {
-    GString *mended = g_string_new(*text ? text : "[unknown]");
-    g_string_replace(mended, "\uFFFD", "?", 0); /* some readers shorten names in mid-character */
-    char *name = g_strdelimit(ebs_text_printable(mended->str), ";", ':');
-    g_string_free(mended, TRUE);
+    GString *valid = g_string_new(*text ? text : "[unknown]");
+    g_string_replace(valid, "\uFFFD", "?", 0); /* some readers shorten names in mid-character */
+    char *name = g_strdelimit(ebs_text_printable(valid->str), ";", ':');
+    g_string_free(valid, TRUE);
     char *last_word = strrchr(name, ' ');
     if (last_word && last_word[1 + strspn(last_word + 1, "0123456789.")] == '\0')
         *last_word = '_';

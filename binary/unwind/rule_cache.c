@@ -1,5 +1,5 @@
 /* One rule holds for most of a function's body, so it is filed under a block of addresses and found
- * from any of them. The short-lived rules of prologues would crowd that block's places, and are
+ * from any of them. The short-lived rules of prologues would crowd that block's slots, and are
  * filed under their own address. */
 #include "binary/unwind/rule_cache.h"
 
@@ -26,12 +26,12 @@ typedef struct {
     uint64_t first : BLOCK_BITS;
     uint64_t last : BLOCK_BITS;
     uint64_t about : 2;
-    uint32_t rules_id; /* 0 in an empty place */
+    uint32_t rules_id; /* 0 in an empty slot */
     ebs_rule rule;
-} place;
+} slot;
 
 struct ebs_rule_cache {
-    place sets[1 << SET_BITS][WAYS];
+    slot sets[1 << SET_BITS][WAYS];
 };
 
 ebs_rule_cache *ebs_rule_cache_new(void)
@@ -44,23 +44,23 @@ void ebs_rule_cache_free(ebs_rule_cache *cache)
     ebs_pages_free(cache, sizeof *cache);
 }
 
-static place *set_for(ebs_rule_cache *cache, const ebs_frame_rules *rules, uint64_t key)
+static slot *set_for(ebs_rule_cache *cache, const ebs_frame_rules *rules, uint64_t key)
 {
     uint64_t hash = (key + ((uint64_t)rules->id << 40)) * UINT64_C(0x9e3779b97f4a7c15);
     return cache->sets[hash >> (64 - SET_BITS)];
 }
 
-static const ebs_rule *find(place *set, const ebs_frame_rules *rules, uint64_t address,
+static const ebs_rule *find(slot *set, const ebs_frame_rules *rules, uint64_t address,
                             question about)
 {
     unsigned offset = address % BLOCK_SIZE;
-    for (place *at = set; at < set + WAYS; at++) {
+    for (slot *at = set; at < set + WAYS; at++) {
         if (at->block != address >> BLOCK_BITS || at->rules_id != rules->id || offset < at->first ||
             offset > at->last || at->about != about)
             continue;
-        /* Newcomers take the last place, and move up by being needed. */
+        /* Newcomers take the last slot, and move up by being needed. */
         if (at > set) {
-            place found = *at;
+            slot found = *at;
             *at = at[-1];
             *--at = found;
         }
@@ -69,23 +69,23 @@ static const ebs_rule *find(place *set, const ebs_frame_rules *rules, uint64_t a
     return NULL;
 }
 
-static void keep(place *set, const ebs_frame_rules *rules, uint64_t first, uint64_t last,
+static void keep(slot *set, const ebs_frame_rules *rules, uint64_t first, uint64_t last,
                  question about, ebs_rule rule)
 {
-    place *at = set;
+    slot *at = set;
     while (at->rules_id && at < set + WAYS - 1)
         at++;
     *at =
-        (place){first >> BLOCK_BITS, first % BLOCK_SIZE, last % BLOCK_SIZE, about, rules->id, rule};
+        (slot){first >> BLOCK_BITS, first % BLOCK_SIZE, last % BLOCK_SIZE, about, rules->id, rule};
 }
 
 ebs_rule ebs_cached_rule(ebs_rule_cache *cache, ebs_frame_rules *rules, uint64_t address,
                          bool interrupted)
 {
     question about = interrupted ? RULE_OF_INTERRUPTED : RULE_OF_CALLER;
-    place *by_block = set_for(cache, rules, ~(address >> BLOCK_BITS));
-    place *by_address = set_for(cache, rules, address);
-    /* Where the first place has to come from memory, the others come with it. */
+    slot *by_block = set_for(cache, rules, ~(address >> BLOCK_BITS));
+    slot *by_address = set_for(cache, rules, address);
+    /* Where the first slot has to come from memory, the others come with it. */
     __builtin_prefetch(&by_block[WAYS / 2]);
     __builtin_prefetch(by_address);
     const ebs_rule *known =
@@ -106,7 +106,7 @@ ebs_rule ebs_cached_rule(ebs_rule_cache *cache, ebs_frame_rules *rules, uint64_t
 ebs_return_kind ebs_cached_return_check(ebs_rule_cache *cache, ebs_frame_rules *rules,
                                         uint64_t address)
 {
-    place *set = set_for(cache, rules, address);
+    slot *set = set_for(cache, rules, address);
     const ebs_rule *known = find(set, rules, address, RETURN_CHECK);
     if (known)
         return known->kind;

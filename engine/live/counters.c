@@ -49,7 +49,7 @@ void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_r
     tasks->coverage_slots = 2 * (size_t)counters->groups->len;
     for (uint32_t id = 0; id < plan->events->len; id++)
         counters->wanted.periods[id] = ebs_plan_event(plan, id)->period;
-    EBS_EACH(ebs_group, group, counters->groups) {
+    EBS_EACH(ebs_event_group, group, counters->groups) {
         group->current =
             ebs_group_make_generation(group, plan, &counters->wanted, counters->streams);
         note_periods(counters, group->current, true);
@@ -67,7 +67,7 @@ void ebs_counters_clear(ebs_counters *counters)
     g_queue_clear(&counters->uncovered);
 }
 
-static bool is_on(const ebs_counters *counters, const ebs_group *group)
+static bool is_on(const ebs_counters *counters, const ebs_event_group *group)
 {
     return group->role != EBS_GROUP_SAMPLES || counters->sampling;
 }
@@ -87,7 +87,7 @@ static ebs_error *open_error(const ebs_counters *counters, const ebs_generation 
 
 ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters)
 {
-    EBS_EACH(ebs_group, group, counters->groups) {
+    EBS_EACH(ebs_event_group, group, counters->groups) {
         if (!group->current->cpu_wide)
             continue;
         int errnum = ebs_generation_open(group->current, counters->rings, -1, 0,
@@ -100,7 +100,7 @@ ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters)
 
 void ebs_counters_reopen(ebs_counters *counters, int cpu)
 {
-    EBS_EACH(ebs_group, group, counters->groups)
+    EBS_EACH(ebs_event_group, group, counters->groups)
         if (group->current->cpu_wide && hwloc_bitmap_isset(group->current->cpus, (unsigned)cpu))
             ebs_generation_reopen(group->current, counters->rings, cpu,
                                   is_on(counters, group) ? EBS_OPEN_ON : EBS_OPEN_OFF,
@@ -111,7 +111,7 @@ ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, ebs_task *task, boo
 {
     counters->sampling = sampling;
     ebs_counters_note_covered(counters, task);
-    EBS_EACH(ebs_group, group, counters->groups) {
+    EBS_EACH(ebs_event_group, group, counters->groups) {
         if (group->current->cpu_wide)
             continue;
         int errnum =
@@ -140,13 +140,13 @@ static bool inherits(const ebs_generation *generation, const ebs_task *parent, e
 {
     if (!generation || generation->cpu_wide)
         return true;
-    const ebs_coverage *from = &parent->coverage[generation->slot];
+    const ebs_task_opening *from = &parent->coverage[generation->slot];
     /* A line of short threads would be in doubt at every step, and pile opening on opening. Each
      * earlier doubt makes it likelier that the line has its events, so it narrows the next. */
     int64_t margin_ns = from->doubts < MOST_DOUBTS ? LONGEST_FORK_NS >> (4 * from->doubts) : 0;
     bool in_doubt =
         parent->last_fork_ns <= from->opened_ns && time_ns < from->opened_ns + margin_ns;
-    child->coverage[generation->slot] = (ebs_coverage){
+    child->coverage[generation->slot] = (ebs_task_opening){
         .covered = from->covered && !in_doubt,
         .doubts = from->doubts + (in_doubt && time_ns > from->opened_ns),
         .serial = from->serial,
@@ -158,7 +158,7 @@ void ebs_counters_note_fork(ebs_counters *counters, ebs_task *parent, ebs_task *
                             int64_t time_ns)
 {
     bool covered = true;
-    EBS_EACH(ebs_group, group, counters->groups) {
+    EBS_EACH(ebs_event_group, group, counters->groups) {
         covered &= inherits(group->current, parent, child, time_ns);
         covered &= inherits(group->next, parent, child, time_ns);
     }
@@ -178,13 +178,13 @@ static int cover(ebs_counters *counters, ebs_generation *generation, ebs_task *t
     uint32_t serial = ++counters->serial;
     int errnum = ebs_generation_open(generation, counters->rings, task->tid, serial,
                                      on ? EBS_OPEN_ON : EBS_OPEN_OFF);
-    ebs_coverage *coverage = &task->coverage[generation->slot];
+    ebs_task_opening *coverage = &task->coverage[generation->slot];
     if (!errnum)
-        *coverage = (ebs_coverage){true, coverage->doubts, serial, ebs_ring_now_ns()};
+        *coverage = (ebs_task_opening){true, coverage->doubts, serial, ebs_ring_now_ns()};
     return errnum;
 }
 
-static void keep_generation(ebs_counters *counters, ebs_group *group, const char *reason)
+static void keep_generation(ebs_counters *counters, ebs_event_group *group, const char *reason)
 {
     g_clear_pointer(&group->next, ebs_generation_free);
     group->rest_until_ns = ebs_ring_now_ns() + REFUSAL_REST_NS;
@@ -200,7 +200,7 @@ static void keep_generation(ebs_counters *counters, ebs_group *group, const char
     }
 }
 
-static void refuse_next(ebs_counters *counters, ebs_group *group, pid_t tid, int errnum)
+static void refuse_next(ebs_counters *counters, ebs_event_group *group, pid_t tid, int errnum)
 {
     g_autofree char *advice =
         ebs_advice_for_open(&g_array_index(group->next->members, ebs_member, 0).attr, tid, errnum);
@@ -209,7 +209,7 @@ static void refuse_next(ebs_counters *counters, ebs_group *group, pid_t tid, int
 
 static ebs_error *cover_task(ebs_counters *counters, ebs_task *task)
 {
-    EBS_EACH(ebs_group, group, counters->groups) {
+    EBS_EACH(ebs_event_group, group, counters->groups) {
         int errnum = 0;
         if (needs_opening(group->current, task)) {
             errnum = cover(counters, group->current, task, is_on(counters, group));
@@ -236,7 +236,7 @@ static ebs_error *cover_task(ebs_counters *counters, ebs_task *task)
 static size_t descriptors_in_use(const ebs_counters *counters)
 {
     size_t count = 0;
-    EBS_EACH(ebs_group, group, counters->groups) {
+    EBS_EACH(ebs_event_group, group, counters->groups) {
         count += group->current->descriptors->len;
         if (group->next)
             count += ebs_generation_cost(group->next) * g_hash_table_size(counters->tasks->by_tid);
@@ -244,7 +244,7 @@ static size_t descriptors_in_use(const ebs_counters *counters)
     return count;
 }
 
-static void begin_generation(ebs_counters *counters, ebs_group *group)
+static void begin_generation(ebs_counters *counters, ebs_event_group *group)
 {
     ebs_generation *next = group->next =
         ebs_group_make_generation(group, counters->plan, &counters->wanted, counters->streams);
@@ -262,14 +262,14 @@ static void begin_generation(ebs_counters *counters, ebs_group *group)
         refuse_next(counters, group, 0, EMFILE);
     } else {
         EBS_EACH_VALUE(ebs_task, task, counters->tasks->by_tid) {
-            task->coverage[next->slot] = (ebs_coverage){0};
+            task->coverage[next->slot] = (ebs_task_opening){0};
             ebs_counters_note_uncovered(counters, task);
         }
     }
 }
 
 /* The old generation stops before the new one starts, so nothing is counted twice. */
-static void go_over(ebs_counters *counters, ebs_group *group)
+static void switch_generation(ebs_counters *counters, ebs_event_group *group)
 {
     if (is_on(counters, group)) {
         ebs_generation_set_enabled(group->current, false);
@@ -288,8 +288,8 @@ static void go_over(ebs_counters *counters, ebs_group *group)
 
 static void apply_sampling(const ebs_counters *counters)
 {
-    EBS_EACH(ebs_group, group, counters->groups)
-        if (group->current->ring_kind == EBS_LOST_SAMPLES)
+    EBS_EACH(ebs_event_group, group, counters->groups)
+        if (group->current->ring_kind == EBS_SAMPLE_RING)
             ebs_generation_set_enabled(group->current, is_on(counters, group));
 }
 
@@ -299,7 +299,7 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
     if (counters->repeat_switch)
         apply_sampling(counters);
     counters->repeat_switch = false;
-    EBS_EACH(ebs_group, group, counters->groups) {
+    EBS_EACH(ebs_event_group, group, counters->groups) {
         if (group->retired && ebs_generation_close_some(group->retired, CLOSES_AT_A_TIME))
             g_clear_pointer(&group->retired, ebs_generation_free);
         if (!group->retired && !group->next && start >= group->rest_until_ns &&
@@ -314,15 +314,15 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
         if (counters->uncovered.length && ebs_ring_now_ns() - start > WORK_NS)
             return NULL;
     }
-    EBS_EACH(ebs_group, group, counters->groups)
+    EBS_EACH(ebs_event_group, group, counters->groups)
         if (group->next)
-            go_over(counters, group);
+            switch_generation(counters, group);
     return NULL;
 }
 
 bool ebs_counters_have_work(const ebs_counters *counters)
 {
-    EBS_EACH(ebs_group, group, counters->groups)
+    EBS_EACH(ebs_event_group, group, counters->groups)
         if (group->retired)
             return true;
     return counters->uncovered.length || counters->vanished->len;
@@ -340,12 +340,12 @@ void ebs_counters_set_sampling(ebs_counters *counters, bool sampling)
 void ebs_counters_disable_all(ebs_counters *counters)
 {
     ebs_counters_set_sampling(counters, false);
-    EBS_EACH(ebs_group, group, counters->groups)
+    EBS_EACH(ebs_event_group, group, counters->groups)
         if (group->role != EBS_GROUP_SAMPLES)
             ebs_generation_set_enabled(group->current, false);
 }
 
-static bool is_measured(const ebs_counters *counters, const ebs_group *group)
+static bool is_measured(const ebs_counters *counters, const ebs_event_group *group)
 {
     EBS_EACH(ebs_member, member, group->current->members)
         if (member->event != EBS_NONE && !ebs_plan_event(counters->plan, member->event)->period)
@@ -356,7 +356,7 @@ static bool is_measured(const ebs_counters *counters, const ebs_group *group)
 void ebs_counters_read(const ebs_counters *counters, bool calibrated_only, ebs_usage *usage)
 {
     *usage = counters->past;
-    EBS_EACH(ebs_group, group, counters->groups)
+    EBS_EACH(ebs_event_group, group, counters->groups)
         if (!calibrated_only || is_measured(counters, group))
             ebs_generation_read(group->current, usage);
 }

@@ -9,7 +9,7 @@ typedef struct {
     const ebs_plan *plan;
     const ebs_rings *rings;
     ebs_tasks *tasks;
-    GArray *groups; /* of ebs_group */
+    GArray *groups; /* of ebs_event_group */
     GHashTable *streams;
     ebs_tuning wanted;
     uint64_t periods[EBS_MAX_EVENTS]; /* in force */
@@ -58,10 +58,10 @@ static inline const ebs_stream *ebs_counters_stream(const ebs_counters *counters
 }
 
 /* A task that has events of its own ignores those that it may have inherited as well. */
-static inline bool ebs_stream_is_echo(const ebs_stream *stream, ebs_task *task)
+static inline bool ebs_stream_is_duplicate(const ebs_stream *stream, ebs_task *task)
 {
     /* Where its birth was lost, only its samples tell which opening is its latest. */
-    ebs_coverage *coverage = &task->coverage[stream->slot];
+    ebs_task_opening *coverage = &task->coverage[stream->slot];
     coverage->serial = MAX(coverage->serial, stream->serial);
     return stream->serial < coverage->serial;
 }

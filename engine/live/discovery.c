@@ -152,7 +152,7 @@ static void make_up_for_loss(ebs_collector *collector)
     reload_mappings(collector);
 }
 
-void ebs_collector_mend_tasks(ebs_collector *collector)
+void ebs_collector_rescan_tasks(ebs_collector *collector)
 {
     end_tasks(collector, collector->counters.vanished);
     bool due = collector->time_ns >= collector->next_search_ns && !collector->stop_reason;

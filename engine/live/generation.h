@@ -32,7 +32,7 @@ typedef struct {
 typedef struct {
     GArray *members; /* of ebs_member; the first leads */
     const ebs_cpuset *cpus;
-    ebs_gap_kind ring_kind;
+    ebs_ring_kind ring_kind;
     bool cpu_wide;
     bool needs_reference; /* a software event beside it, to tell how long it could have run */
     unsigned slot;

@@ -6,7 +6,7 @@
 
 static void clear_group(void *data)
 {
-    ebs_group *group = data;
+    ebs_event_group *group = data;
     if (group->role == EBS_GROUP_TRACEPOINT && group->current)
         ebs_generation_close_later(group->current);
     ebs_generation_free(group->current);
@@ -14,7 +14,7 @@ static void clear_group(void *data)
     ebs_generation_free(group->retired);
 }
 
-static void add_group(GArray *groups, ebs_group group)
+static void add_group(GArray *groups, ebs_event_group group)
 {
     group.first_slot = 2 * groups->len;
     g_array_append_val(groups, group);
@@ -22,19 +22,21 @@ static void add_group(GArray *groups, ebs_group group)
 
 GArray *ebs_groups_plan(const ebs_plan *plan)
 {
-    GArray *groups = g_array_new(FALSE, FALSE, sizeof(ebs_group));
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(ebs_event_group));
     g_array_set_clear_func(groups, clear_group);
-    add_group(groups, (ebs_group){.role = EBS_GROUP_MAPPINGS});
+    add_group(groups, (ebs_event_group){.role = EBS_GROUP_MAPPINGS});
     if (plan->switches)
-        add_group(groups, (ebs_group){.role = EBS_GROUP_SWITCHES});
+        add_group(groups, (ebs_event_group){.role = EBS_GROUP_SWITCHES});
     if (plan->waking)
-        add_group(groups, (ebs_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->waking});
+        add_group(groups,
+                  (ebs_event_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->waking});
     if (plan->switching)
-        add_group(groups, (ebs_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->switching});
+        add_group(groups,
+                  (ebs_event_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->switching});
     if (plan->switch_stacks)
-        add_group(groups, (ebs_group){.role = EBS_GROUP_SWITCH_STACKS});
+        add_group(groups, (ebs_event_group){.role = EBS_GROUP_SWITCH_STACKS});
     for (uint32_t number = 0; number < plan->group_count; number++)
-        add_group(groups, (ebs_group){.role = EBS_GROUP_SAMPLES, .number = number});
+        add_group(groups, (ebs_event_group){.role = EBS_GROUP_SAMPLES, .number = number});
     return groups;
 }
 
@@ -69,7 +71,7 @@ static void add_sampled(ebs_generation *model, const ebs_plan *plan, size_t copy
         attr.sample_regs_user = ebs_unwind_register_mask();
         attr.sample_stack_user = (uint32_t)copy;
     }
-    model->ring_kind = EBS_LOST_SAMPLES;
+    model->ring_kind = EBS_SAMPLE_RING;
     add_member(model, attr, event);
 }
 
@@ -92,14 +94,14 @@ static void add_planned(ebs_generation *model, const ebs_plan *plan, const ebs_t
     add_sampled(model, plan, tuning->copy, attr, id);
 }
 
-ebs_generation *ebs_group_make_generation(const ebs_group *group, const ebs_plan *plan,
+ebs_generation *ebs_group_make_generation(const ebs_event_group *group, const ebs_plan *plan,
                                           const ebs_tuning *tuning, GHashTable *streams)
 {
     ebs_generation model = {
         .members = g_array_new(FALSE, FALSE, sizeof(ebs_member)),
         .cpus = plan->online,
-        .ring_kind = EBS_LOST_SWITCHES,
-        .cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_LOST_SAMPLES),
+        .ring_kind = EBS_SWITCH_RING,
+        .cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_SAMPLE_RING),
         .slot = group->current ? group->current->slot ^ 1 : group->first_slot,
         .streams = streams,
     };
@@ -108,13 +110,13 @@ ebs_generation *ebs_group_make_generation(const ebs_group *group, const ebs_plan
     case EBS_GROUP_MAPPINGS:
         attr.comm = attr.comm_exec = attr.task = 1;
         attr.mmap = attr.mmap2 = !plan->cpu_wide_births;
-        model.cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_LOST_MAPPINGS);
-        model.ring_kind = EBS_LOST_MAPPINGS;
+        model.cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_MAPPING_RING);
+        model.ring_kind = EBS_MAPPING_RING;
         add_member(&model, attr, EBS_NONE);
         break;
     case EBS_GROUP_SWITCHES:
         attr.context_switch = 1;
-        model.cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_LOST_SWITCHES);
+        model.cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_SWITCH_RING);
         add_member(&model, attr, EBS_NONE);
         break;
     case EBS_GROUP_TRACEPOINT:
@@ -138,9 +140,9 @@ ebs_generation *ebs_group_make_generation(const ebs_group *group, const ebs_plan
     return ebs_generation_new(&model);
 }
 
-bool ebs_group_is_tuned(const ebs_group *group, const ebs_tuning *tuning)
+bool ebs_group_is_tuned(const ebs_event_group *group, const ebs_tuning *tuning)
 {
-    if (group->current->ring_kind != EBS_LOST_SAMPLES)
+    if (group->current->ring_kind != EBS_SAMPLE_RING)
         return true;
     EBS_EACH(ebs_member, member, group->current->members)
         if (member->attr.sample_stack_user !=

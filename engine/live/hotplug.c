@@ -9,13 +9,13 @@
 /* A group of whole CPUs that is never turned off: its time stands still only once detached. */
 static const ebs_generation *find_witness(const ebs_counters *counters)
 {
-    EBS_EACH(ebs_group, group, counters->groups)
+    EBS_EACH(ebs_event_group, group, counters->groups)
         if (group->current->cpu_wide && group->role != EBS_GROUP_SAMPLES)
             return group->current;
     return NULL;
 }
 
-int64_t ebs_hotplug_mend(ebs_cpu_watch *watch, ebs_counters *counters, int cpu)
+int64_t ebs_hotplug_reopen(ebs_cpu_watch *watch, ebs_counters *counters, int cpu)
 {
     const ebs_generation *witness = find_witness(counters);
     if (!witness)

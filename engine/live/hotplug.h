@@ -11,4 +11,4 @@ typedef struct {
 
 /* Opens a CPU's events again if it has come back since the last call. Returns the time from which
  * it went unrecorded, or 0 if it did not. `watch` starts as zeros. */
-int64_t ebs_hotplug_mend(ebs_cpu_watch *watch, ebs_counters *counters, int cpu);
+int64_t ebs_hotplug_reopen(ebs_cpu_watch *watch, ebs_counters *counters, int cpu);

@@ -53,17 +53,17 @@ static size_t smallest_ring(void)
     return MAX(SMALLEST_RING, (size_t)getpagesize());
 }
 
-size_t ebs_ring_size(const ebs_ring_sizes *sizes, const ebs_plan *plan, ebs_gap_kind kind, int cpu)
+size_t ebs_ring_size(const ebs_ring_sizes *sizes, const ebs_plan *plan, ebs_ring_kind kind, int cpu)
 {
     size_t size = sizes->bytes[kind];
-    if (!size || (kind == EBS_LOST_SAMPLES && !hwloc_bitmap_isset(plan->cpus, (unsigned)cpu)))
+    if (!size || (kind == EBS_SAMPLE_RING && !hwloc_bitmap_isset(plan->cpus, (unsigned)cpu)))
         return 0;
     /* A rank that is bound to a few CPUs of many seldom runs on the others. */
     bool is_remote = !ebs_plan_is_cpu_wide(plan, kind) &&
                      hwloc_bitmap_weight(plan->online) > MANY_CPUS &&
                      !hwloc_bitmap_isset(plan->available, (unsigned)cpu) &&
                      hwloc_bitmap_intersects(plan->available, plan->cpus);
-    size_t least = kind == EBS_LOST_SAMPLES ? 256 * EBS_KIB : MAX(32 * EBS_KIB, smallest_ring());
+    size_t least = kind == EBS_SAMPLE_RING ? 256 * EBS_KIB : MAX(32 * EBS_KIB, smallest_ring());
     return is_remote ? MIN(size, MAX(size / 16, least)) : size;
 }
 
@@ -72,7 +72,7 @@ static size_t total_bytes(const ebs_ring_sizes *sizes, const ebs_plan *plan)
     size_t total = 0;
     EBS_EACH_CPU(cpu, plan->online) {
         for (int kind = 0; kind < EBS_RING_KINDS; kind++) {
-            size_t size = ebs_ring_size(sizes, plan, (ebs_gap_kind)kind, cpu);
+            size_t size = ebs_ring_size(sizes, plan, (ebs_ring_kind)kind, cpu);
             total += size ? size + (size_t)getpagesize() : 0;
         }
     }
@@ -100,12 +100,12 @@ ebs_ring_sizes ebs_ring_sizes_choose(const ebs_plan *plan)
                     (copies_stack(plan) ? EBS_LARGEST_COPY : 0);
     size_t most = (cpus > MANY_CPUS ? 4 : rate >= HIGH_RATE ? 16 : 8) * EBS_MIB;
 
-    ebs_ring_sizes sizes = {.bytes[EBS_LOST_MAPPINGS] = 256 * EBS_KIB};
+    ebs_ring_sizes sizes = {.bytes[EBS_MAPPING_RING] = 256 * EBS_KIB};
     if (rate > 0)
-        sizes.bytes[EBS_LOST_SAMPLES] =
+        sizes.bytes[EBS_SAMPLE_RING] =
             power_of_two_from(rate * (double)record * SAMPLE_SECONDS, EBS_MIB, most);
     if (plan->switches)
-        sizes.bytes[EBS_LOST_SWITCHES] =
+        sizes.bytes[EBS_SWITCH_RING] =
             (cpus > MANY_CPUS ? 1 : 2) * (plan->waking ? 2 : 1) * EBS_MIB;
     size_t limit = ebs_limit_ring_bytes();
     while (total_bytes(&sizes, plan) > limit && ebs_ring_sizes_shrink(&sizes))
@@ -126,7 +126,7 @@ size_t ebs_ring_copy_for(const ebs_ring_sizes *sizes, const ebs_plan *plan, doub
     double records = MAX(expected_rate(plan) * seconds, FEWEST_RECORDS);
     size_t copy = copies_stack(plan) ? EBS_LARGEST_COPY : 0;
     while (copy &&
-           records * (double)(copy + CHAIN_AND_REGISTERS) > (double)sizes->bytes[EBS_LOST_SAMPLES])
+           records * (double)(copy + CHAIN_AND_REGISTERS) > (double)sizes->bytes[EBS_SAMPLE_RING])
         copy = ebs_smaller_copy(copy);
     return copy;
 }

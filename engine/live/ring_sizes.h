@@ -19,7 +19,8 @@ ebs_ring_sizes ebs_ring_sizes_choose(const ebs_plan *plan);
 bool ebs_ring_sizes_shrink(ebs_ring_sizes *sizes);
 
 /* One ring's size; 0 if that CPU has no such ring. */
-size_t ebs_ring_size(const ebs_ring_sizes *sizes, const ebs_plan *plan, ebs_gap_kind kind, int cpu);
+size_t ebs_ring_size(const ebs_ring_sizes *sizes, const ebs_plan *plan, ebs_ring_kind kind,
+                     int cpu);
 
 /* The largest copy with which a ring of samples holds `seconds` of them; 0 for no copy. */
 size_t ebs_ring_copy_for(const ebs_ring_sizes *sizes, const ebs_plan *plan, double seconds);

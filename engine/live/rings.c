@@ -27,12 +27,12 @@ static void close_ring(void *data)
 }
 
 /* Each waking finds the processor's caches cold, so a ring with time to spare fills further. */
-static size_t wake_bytes(const ebs_plan *plan, const ebs_ring_sizes *sizes, ebs_gap_kind kind,
+static size_t wake_bytes(const ebs_plan *plan, const ebs_ring_sizes *sizes, ebs_ring_kind kind,
                          size_t size)
 {
-    if (kind == EBS_LOST_MAPPINGS)
+    if (kind == EBS_MAPPING_RING)
         return 1;
-    bool is_roomy = kind == EBS_LOST_SAMPLES && size == sizes->bytes[kind] &&
+    bool is_roomy = kind == EBS_SAMPLE_RING && size == sizes->bytes[kind] &&
                     ebs_ring_copy_for(sizes, plan, ROOMY_SECONDS) == EBS_LARGEST_COPY;
     return size / (is_roomy ? 2 : 4);
 }
@@ -41,7 +41,7 @@ static int open_all(ebs_rings *rings, const ebs_plan *plan, const ebs_ring_sizes
 {
     g_array_set_size(rings->all, 0);
     EBS_EACH_CPU(cpu, plan->online) {
-        for (ebs_gap_kind kind = 0; kind < (ebs_gap_kind)EBS_RING_KINDS; kind++) {
+        for (ebs_ring_kind kind = 0; kind < EBS_RING_KINDS; kind++) {
             size_t size = ebs_ring_size(sizes, plan, kind, cpu);
             if (!size)
                 continue;
@@ -75,7 +75,7 @@ static void choose_copies(ebs_rings *rings, const ebs_plan *plan, const ebs_ring
 {
     rings->first_copy = ebs_ring_copy_for(sizes, plan, SAFE_SECONDS);
     rings->most_copy = ebs_ring_copy_for(sizes, plan, TIGHT_SECONDS);
-    bool wanted = sizes->bytes[EBS_LOST_SAMPLES] &&
+    bool wanted = sizes->bytes[EBS_SAMPLE_RING] &&
                   (plan->stacks == EBS_STACKS_AUTO || plan->stacks == EBS_STACKS_DWARF);
     if (!wanted || rings->most_copy >= USUAL_COPY)
         return;
@@ -106,7 +106,7 @@ ebs_error *ebs_rings_open(ebs_rings *rings, const ebs_plan *plan)
         rings->by_cpu[kind] = g_new0(ebs_cpu_ring *, (size_t)hwloc_bitmap_last(plan->online) + 1);
     EBS_EACH(ebs_cpu_ring, ring, rings->all) {
         rings->by_cpu[ring->kind][ring->cpu] = ring;
-        int watcher = ring->kind == EBS_LOST_MAPPINGS ? rings->mappings_fd : rings->filling_fd;
+        int watcher = ring->kind == EBS_MAPPING_RING ? rings->mappings_fd : rings->filling_fd;
         if (epoll_ctl(watcher, EPOLL_CTL_ADD, ring->ring.fd,
                       &(struct epoll_event){.events = EPOLLIN}) != 0)
             return ebs_error_errno(errno, "cannot watch the buffers for samples");
@@ -133,7 +133,7 @@ static bool peek(ebs_cpu_ring *ring, int64_t until_ns)
     if (ring->ring.tail == ring->ring.head)
         return false;
     size_t origin =
-        ebs_record_origin_offset(ebs_ring_word(&ring->ring, 0), ring->kind == EBS_LOST_SAMPLES);
+        ebs_record_origin_offset(ebs_ring_word(&ring->ring, 0), ring->kind == EBS_SAMPLE_RING);
     ring->next_ns =
         *(const int64_t *)ebs_ring_word(&ring->ring, origin + offsetof(ebs_record_origin, time));
     return ring->next_ns <= until_ns;
@@ -159,7 +159,7 @@ static void release(ebs_rings *rings, ebs_cpu_ring *ring)
              used = head - ring->released;
     if (used + MAX(ring->largest_record, SLACK_BYTES) > ring->ring.size)
         ring->full_at = head;
-    if (ring->kind == EBS_LOST_SAMPLES)
+    if (ring->kind == EBS_SAMPLE_RING)
         rings->fullest = MAX(rings->fullest, (double)used / (double)ring->ring.size);
     ebs_ring_release(&ring->ring);
     ring->released = ring->ring.tail;
@@ -177,11 +177,11 @@ void ebs_rings_drain(ebs_rings *rings, int64_t until_ns, ebs_record_visitor visi
 
     while (count) {
         ebs_cpu_ring *ring = heap[0];
-        if (ring->kind == EBS_LOST_SAMPLES)
+        if (ring->kind == EBS_SAMPLE_RING)
             ebs_ring_fetch_ahead(&ring->ring);
         const struct perf_event_header *record = ebs_ring_record(&ring->ring, rings->scratch);
         const void *origin =
-            (const char *)record + ebs_record_origin_offset(record, ring->kind == EBS_LOST_SAMPLES);
+            (const char *)record + ebs_record_origin_offset(record, ring->kind == EBS_SAMPLE_RING);
         visit(context, ring, record, origin);
         ring->last_ns = ring->next_ns;
         ring->largest_record = MAX(ring->largest_record, record->size);

@@ -6,14 +6,9 @@
 #include "pmu/record.h"
 #include "pmu/ring.h"
 
-/* A ring's kind is named by what its overflow loses: EBS_LOST_SAMPLES and so on. */
-enum {
-    EBS_RING_KINDS = EBS_LOST_MAPPINGS + 1
-};
-
 typedef struct {
     ebs_ring ring;
-    ebs_gap_kind kind;
+    ebs_ring_kind kind;
     int cpu;
     int64_t last_ns;   /* of the last record read */
     int64_t next_ns;   /* of the one at the tail */

@@ -57,7 +57,8 @@ static void measure(ebs_tuner *tuner, int64_t idle_ns)
         const ebs_planned_event *planned = ebs_plan_event(plan, id);
         int64_t own_idle_ns =
             idle_ns / hwloc_bitmap_weight(plan->cpus) * hwloc_bitmap_weight(planned->cpus);
-        ebs_tally tally = {usage.events[id].count, (int64_t)usage.events[id].busy_ns - own_idle_ns};
+        ebs_rate_measurement tally = {usage.events[id].count,
+                                      (int64_t)usage.events[id].busy_ns - own_idle_ns};
         if (calibrator->target > 0 && ebs_calibrator_update(calibrator, tally))
             tuner->counters->wanted.periods[id] = calibrator->period;
         if (calibrator->too_rare)

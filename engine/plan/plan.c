@@ -39,12 +39,12 @@ void ebs_plan_free(ebs_plan *plan)
     g_free(plan);
 }
 
-bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_gap_kind ring_kind)
+bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_ring_kind ring_kind)
 {
-    if (ring_kind == EBS_LOST_SWITCHES)
+    if (ring_kind == EBS_SWITCH_RING)
         return plan->cpu_wide_switches;
     return plan->target == EBS_TARGET_MACHINE ||
-           (ring_kind == EBS_LOST_MAPPINGS && plan->cpu_wide_births);
+           (ring_kind == EBS_MAPPING_RING && plan->cpu_wide_births);
 }
 
 struct perf_event_attr ebs_plan_switch_event(void)

@@ -62,8 +62,16 @@ static inline ebs_planned_event *ebs_plan_event(const ebs_plan *plan, uint32_t i
     return &g_array_index(plan->events, ebs_planned_event, id);
 }
 
+/* Each CPU has up to one ring of each kind. An overflow leaves a gap of the matching kind. */
+typedef enum {
+    EBS_SAMPLE_RING = EBS_LOST_SAMPLES,
+    EBS_SWITCH_RING = EBS_LOST_SWITCHES,
+    EBS_MAPPING_RING = EBS_LOST_MAPPINGS,
+    EBS_RING_KINDS,
+} ebs_ring_kind;
+
 /* Whether a ring of this kind is filled by events of whole CPUs, rather than the target's own. */
-bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_gap_kind ring_kind);
+bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_ring_kind ring_kind);
 
 /* The value that the user gave it, in its name, beside it or for all events; else 0. */
 uint64_t ebs_plan_given_period(const ebs_plan *plan, const ebs_planned_event *planned);

@@ -172,10 +172,10 @@ static void flush(ebs_collector *collector)
     set_batch_budget(collector);
 }
 
-static void mend_cpu(ebs_collector *collector, int cpu)
+static void reopen_cpu(ebs_collector *collector, int cpu)
 {
     const ebs_plan *plan = collector->plan;
-    int64_t since_ns = ebs_hotplug_mend(&collector->cpus[cpu].watch, &collector->counters, cpu);
+    int64_t since_ns = ebs_hotplug_reopen(&collector->cpus[cpu].watch, &collector->counters, cpu);
     if (!since_ns)
         return;
     for (int kind = 0; kind < EBS_RING_KINDS; kind++) {
@@ -191,16 +191,16 @@ static void mend_cpu(ebs_collector *collector, int cpu)
                ebs_seconds(collector->time_ns - since_ns));
 }
 
-static void mend_cpus(ebs_collector *collector)
+static void reopen_cpus(ebs_collector *collector)
 {
     EBS_EACH_CPU(cpu, collector->plan->online)
-        mend_cpu(collector, cpu);
+        reopen_cpu(collector, cpu);
 }
 
 ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling)
 {
     g_autoptr(ebs_setup) setup = ebs_describe_run(collector->plan);
-    mend_cpus(collector);
+    reopen_cpus(collector);
     ebs_collector_drain(collector);
     setup->start_realtime_ns = ebs_clock_ns(CLOCK_REALTIME);
     collector->journal.epoch_ns = collector->time_ns = ebs_ring_now_ns();
@@ -267,11 +267,11 @@ static int64_t step_ns(const ebs_collector *collector)
 int64_t ebs_collector_step(ebs_collector *collector)
 {
     ebs_collector_drain(collector);
-    ebs_collector_mend_tasks(collector);
+    ebs_collector_rescan_tasks(collector);
     if (collector->stop_reason)
         return collector->time_ns;
     if (collector->journal.recording)
-        ebs_tuner_update(&collector->tuner, collector->time_ns, collector->lost[EBS_LOST_SAMPLES],
+        ebs_tuner_update(&collector->tuner, collector->time_ns, collector->lost[EBS_SAMPLE_RING],
                          idle_ns, collector);
     /* Until its exec has been seen, the application must keep the events that start with it. */
     const ebs_task *root = ebs_tasks_find(&collector->tasks, collector->root_pid);
@@ -282,7 +282,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
     }
     if (collector->time_ns >= collector->next_flush_ns) {
         collector->next_flush_ns = collector->time_ns + FLUSH_EVERY_NS;
-        mend_cpus(collector);
+        reopen_cpus(collector);
         ebs_switching_settle(&collector->switching);
         ebs_counters_read(&collector->counters, false, &collector->usage);
         ebs_code_files_retire(&collector->files, collector->journal.retired);
@@ -298,7 +298,7 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     ebs_counters_set_sampling(&collector->counters, false);
     ebs_collector_drain(collector);
     if (!collector->stop_reason)
-        mend_cpus(collector);
+        reopen_cpus(collector);
     ebs_counters_disable_all(&collector->counters);
     ebs_counters_read(&collector->counters, false, &collector->usage);
     ebs_collector_count_hidden_losses(collector);
@@ -310,7 +310,7 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     ebs_totals totals;
     ebs_collector_sum(collector, &totals);
     totals.stop_reason = collector->stop_reason;
-    ebs_collector_remark(collector, &totals, usage);
+    ebs_collector_add_notices(collector, &totals, usage);
     ebs_tasks_clear(&collector->tasks);
     ebs_code_files_retire(&collector->files, collector->journal.retired);
     fail(collector, ebs_journal_flush(&collector->journal, &totals, true));

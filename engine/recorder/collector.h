@@ -110,10 +110,10 @@ void ebs_collector_end_exiting(ebs_collector *collector, int cpu, uint32_t next)
 /* A task that a record names, though none announced it. */
 ebs_task *ebs_collector_adopt(ebs_collector *collector, pid_t pid, pid_t tid);
 ebs_error *ebs_collector_attach(ebs_collector *collector);
-void ebs_collector_mend_tasks(ebs_collector *collector);
+void ebs_collector_rescan_tasks(ebs_collector *collector);
 
 ebs_cpu_times ebs_collector_cpu_times(const ebs_collector *collector); /* while sampling */
 void ebs_collector_sum(const ebs_collector *collector, ebs_totals *totals);
 void ebs_collector_count_hidden_losses(ebs_collector *collector);
-void ebs_collector_remark(const ebs_collector *collector, const ebs_totals *totals,
-                          const struct rusage *usage);
+void ebs_collector_add_notices(const ebs_collector *collector, const ebs_totals *totals,
+                               const struct rusage *usage);

@@ -14,9 +14,9 @@ typedef struct {
     ebs_notices *notices; /* from naming */
     uint64_t size;
     ebs_error *error;
-} parcel;
+} write_job;
 
-struct ebs_scribe {
+struct ebs_writer_thread {
     ebs_writer *writer;
     ebs_namer *namer;
     GThread *thread;
@@ -29,42 +29,42 @@ struct ebs_scribe {
 static void begin_batch(ebs_journal *journal)
 {
     journal->batch = ebs_batch_new();
-    journal->places = g_array_new(FALSE, FALSE, sizeof(ebs_place));
+    journal->places = g_array_new(FALSE, FALSE, sizeof(ebs_code_address));
     journal->retired = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_code_file_free);
     journal->batch_number++;
 }
 
-static parcel *take_batch(ebs_journal *journal)
+static write_job *take_batch(ebs_journal *journal)
 {
-    parcel *taken = g_new0(parcel, 1);
-    *taken = (parcel){.batch = journal->batch,
-                      .places = journal->places,
-                      .retired = journal->retired,
-                      .notices = ebs_notices_new()};
+    write_job *taken = g_new0(write_job, 1);
+    *taken = (write_job){.batch = journal->batch,
+                         .places = journal->places,
+                         .retired = journal->retired,
+                         .notices = ebs_notices_new()};
     return taken;
 }
 
-static void empty_parcel(parcel *work)
+static void empty_job(write_job *work)
 {
     g_clear_pointer(&work->batch, ebs_batch_free);
     g_clear_pointer(&work->places, g_array_unref);
     g_clear_pointer(&work->retired, g_ptr_array_unref);
 }
 
-static void free_parcel(void *data)
+static void free_job(void *data)
 {
-    parcel *work = data;
-    empty_parcel(work);
+    write_job *work = data;
+    empty_job(work);
     g_clear_pointer(&work->notices, g_ptr_array_unref);
     ebs_error_free(work->error);
     g_free(work);
 }
 
-static void name_frames(ebs_namer *namer, parcel *work)
+static void name_frames(ebs_namer *namer, write_job *work)
 {
     ebs_batch *batch = work->batch;
     guint earlier_notices = batch->notices->len;
-    EBS_EACH(ebs_place, place, work->places)
+    EBS_EACH(ebs_code_address, place, work->places)
         ebs_namer_add_frame(namer, batch, place);
     for (guint i = 0; i < work->retired->len; i++)
         ebs_namer_finish_file(namer, batch, work->retired->pdata[i]);
@@ -72,93 +72,93 @@ static void name_frames(ebs_namer *namer, parcel *work)
         ebs_notice(work->notices, "%s", g_array_index(batch->notices, const char *, i));
 }
 
-static void *write_parcels(void *data)
+static void *run_jobs(void *data)
 {
-    struct ebs_scribe *scribe = data;
+    struct ebs_writer_thread *self = data;
     bool failed = false;
-    parcel *work;
-    while ((work = g_async_queue_pop(scribe->to_write))->batch) {
+    write_job *work;
+    while ((work = g_async_queue_pop(self->to_write))->batch) {
         /* After a short write, anything more would follow a cut chunk and never be read. */
         if (!failed) {
-            name_frames(scribe->namer, work);
-            work->error = ebs_writer_write(scribe->writer, work->batch);
+            name_frames(self->namer, work);
+            work->error = ebs_writer_write(self->writer, work->batch);
             failed = work->error != NULL;
         }
-        work->size = ebs_writer_size(scribe->writer);
-        empty_parcel(work);
-        g_async_queue_push(scribe->written, work);
+        work->size = ebs_writer_size(self->writer);
+        empty_job(work);
+        g_async_queue_push(self->written, work);
     }
-    free_parcel(work);
+    free_job(work);
     return NULL;
 }
 
 void ebs_journal_init(ebs_journal *journal, ebs_notices *notices)
 {
     *journal = (ebs_journal){
-        .notices = notices, .epoch_ns = INT64_MAX, .scribe = g_new0(struct ebs_scribe, 1)};
-    journal->scribe->namer = ebs_namer_new();
-    journal->scribe->to_write = g_async_queue_new();
-    journal->scribe->written = g_async_queue_new_full(free_parcel);
+        .notices = notices, .epoch_ns = INT64_MAX, .writer = g_new0(struct ebs_writer_thread, 1)};
+    journal->writer->namer = ebs_namer_new();
+    journal->writer->to_write = g_async_queue_new();
+    journal->writer->written = g_async_queue_new_full(free_job);
     begin_batch(journal);
 }
 
 void ebs_journal_clear(ebs_journal *journal)
 {
-    struct ebs_scribe *scribe = journal->scribe;
-    if (scribe->thread) {
-        g_async_queue_push(scribe->to_write, g_new0(parcel, 1));
-        g_thread_join(scribe->thread);
+    struct ebs_writer_thread *self = journal->writer;
+    if (self->thread) {
+        g_async_queue_push(self->to_write, g_new0(write_job, 1));
+        g_thread_join(self->thread);
     }
-    free_parcel(take_batch(journal));
-    g_async_queue_unref(scribe->to_write);
-    g_async_queue_unref(scribe->written);
-    ebs_namer_free(scribe->namer);
-    ebs_writer_free(scribe->writer);
-    g_free(scribe);
+    free_job(take_batch(journal));
+    g_async_queue_unref(self->to_write);
+    g_async_queue_unref(self->written);
+    ebs_namer_free(self->namer);
+    ebs_writer_free(self->writer);
+    g_free(self);
 }
 
 ebs_error *ebs_journal_start(ebs_journal *journal, int fd, const ebs_setup *setup)
 {
-    struct ebs_scribe *scribe = journal->scribe;
-    EBS_TRY(ebs_writer_new(fd, setup, &scribe->writer));
-    journal->size = ebs_writer_size(scribe->writer);
+    struct ebs_writer_thread *self = journal->writer;
+    EBS_TRY(ebs_writer_new(fd, setup, &self->writer));
+    journal->size = ebs_writer_size(self->writer);
     g_autoptr(GError) failure = NULL;
-    scribe->thread = g_thread_try_new("ebs-writer", write_parcels, scribe, &failure);
-    return scribe->thread
+    self->thread = g_thread_try_new("ebs-writer", run_jobs, self, &failure);
+    return self->thread
                ? NULL
                : ebs_error_failed("cannot start a thread: %s; check 'ulimit -u'", failure->message);
 }
 
 static ebs_error *take_back(ebs_journal *journal, unsigned leave_in_flight)
 {
-    struct ebs_scribe *scribe = journal->scribe;
+    struct ebs_writer_thread *self = journal->writer;
     ebs_error *error = NULL;
-    parcel *done;
-    while ((done = scribe->in_flight > leave_in_flight ? g_async_queue_pop(scribe->written)
-                                                       : g_async_queue_try_pop(scribe->written))) {
-        scribe->in_flight--;
+    write_job *done;
+    while ((done = self->in_flight > leave_in_flight ? g_async_queue_pop(self->written)
+                                                     : g_async_queue_try_pop(self->written))) {
+        self->in_flight--;
         journal->size = done->size;
         for (guint i = 0; i < done->notices->len; i++)
             ebs_notice(journal->notices, "%s", (const char *)done->notices->pdata[i]);
-        scribe->notices_sent = journal->notices->len;
+        self->notices_sent = journal->notices->len;
         if (!error)
             error = g_steal_pointer(&done->error);
-        free_parcel(done);
+        free_job(done);
     }
     return error;
 }
 
 ebs_error *ebs_journal_flush(ebs_journal *journal, const ebs_totals *totals, bool wait)
 {
-    struct ebs_scribe *scribe = journal->scribe;
+    struct ebs_writer_thread *self = journal->writer;
     ebs_batch *batch = journal->batch;
     batch->totals = *totals;
-    while (scribe->notices_sent < journal->notices->len) {
-        const char *text = ebs_batch_text(batch, journal->notices->pdata[scribe->notices_sent++]);
+    while (self->notices_sent < journal->notices->len) {
+        const char *text = ebs_batch_text(batch, journal->notices->pdata[self->notices_sent++]);
         g_array_append_val(batch->notices, text);
     }
-    g_async_queue_push(scribe->to_write, take_batch(journal));
-    scribe->in_flight++;
+    g_async_queue_push(self->to_write, take_batch(journal));
+    self->in_flight++;
     begin_batch(journal);
     return take_back(journal, wait ? 0 : MOST_IN_FLIGHT);
 }

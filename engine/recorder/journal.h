@@ -7,7 +7,7 @@
 
 typedef struct {
     ebs_batch *batch;   /* being filled */
-    GArray *places;     /* of ebs_place: its new frames */
+    GArray *places;     /* of ebs_code_address: its new frames */
     GPtrArray *retired; /* of ebs_code_file: freed once the batch is written */
     uint64_t batch_number;
     ebs_notices *notices; /* borrowed; new ones go out with each batch */
@@ -17,7 +17,7 @@ typedef struct {
     int64_t window_start_ns;
     uint64_t size; /* of the file, as far as it is known to be written */
 
-    struct ebs_scribe *scribe;
+    struct ebs_writer_thread *writer;
 } ebs_journal;
 
 void ebs_journal_init(ebs_journal *journal, ebs_notices *notices);

@@ -111,7 +111,7 @@ static uint32_t function_of(ebs_namer *namer, ebs_batch *batch, ebs_code_file *f
     return namer->function_count++;
 }
 
-static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_place *place)
+static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
 {
     ebs_code_file *file = place->file;
     ebs_symbol symbol;
@@ -130,7 +130,7 @@ static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_place 
     return function_of(namer, batch, file, &symbol);
 }
 
-void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_place *place)
+void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
 {
     if (place->file->naming.module == EBS_NONE)
         begin_file(namer, batch, place->file);

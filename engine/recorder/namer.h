@@ -9,7 +9,7 @@
 typedef struct {
     ebs_code_file *file;
     uint64_t address;
-} ebs_place;
+} ebs_code_address;
 
 typedef struct ebs_namer ebs_namer;
 
@@ -17,7 +17,7 @@ ebs_namer *ebs_namer_new(void);
 void ebs_namer_free(ebs_namer *namer);
 
 /* Adds the next frame to `batch`, with its function and module if they are new. */
-void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_place *place);
+void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place);
 
 /* The last call for a file: some JIT runtimes write their map only as they exit. */
 void ebs_namer_finish_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file);

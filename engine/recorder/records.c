@@ -279,7 +279,7 @@ static void take_sample(ebs_collector *collector, int cpu, const ebs_sample_reco
     }
     ebs_event_state *event = &collector->events[stream->event];
     uint64_t weight = weight_of(collector, stream, record, parts.period);
-    if (!collector->journal.recording || (task && ebs_stream_is_echo(stream, task))) {
+    if (!collector->journal.recording || (task && ebs_stream_is_duplicate(stream, task))) {
         event->set_aside += weight;
         return;
     }
@@ -317,15 +317,15 @@ void ebs_collector_add_gap(ebs_collector *collector, const ebs_cpu_ring *ring, u
 {
     const ebs_journal *journal = &collector->journal;
     collector->lost[ring->kind] += records;
-    ebs_gap gap = {ring->kind, ring->cpu,
+    ebs_gap gap = {(ebs_gap_kind)ring->kind, ring->cpu,
                    ebs_journal_time(journal, MIN(ring->last_ns, collector->time_ns)),
                    ebs_journal_time(journal, collector->time_ns), records};
     g_array_append_val(journal->batch->gaps, gap);
-    if (ring->kind == EBS_LOST_SWITCHES) {
+    if (ring->kind == EBS_SWITCH_RING) {
         collector->switching.last_loss_ns = collector->time_ns;
         collector->cpus[ring->cpu].switched_out_tid = 0;
         ebs_collector_end_exiting(collector, ring->cpu, EBS_NONE);
-    } else if (ring->kind == EBS_LOST_MAPPINGS) {
+    } else if (ring->kind == EBS_MAPPING_RING) {
         collector->last_mapping_loss_ns = collector->time_ns;
         collector->mappings_lost = true;
     }
@@ -337,14 +337,14 @@ void ebs_collector_take_record(void *context, ebs_cpu_ring *ring,
 {
     ebs_collector *collector = context;
     if (collector->stop_reason &&
-        (ring->kind != EBS_LOST_SAMPLES || record->type != PERF_RECORD_SAMPLE))
+        (ring->kind != EBS_SAMPLE_RING || record->type != PERF_RECORD_SAMPLE))
         return;
     if (!collector->stop_reason)
         collector->time_ns = MAX(collector->time_ns, (int64_t)origin->time);
     const void *body = record;
     switch (record->type) {
     case PERF_RECORD_SAMPLE:
-        if (ring->kind == EBS_LOST_SAMPLES)
+        if (ring->kind == EBS_SAMPLE_RING)
             take_sample(collector, ring->cpu, body);
         else
             take_trace(collector, ring->cpu, body);

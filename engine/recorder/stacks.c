@@ -27,7 +27,7 @@ struct ebs_stacks_builder {
     ebs_id_table nodes;
     ebs_stack_demand demand;
 
-    ebs_place places[EBS_MAX_DEPTH]; /* the leaf first */
+    ebs_code_address places[EBS_MAX_DEPTH]; /* the leaf first */
     size_t depth;
     ebs_unwound_frame unwound[EBS_MAX_DEPTH];
     fingerprint paths[EBS_MAX_DEPTH]; /* down to each of `places` */
@@ -59,7 +59,7 @@ static uint64_t scramble(uint64_t value, uint64_t factor)
     return (value ^ value >> 29) * factor;
 }
 
-static fingerprint extend(fingerprint path, const ebs_place *place)
+static fingerprint extend(fingerprint path, const ebs_code_address *place)
 {
     uint64_t wide = scramble(path.wide + place->address, UINT64_C(0xbf58476d1ce4e5b9));
     wide = scramble(wide + place->file->serial, UINT64_C(0x94d049bb133111eb));
@@ -71,7 +71,7 @@ static fingerprint extend(fingerprint path, const ebs_place *place)
  * Going by fingerprints, only the new part of a stack is looked up, and those waits can overlap. */
 static uint32_t intern_stack(ebs_stacks_builder *stacks, uint32_t root)
 {
-    const ebs_place *places = stacks->places;
+    const ebs_code_address *places = stacks->places;
     fingerprint *paths = stacks->paths;
     fingerprint path = {scramble(root + 1, UINT64_C(0x9e3779b97f4a7c15)), root};
     for (size_t i = stacks->depth; i-- > 0;) {
@@ -87,7 +87,7 @@ static uint32_t intern_stack(ebs_stacks_builder *stacks, uint32_t root)
            !ebs_id_table_find(&stacks->nodes, paths[fresh].narrow, paths[fresh].wide, &id))
         fresh++;
     while (fresh-- > 0) {
-        const ebs_place *place = &places[fresh];
+        const ebs_code_address *place = &places[fresh];
         ebs_stack_node node = {.parent = id};
         if (ebs_id_table_intern(&stacks->frames, place->file->serial, place->address, &node.frame))
             g_array_append_vals(stacks->journal->places, place, 1);
@@ -97,18 +97,19 @@ static uint32_t intern_stack(ebs_stacks_builder *stacks, uint32_t root)
     return id;
 }
 
-static ebs_place user_place(const ebs_stacks_builder *stacks, const ebs_code *code, uint64_t pc)
+static ebs_code_address user_place(const ebs_stacks_builder *stacks, const ebs_code *code,
+                                   uint64_t pc)
 {
     if (!code)
-        return (ebs_place){stacks->files->unknown, 0};
-    return (ebs_place){((const ebs_mapping *)code)->file, pc - code->bias};
+        return (ebs_code_address){stacks->files->unknown, 0};
+    return (ebs_code_address){((const ebs_mapping *)code)->file, pc - code->bias};
 }
 
-static ebs_place leaf_place(const ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
-                            ebs_address_space *space)
+static ebs_code_address leaf_place(const ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+                                   ebs_address_space *space)
 {
     if (sample->mode == PERF_RECORD_MISC_KERNEL)
-        return (ebs_place){stacks->files->kernel, sample->ip};
+        return (ebs_code_address){stacks->files->kernel, sample->ip};
     bool in_process = space && sample->mode == PERF_RECORD_MISC_USER;
     return user_place(stacks, in_process ? ebs_address_space_find(space, sample->ip) : NULL,
                       sample->ip);
@@ -119,7 +120,7 @@ static void add_kernel_frames(ebs_stacks_builder *stacks, const ebs_sample_parts
     size_t length = MIN(sample->kernel_length, EBS_MAX_DEPTH / 2);
     for (size_t i = 1; i < length; i++)
         stacks->places[stacks->depth++] =
-            (ebs_place){stacks->files->kernel, sample->kernel_chain[i] - 1};
+            (ebs_code_address){stacks->files->kernel, sample->kernel_chain[i] - 1};
 }
 
 /* Returns whether they reach an entry point. */

@@ -78,7 +78,7 @@ static void decide(ebs_switching *switching, ebs_task *task, bool running, int c
 }
 
 /* A task that two openings reach has each record twice; after a loss, a repeat is news. */
-static bool may_be_echo(const ebs_switching *switching, const ebs_task *task)
+static bool may_be_duplicate(const ebs_switching *switching, const ebs_task *task)
 {
     return switching->last_loss_ns < task->schedule.since_ns;
 }
@@ -87,8 +87,9 @@ void ebs_switching_in(ebs_switching *switching, ebs_task *task, int64_t time_ns,
 {
     ebs_task_schedule *schedule = &task->schedule;
     decide(switching, task, false, cpu);
-    if (schedule->state == EBS_TASK_HELD || (schedule->state == EBS_TASK_RUNNING &&
-                                             schedule->cpu == cpu && may_be_echo(switching, task)))
+    if (schedule->state == EBS_TASK_HELD ||
+        (schedule->state == EBS_TASK_RUNNING && schedule->cpu == cpu &&
+         may_be_duplicate(switching, task)))
         return;
     if (schedule->state == EBS_TASK_WAITING && schedule->woken_early)
         emit(switching, task, EBS_WOKEN, schedule->since_ns, schedule->waker);
@@ -106,9 +107,9 @@ void ebs_switching_out(ebs_switching *switching, ebs_task *task, int64_t time_ns
     ebs_task_schedule *schedule = &task->schedule;
     decide(switching, task, true, cpu);
     /* A task found asleep may still have been on its way out; it then has no CPU yet. */
-    bool is_echo =
-        schedule->state != EBS_TASK_RUNNING && schedule->cpu == cpu && may_be_echo(switching, task);
-    if (schedule->state == EBS_TASK_HELD || is_echo)
+    bool is_duplicate = schedule->state != EBS_TASK_RUNNING && schedule->cpu == cpu &&
+                        may_be_duplicate(switching, task);
+    if (schedule->state == EBS_TASK_HELD || is_duplicate)
         return;
     enter(switching, task, preempted ? EBS_TASK_PREEMPTED : EBS_TASK_WAITING, time_ns, cpu);
     emit(switching, task, preempted ? EBS_PREEMPTED : EBS_BLOCKED, time_ns, next);

@@ -75,7 +75,7 @@ void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task)
 static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task *parent,
                           int64_t time_ns)
 {
-    ebs_task *task = g_malloc0(sizeof *task + tasks->coverage_slots * sizeof(ebs_coverage));
+    ebs_task *task = g_malloc0(sizeof *task + tasks->coverage_slots * sizeof(ebs_task_opening));
     task->entry = new_entry(tasks, pid, tid);
     task->tid = tid;
     task->seen_ns = time_ns;

@@ -36,7 +36,7 @@ typedef struct {
     uint8_t doubts; /* ancestors that may or may not have inherited it */
     uint32_t serial;
     int64_t opened_ns; /* 0 if inherited */
-} ebs_coverage;
+} ebs_task_opening;
 
 typedef struct {
     ebs_thread entry;
@@ -50,7 +50,7 @@ typedef struct {
     uint64_t stored_in_batch;
     guint stored_at;
     ebs_task_schedule schedule;
-    ebs_coverage coverage[];
+    ebs_task_opening coverage[];
 } ebs_task;
 
 enum {

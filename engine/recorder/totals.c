@@ -63,7 +63,7 @@ void ebs_collector_sum(const ebs_collector *collector, ebs_totals *totals)
     ebs_cpu_times times = ebs_collector_cpu_times(collector);
     *totals = (ebs_totals){
         .time_ns = ebs_journal_time(&collector->journal, collector->time_ns + EBS_TICK),
-        .lost_samples = collector->lost[EBS_LOST_SAMPLES],
+        .lost_samples = collector->lost[EBS_SAMPLE_RING],
         .stolen_ns = (uint64_t)times.stolen_ns,
     };
     for (int kind = 0; kind < EBS_RING_KINDS; kind++)
@@ -76,8 +76,8 @@ void ebs_collector_sum(const ebs_collector *collector, ebs_totals *totals)
  * kernel does not say whose samples each loss held, so the late ones are shared out. */
 static void set_aside_late_losses(ebs_collector *collector)
 {
-    uint64_t all = collector->usage.lost[EBS_LOST_SAMPLES],
-             late = less(all, collector->lost[EBS_LOST_SAMPLES]);
+    uint64_t all = collector->usage.lost[EBS_SAMPLE_RING],
+             late = less(all, collector->lost[EBS_SAMPLE_RING]);
     for (uint32_t id = 0; late && id < collector->plan->events->len; id++) {
         ebs_event_usage *usage = &collector->usage.events[id];
         uint64_t own = (uint64_t)((double)usage->lost * ((double)late / (double)all));
@@ -105,7 +105,7 @@ void ebs_collector_count_hidden_losses(ebs_collector *collector)
     }
     /* Timers and some PMUs count a sample as lost though there was room, and write no record. */
     uint64_t dropped =
-        less(collector->usage.lost[EBS_LOST_SAMPLES], collector->lost[EBS_LOST_SAMPLES]);
+        less(collector->usage.lost[EBS_SAMPLE_RING], collector->lost[EBS_SAMPLE_RING]);
     if (dropped)
         ebs_notice(collector->plan->notices,
                    "the kernel dropped %" PRIu64 " samples before they reached a buffer ('ebs "
@@ -113,15 +113,15 @@ void ebs_collector_count_hidden_losses(ebs_collector *collector)
                    dropped);
 }
 
-static void remark_on_losses(const ebs_collector *collector)
+static void notice_losses(const ebs_collector *collector)
 {
     static const char *const effects[] = {
-        [EBS_LOST_SAMPLES] =
+        [EBS_SAMPLE_RING] =
             "samples were lost because ebs could not keep up; try a lower rate, or --stacks fp",
-        [EBS_LOST_SWITCHES] = "records of switches and wake-ups were lost, and those spans are "
-                              "marked unknown; try --no-wakers or --no-switches",
-        [EBS_LOST_MAPPINGS] = "records of mappings, births and exits were lost, so some threads "
-                              "and addresses may have no name",
+        [EBS_SWITCH_RING] = "records of switches and wake-ups were lost, and those spans are "
+                            "marked unknown; try --no-wakers or --no-switches",
+        [EBS_MAPPING_RING] = "records of mappings, births and exits were lost, so some threads "
+                             "and addresses may have no name",
     };
     for (int kind = 0; kind < EBS_RING_KINDS; kind++)
         if (collector->lost[kind])
@@ -139,7 +139,7 @@ static const char *cause_of_shortfall(const ebs_collector *collector, const ebs_
     double remainders = period * threads * MIN(hwloc_bitmap_weight(collector->plan->cpus), 2);
     if (missing < 0)
         return "the kernel gave samples more weight than it counted";
-    if ((double)MAX(totals->lost, collector->lost[EBS_LOST_SAMPLES]) * period > missing / 2)
+    if ((double)MAX(totals->lost, collector->lost[EBS_SAMPLE_RING]) * period > missing / 2)
         return "samples were lost";
     if (totals->throttles)
         return "the kernel throttled it";
@@ -161,8 +161,8 @@ static const char *cause_of_shortfall(const ebs_collector *collector, const ebs_
                : "the cause is not known";
 }
 
-static void remark_on_event(const ebs_collector *collector, const ebs_event *event,
-                            const ebs_event_totals *totals, bool ran)
+static void notice_event(const ebs_collector *collector, const ebs_event *event,
+                         const ebs_event_totals *totals, bool ran)
 {
     ebs_notices *notices = collector->plan->notices;
     if (totals->running_fraction < 1) {
@@ -205,11 +205,11 @@ static double seconds_of(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-void ebs_collector_remark(const ebs_collector *collector, const ebs_totals *totals,
-                          const struct rusage *usage)
+void ebs_collector_add_notices(const ebs_collector *collector, const ebs_totals *totals,
+                               const struct rusage *usage)
 {
     const ebs_plan *plan = collector->plan;
-    remark_on_losses(collector);
+    notice_losses(collector);
     if (!collector->journal.window_start_ns) {
         ebs_notice(plan->notices,
                    "sampling was never on: the activity ended during its delay or while paused");
@@ -218,8 +218,8 @@ void ebs_collector_remark(const ebs_collector *collector, const ebs_totals *tota
     bool kernel_hidden = false;
     for (uint32_t id = 0; id < plan->events->len; id++) {
         const ebs_event *event = ebs_plan_event(plan, id)->event;
-        remark_on_event(collector, event, &totals->events[id],
-                        collector->usage.events[id].busy_ns > 0);
+        notice_event(collector, event, &totals->events[id],
+                     collector->usage.events[id].busy_ns > 0);
         kernel_hidden |= event->kernel_hidden;
     }
     double kernel_s = usage ? seconds_of(usage->ru_stime) : 0,

@@ -96,7 +96,7 @@ static void count_until_the_end(pass *run)
     switch_counters(run);
 }
 
-static ebs_error *see_application_off(pass *run)
+static ebs_error *end_application(pass *run)
 {
     const ebs_activity *activity = run->plan->activity;
     if (activity->terminate)
@@ -134,6 +134,6 @@ ebs_error *ebs_count_pass(ebs_counting *counting, const ebs_plan *plan, const GP
     for (guint i = 0; i < events->len; i++)
         counts[i] = ebs_count_sites_read(run.sites, i);
     if (run.application)
-        EBS_TRY(see_application_off(&run));
+        EBS_TRY(end_application(&run));
     return counting->interrupted ? ebs_error_failed("interrupted") : NULL;
 }

@@ -54,7 +54,7 @@ static const char *last_part(const char *path)
 }
 
 /* Returns 0, or the errno that renaming `path`, or onto it, will give. */
-static int hindrance(int folder, const char *path)
+static int replace_errno(int folder, const char *path)
 {
     struct stat file, parent;
     if (fstatat(folder, last_part(path), &file, AT_SYMLINK_NOFOLLOW) != 0)
@@ -72,11 +72,11 @@ static ebs_error *check_name(int folder, const char *path)
 {
     g_autofree char *old = g_strconcat(path, ".old", NULL);
     const char *culprit = path;
-    int errnum = hindrance(folder, path);
+    int errnum = replace_errno(folder, path);
     struct stat in_the_way;
     if (!errnum && fstatat(folder, last_part(path), &in_the_way, AT_SYMLINK_NOFOLLOW) == 0) {
         culprit = old;
-        errnum = hindrance(folder, old);
+        errnum = replace_errno(folder, old);
     }
     return errnum ? ebs_error_usage("cannot write %s: %s; name another place with -o FILE", culprit,
                                     errnum == EPERM ? "another user's file has that name"

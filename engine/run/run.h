@@ -1,5 +1,5 @@
-/* Carries a plan out: launches or attaches, collects until a condition is met, and then sees the
- * application off. */
+/* Carries a plan out: launches or attaches, collects until a condition is met, and then ends or
+ * waits for the application. */
 #pragma once
 
 #include "engine/plan/plan.h"

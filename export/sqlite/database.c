@@ -11,8 +11,8 @@ typedef struct {
     const char *table;
     size_t columns;
     size_t count;
-    sqlite3_stmt *insert_full;     /* for as many rows as `cells` holds */
-    ebs_cell cells[CELLS_AT_ONCE]; /* owns their texts */
+    sqlite3_stmt *insert_full;          /* for as many rows as `cells` holds */
+    ebs_sql_value cells[CELLS_AT_ONCE]; /* owns their texts */
 } pending_rows;
 
 struct ebs_database {
@@ -70,7 +70,7 @@ bool ebs_database_step(ebs_database *database, sqlite3_stmt *statement)
 }
 
 /* Hands over the cell's text. */
-static void bind(sqlite3_stmt *statement, int position, const ebs_cell *cell)
+static void bind(sqlite3_stmt *statement, int position, const ebs_sql_value *cell)
 {
     if (cell->type == SQLITE_INTEGER)
         sqlite3_bind_int64(statement, position, cell->integer);
@@ -122,12 +122,12 @@ static pending_rows *pending_for(ebs_database *database, const char *table, size
     return rows;
 }
 
-void ebs_database_insert(ebs_database *database, const char *table, const ebs_cell *cells,
+void ebs_database_insert(ebs_database *database, const char *table, const ebs_sql_value *cells,
                          size_t count)
 {
     pending_rows *rows = pending_for(database, table, count);
     for (size_t i = 0; i < count; i++) {
-        ebs_cell *cell = &rows->cells[rows->count++];
+        ebs_sql_value *cell = &rows->cells[rows->count++];
         *cell = cells[i];
         if (cell->type == SQLITE_TEXT && cell->text)
             cell->text = g_utf8_make_valid(cell->text, -1);

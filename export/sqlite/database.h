@@ -30,21 +30,21 @@ typedef struct {
         double real;
         const char *text;
     };
-} ebs_cell;
+} ebs_sql_value;
 
-#define EBS_INT(value) ((ebs_cell){.type = SQLITE_INTEGER, .integer = (int64_t)(value)})
-#define EBS_INT_IF(known, value) ((known) ? EBS_INT(value) : (ebs_cell){.type = SQLITE_NULL})
-#define EBS_REAL(value) ((ebs_cell){.type = SQLITE_FLOAT, .real = (value)})
+#define EBS_INT(value) ((ebs_sql_value){.type = SQLITE_INTEGER, .integer = (int64_t)(value)})
+#define EBS_INT_IF(known, value) ((known) ? EBS_INT(value) : (ebs_sql_value){.type = SQLITE_NULL})
+#define EBS_REAL(value) ((ebs_sql_value){.type = SQLITE_FLOAT, .real = (value)})
 /* NULL is SQL's NULL. Broken UTF-8 is mended. */
-#define EBS_TEXT(value) ((ebs_cell){.type = SQLITE_TEXT, .text = (value)})
+#define EBS_TEXT(value) ((ebs_sql_value){.type = SQLITE_TEXT, .text = (value)})
 
 /* `table` is a string constant. */
-void ebs_database_insert(ebs_database *database, const char *table, const ebs_cell *cells,
+void ebs_database_insert(ebs_database *database, const char *table, const ebs_sql_value *cells,
                          size_t count);
 
 #define EBS_INSERT(database, table, ...)                                                           \
     do {                                                                                           \
-        const ebs_cell row_cells[] = {__VA_ARGS__};                                                \
+        const ebs_sql_value row_cells[] = {__VA_ARGS__};                                           \
         ebs_database_insert(database, table, row_cells, G_N_ELEMENTS(row_cells));                  \
     } while (0)
 

@@ -34,17 +34,17 @@ typedef struct {
     bool *stack_written;
 } tables;
 
-static ebs_cell time_cell(const tables *self, int64_t ns)
+static ebs_sql_value time_cell(const tables *self, int64_t ns)
 {
     return EBS_INT_IF(ns != EBS_NO_TIME, ns + self->view->offset_ns);
 }
 
-static ebs_cell thread_cell(const tables *self, uint32_t id)
+static ebs_sql_value thread_cell(const tables *self, uint32_t id)
 {
     return EBS_INT_IF(ebs_is_thread_id(id), self->first_thread + id);
 }
 
-static ebs_cell text_cell(const tables *self, uint32_t id)
+static ebs_sql_value text_cell(const tables *self, uint32_t id)
 {
     return EBS_TEXT(id ? ebs_catalog_text(self->catalog, id) : NULL);
 }
@@ -61,7 +61,7 @@ static void write_run(const tables *self)
     const ebs_result *result = self->result;
     const ebs_setup *setup = result->setup;
     const ebs_totals *totals = &result->totals;
-    ebs_cell id = EBS_INT(self->result_id);
+    ebs_sql_value id = EBS_INT(self->result_id);
     EBS_INSERT(self->database, "results", id, EBS_TEXT(result->path), EBS_TEXT(setup->host),
                EBS_TEXT(setup->job && *setup->job ? setup->job : NULL),
                EBS_INT_IF(setup->rank >= 0, setup->rank), EBS_TEXT(setup->target),
@@ -128,10 +128,10 @@ static void write_threads(const tables *self)
 }
 
 /* Writes the stack if it is new. */
-static ebs_cell stack_cell(const tables *self, uint32_t stack)
+static ebs_sql_value stack_cell(const tables *self, uint32_t stack)
 {
     static const char *const kinds[] = {"whole", "truncated", "leaf-only"};
-    ebs_cell id = EBS_INT_IF(stack != EBS_NONE, self->first_stack + stack);
+    ebs_sql_value id = EBS_INT_IF(stack != EBS_NONE, self->first_stack + stack);
     if (stack == EBS_NONE || self->stack_written[stack])
         return id;
     self->stack_written[stack] = true;
@@ -146,7 +146,7 @@ static ebs_cell stack_cell(const tables *self, uint32_t stack)
     return id;
 }
 
-static void write_nsight_sample(const tables *self, const ebs_sample *sample, ebs_cell id)
+static void write_nsight_sample(const tables *self, const ebs_sample *sample, ebs_sql_value id)
 {
     EBS_INSERT(self->database, "COMPOSITE_EVENTS", id, time_cell(self, sample->time_ns),
                EBS_INT(self->first_cpu + sample->cpu), EBS_INT(1),
@@ -166,7 +166,7 @@ static void write_nsight_sample(const tables *self, const ebs_sample *sample, eb
 static void write_sample(void *context, const ebs_sample *sample)
 {
     tables *self = context;
-    ebs_cell id = EBS_INT(++self->sample_count);
+    ebs_sql_value id = EBS_INT(++self->sample_count);
     EBS_INSERT(self->database, "samples", id, time_cell(self, sample->time_ns),
                EBS_INT(self->first_event + sample->event), thread_cell(self, sample->thread),
                EBS_INT(sample->cpu), EBS_INT(sample->weight), stack_cell(self, sample->stack));
@@ -175,7 +175,7 @@ static void write_sample(void *context, const ebs_sample *sample)
 }
 
 /* `special` is the name of EBS_IDLE for a next thread, and of an interrupt for a waker. */
-static ebs_cell party_cell(uint32_t id, const char *special)
+static ebs_sql_value party_cell(uint32_t id, const char *special)
 {
     return EBS_TEXT(id == EBS_NONE ? NULL : id == EBS_IDLE ? special : "thread");
 }

@@ -55,7 +55,7 @@ static void keep_samples(void *context, ebs_cpu_ring *ring, const struct perf_ev
                          const ebs_record_origin *origin)
 {
     replay *self = context;
-    if (ring->kind != EBS_LOST_SAMPLES || record->type != PERF_RECORD_SAMPLE)
+    if (ring->kind != EBS_SAMPLE_RING || record->type != PERF_RECORD_SAMPLE)
         ebs_collector_take_record(self->collector, ring, record, origin);
     else
         g_ptr_array_add(self->samples, g_memdup2(record, record->size));
@@ -112,12 +112,11 @@ static void claim_cpus(ebs_plan *plan, ebs_collector *collector)
 static void add_cpus(replay *self)
 {
     ebs_tasks *tasks = &self->collector->tasks;
-    size_t size =
-        MAX(ebs_ring_sizes_choose(self->collector->plan).bytes[EBS_LOST_SAMPLES], EBS_MIB);
+    size_t size = MAX(ebs_ring_sizes_choose(self->collector->plan).bytes[EBS_SAMPLE_RING], EBS_MIB);
     self->rings.heap = g_new(ebs_cpu_ring *, claimed_cpus);
     self->rings.scratch = g_malloc(EBS_LARGEST_RECORD);
     for (int cpu = 0; cpu < claimed_cpus; cpu++) {
-        ebs_cpu_ring ring = {.kind = EBS_LOST_SAMPLES, .cpu = cpu};
+        ebs_cpu_ring ring = {.kind = EBS_SAMPLE_RING, .cpu = cpu};
         ring.ring = (ebs_ring){.control = g_new0(struct perf_event_mmap_page, 1),
                                .data = g_malloc(size),
                                .size = size};

@@ -11,7 +11,8 @@ enum {
 };
 
 /* Feeds `seconds` of events at `rate`, and returns how often the value changed. */
-static int feed(ebs_calibrator *calibrator, ebs_tally *tally, double rate, double seconds)
+static int feed(ebs_calibrator *calibrator, ebs_rate_measurement *tally, double rate,
+                double seconds)
 {
     int changes = 0;
     for (int step = 0; step < (int)(seconds * 1000 / STEP_MS); step++) {
@@ -32,7 +33,7 @@ START_TEST(any_rate_is_met_within_half_a_second_and_again_after_a_move)
     g_autoptr(GRand) random = g_rand_new_with_seed(1);
     for (int i = 0; i < 300; i++) {
         ebs_calibrator calibrator = {.target = TARGET, .lowest = 1, .step = 1};
-        ebs_tally tally = {0};
+        ebs_rate_measurement tally = {0};
         for (int phase = 0; phase < 3; phase++) {
             double rate = pow(10, g_rand_double_range(random, 4, 10));
             feed(&calibrator, &tally, rate, 0.48);
@@ -47,7 +48,7 @@ END_TEST
 START_TEST(a_rate_that_swings_is_not_chased_for_ever)
 {
     ebs_calibrator calibrator = {.target = TARGET, .lowest = 1, .step = 1};
-    ebs_tally tally = {0};
+    ebs_rate_measurement tally = {0};
     int changes = 0;
     for (int swing = 0; swing < 100; swing++)
         changes += feed(&calibrator, &tally, swing % 2 ? 1e6 : 3e6, 0.08);
@@ -58,7 +59,7 @@ END_TEST
 START_TEST(a_rare_event_gets_the_lowest_value)
 {
     ebs_calibrator calibrator = {.target = TARGET, .lowest = 7, .step = 1};
-    feed(&calibrator, &(ebs_tally){0}, 50, 1);
+    feed(&calibrator, &(ebs_rate_measurement){0}, 50, 1);
     ck_assert(calibrator.period == 7 && calibrator.too_rare);
     ck_assert_uint_eq(ebs_period_choose(0, TARGET, 144, 16), 144);
     ck_assert_uint_eq(ebs_period_choose(1e9, TARGET, 144, 16) % 16, 0);
