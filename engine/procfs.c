@@ -159,8 +159,7 @@ GArray *ebs_proc_family(const pid_t *roots, size_t count)
     return family;
 }
 
-void ebs_proc_mappings(pid_t tid, void (*visit)(void *context, const ebs_mapping_report *report),
-                       void *context)
+void ebs_proc_mappings(pid_t tid, ebs_mapping_visitor visit, void *context)
 {
     g_autofree char *text = read_task_file(tid, "maps");
     int64_t now = ebs_clock_ns(CLOCK_REALTIME);

@@ -104,7 +104,9 @@ static void map_reported(void *context, const ebs_mapping_report *report)
 
 void ebs_address_space_load(ebs_address_space *space, pid_t tid)
 {
-    ebs_proc_mappings(tid, map_reported, &(loading){space, tid});
+    const ebs_machine *machine = space->files->machine;
+    if (machine->list_mappings)
+        machine->list_mappings(machine->context, tid, map_reported, &(loading){space, tid});
 }
 
 /* Most mapped files never get a sample, so their headers are read only at the first. */

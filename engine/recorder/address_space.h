@@ -26,7 +26,7 @@ void ebs_address_space_empty(ebs_address_space *space); /* at an exec */
 
 /* Replaces whatever it overlaps. `tid` is any thread of the process. */
 void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report);
-void ebs_address_space_load(ebs_address_space *space, pid_t tid); /* from /proc */
+void ebs_address_space_load(ebs_address_space *space, pid_t tid); /* from the machine */
 
 /* An ebs_code_finder whose context is the space. */
 const ebs_code *ebs_address_space_find(void *context, uint64_t pc);

@@ -7,7 +7,6 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
-#include "binary/elf/mapped_file.h"
 
 #define DELETED " (deleted)"
 
@@ -23,6 +22,7 @@ static ebs_code_file *add_file(ebs_code_files *files, ebs_module_kind kind, cons
     ebs_code_file *file = g_new0(ebs_code_file, 1);
     file->serial = files->next_serial++;
     file->kind = kind;
+    file->machine = files->machine;
     file->path = g_strdup(path);
     file->fd = -1;
     file->naming.module = EBS_NONE;
@@ -40,6 +40,7 @@ void ebs_code_file_free(ebs_code_file *file)
     g_clear_pointer(&file->naming.unnamed, g_array_unref);
     ebs_close(&file->fd);
     g_free(file->path);
+    g_free(file->build_id);
     g_free(file);
 }
 
@@ -49,12 +50,13 @@ ebs_elf *ebs_code_file_read(const ebs_code_file *file)
     if (file->kind == EBS_MODULE_ELF)
         ebs_error_free(ebs_elf_open(file->fd, file->path, &elf));
     else if (file->kind == EBS_MODULE_VDSO)
-        ebs_error_free(ebs_elf_open_vdso(&elf));
+        elf = file->machine->open_vdso(file->machine->context);
     return elf;
 }
 
-void ebs_code_files_init(ebs_code_files *files)
+void ebs_code_files_init(ebs_code_files *files, const ebs_machine *machine)
 {
+    files->machine = machine;
     files->all = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_code_file_free);
     files->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     files->kernel = add_file(files, EBS_MODULE_KERNEL, "[kernel]");
@@ -68,25 +70,34 @@ void ebs_code_files_clear(ebs_code_files *files)
     g_clear_pointer(&files->all, g_ptr_array_unref);
 }
 
-static ebs_code_file *find_by_path(ebs_code_files *files, ebs_module_kind kind, const char *path)
+static ebs_code_file *find_by_path(ebs_code_files *files, ebs_module_kind kind, const char *path,
+                                   const char *build_id)
 {
-    g_autofree char *identity = g_strdup_printf("%d %s", kind, path);
+    g_autofree char *identity = g_strdup_printf("%d %s %s", kind, build_id ? build_id : "", path);
     ebs_code_file *file = g_hash_table_lookup(files->by_identity, identity);
-    if (!file)
-        g_hash_table_insert(files->by_identity, g_steal_pointer(&identity),
-                            file = add_file(files, kind, path));
+    if (file)
+        return file;
+    file = add_file(files, kind, path);
+    file->build_id = g_strdup(build_id);
+    g_hash_table_insert(files->by_identity, g_steal_pointer(&identity), file);
     return file;
 }
 
 ebs_code_file *ebs_code_files_unreadable(ebs_code_files *files, const char *path)
 {
-    return find_by_path(files, EBS_MODULE_UNKNOWN, path);
+    return find_by_path(files, EBS_MODULE_UNKNOWN, path, NULL);
+}
+
+ebs_code_file *ebs_code_files_kernel_part(ebs_code_files *files, const ebs_mapping_report *report)
+{
+    return find_by_path(files, EBS_MODULE_KERNEL, report->path, report->build_id);
 }
 
 ebs_code_file *ebs_code_files_new_jit(ebs_code_files *files, pid_t pid)
 {
     ebs_code_file *file = add_file(files, EBS_MODULE_JIT, "[jit]");
-    file->naming.symbols = ebs_symbols_of_jit(pid);
+    if (files->machine->jit_symbols)
+        file->naming.symbols = files->machine->jit_symbols(files->machine->context, pid);
     return file;
 }
 
@@ -116,23 +127,23 @@ static ebs_code_file *find_file(ebs_code_files *files, pid_t tid, const ebs_mapp
         report->path,
         strlen(report->path) - (g_str_has_suffix(report->path, DELETED) ? strlen(DELETED) : 0));
     g_autofree char *identity =
-        g_strdup_printf("%" PRIx64 ":%" PRIx64 " %s", report->device, report->inode, path);
+        g_strdup_printf("%" PRIx64 ":%" PRIx64 ":%s %s", report->device, report->inode,
+                        report->build_id ? report->build_id : "", path);
     ebs_code_file *file = g_hash_table_lookup(files->by_identity, identity);
     if (file && is_unchanged(file))
         return file;
 
-    ebs_autoclose int fd = ebs_mapped_file_open(&(ebs_mapped_file){
-        .pid = tid,
-        .start = report->start,
-        .length = report->length,
-        .path = path,
-        .inode = report->inode,
-        .generation = report->generation,
-        .mapped_at = report->realtime_ns,
-    });
+    const ebs_machine *machine = files->machine;
+    ebs_mapping_report undeleted = *report;
+    undeleted.path = path;
+    ebs_autoclose int fd = machine->open_mapped_file
+                               ? machine->open_mapped_file(machine->context, tid, &undeleted)
+                               : -1;
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || !is_elf(fd))
-        return g_str_has_prefix(path, "/memfd:") ? NULL : ebs_code_files_unreadable(files, path);
+        return g_str_has_prefix(path, "/memfd:")
+                   ? NULL
+                   : find_by_path(files, EBS_MODULE_UNKNOWN, path, report->build_id);
     file = add_file(files, EBS_MODULE_ELF, path);
     file->fd = g_steal_fd(&fd);
     file->size = (uint64_t)status.st_size;
@@ -151,9 +162,10 @@ ebs_code_file *ebs_code_files_find(ebs_code_files *files, pid_t tid,
         if (!path[0] || g_str_has_prefix(path, anonymous[i]))
             return NULL;
     /* A 32-bit process has another vDSO than ebs's. */
-    if (g_str_equal(path, "[vdso]") && report->start > UINT32_MAX)
-        return find_by_path(files, EBS_MODULE_VDSO, path);
-    return path[0] == '/' ? find_file(files, tid, report) : ebs_code_files_unreadable(files, path);
+    if (g_str_equal(path, "[vdso]") && report->start > UINT32_MAX && files->machine->open_vdso)
+        return find_by_path(files, EBS_MODULE_VDSO, path, NULL);
+    return path[0] == '/' ? find_file(files, tid, report)
+                          : find_by_path(files, EBS_MODULE_UNKNOWN, path, report->build_id);
 }
 
 static gboolean is_among(void *identity G_GNUC_UNUSED, void *file, void *retired)

@@ -4,13 +4,15 @@
 
 #include "binary/symbols/symbols.h"
 #include "binary/unwind/unwind.h"
-#include "engine/procfs.h"
+#include "engine/recorder/machine.h"
 #include "result/model.h"
 
 typedef struct {
     uint32_t serial; /* never used again */
     ebs_module_kind kind;
+    const ebs_machine *machine;
     char *path;
+    char *build_id; /* as recorded, for a file that cannot be read; else NULL */
     int fd;
     uint64_t size;
     int64_t mtime_ns;
@@ -37,6 +39,7 @@ void ebs_code_file_free(ebs_code_file *file);
 ebs_elf *ebs_code_file_read(const ebs_code_file *file);
 
 typedef struct {
+    const ebs_machine *machine;
     GPtrArray *all;
     GHashTable *by_identity;
     uint32_t next_serial;
@@ -44,13 +47,15 @@ typedef struct {
     ebs_code_file *unknown;
 } ebs_code_files;
 
-void ebs_code_files_init(ebs_code_files *files);
+void ebs_code_files_init(ebs_code_files *files, const ebs_machine *machine);
 void ebs_code_files_clear(ebs_code_files *files);
 
 /* NULL for executable memory with no file behind it. */
 ebs_code_file *ebs_code_files_find(ebs_code_files *files, pid_t tid,
                                    const ebs_mapping_report *report);
 ebs_code_file *ebs_code_files_unreadable(ebs_code_files *files, const char *path);
+/* The kernel's image, "[kernel]", or a module such as "[ext4]", where a source reports them. */
+ebs_code_file *ebs_code_files_kernel_part(ebs_code_files *files, const ebs_mapping_report *report);
 ebs_code_file *ebs_code_files_new_jit(ebs_code_files *files, pid_t pid);
 
 /* Moves to `retired` the files that nothing has mapped for a while. Call it about once a second. */

@@ -2,6 +2,7 @@
 
 #include "base/each.h"
 #include "base/units.h"
+#include "engine/live/this_machine.h"
 #include "engine/plan/description.h"
 
 #define FLUSH_EVERY_NS (900 * EBS_MS)
@@ -36,7 +37,7 @@ static ebs_collector *collector_new(const ebs_plan *plan, pid_t application)
     collector->idle_thread = collector->unknown_thread = EBS_NONE;
     collector->batch_budget = SIZE_MAX;
     ebs_journal_init(&collector->journal, plan->notices);
-    ebs_code_files_init(&collector->files);
+    ebs_code_files_init(&collector->files, &ebs_this_machine);
     collector->tasks.journal = &collector->journal;
     collector->tasks.files = &collector->files;
     collector->tasks.store_lifetimes = plan->activity->track_threads;

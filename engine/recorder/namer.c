@@ -1,7 +1,6 @@
 #include "engine/recorder/namer.h"
 
 #include "base/each.h"
-#include "pmu/advice.h"
 
 enum {
     MOST_UNREADABLE_NOTICES = 5
@@ -46,8 +45,9 @@ static uint32_t add_module(ebs_namer *namer, ebs_batch *batch, const ebs_code_fi
     ebs_module module = {
         .kind = file->kind,
         .path = ebs_batch_text(batch, path),
-        .build_id =
-            ebs_batch_text(batch, file->naming.elf ? ebs_elf_build_id(file->naming.elf) : ""),
+        .build_id = ebs_batch_text(batch, file->naming.elf ? ebs_elf_build_id(file->naming.elf)
+                                          : file->build_id ? file->build_id
+                                                           : ""),
         .size = file->size,
         .mtime_ns = file->mtime_ns,
     };
@@ -55,16 +55,24 @@ static uint32_t add_module(ebs_namer *namer, ebs_batch *batch, const ebs_code_fi
     return namer->module_count++;
 }
 
+static ebs_symbols *kernel_symbols(ebs_batch *batch, const ebs_code_file *file)
+{
+    const ebs_machine *machine = file->machine;
+    g_autofree char *cause = NULL;
+    ebs_symbols *symbols =
+        machine->kernel_symbols ? machine->kernel_symbols(machine->context, &cause) : NULL;
+    if (cause)
+        add_notice(batch, g_strdup_printf("kernel functions have no names: %s", cause));
+    return symbols;
+}
+
 static void begin_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
 {
     file->naming.elf = ebs_code_file_read(file);
     if (file->naming.elf) {
         file->naming.symbols = ebs_symbols_of_elf(file->naming.elf, NULL);
-    } else if (file->kind == EBS_MODULE_KERNEL && ebs_kernel_symbols_visible()) {
-        file->naming.symbols = ebs_symbols_of_kernel();
     } else if (file->kind == EBS_MODULE_KERNEL) {
-        g_autofree char *advice = ebs_advice_for_kernel_symbols();
-        add_notice(batch, g_strdup_printf("kernel functions have no names: %s", advice));
+        file->naming.symbols = kernel_symbols(batch, file);
     } else if (file->path[0] == '/' && namer->unreadable_count++ < MOST_UNREADABLE_NOTICES) {
         add_notice(batch,
                    g_strdup_printf("%s has no symbols or call-frame rules here: it is unreadable, "

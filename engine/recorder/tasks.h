@@ -1,6 +1,7 @@
 /* The live threads and processes of the target. Times are on the rings' clock. */
 #pragma once
 
+#include "engine/procfs.h"
 #include "engine/recorder/address_space.h"
 #include "engine/recorder/journal.h"
 

@@ -9,7 +9,8 @@ START_TEST(a_mapping_replaces_just_what_it_overlaps)
         PAGE = 4096
     };
     ebs_code_files files = {0};
-    ebs_code_files_init(&files);
+    const ebs_machine machine = {0};
+    ebs_code_files_init(&files, &machine);
     ebs_address_space space;
     ebs_address_space_init(&space, &files, 0, NULL);
     struct {

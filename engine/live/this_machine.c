@@ -1,0 +1,65 @@
+#include "engine/live/this_machine.h"
+
+#include "binary/elf/mapped_file.h"
+#include "engine/procfs.h"
+#include "pmu/advice.h"
+
+static bool describe_task(void *context G_GNUC_UNUSED, pid_t tid, ebs_task_status *status)
+{
+    return ebs_proc_status(tid, status);
+}
+
+static int64_t task_cpu_ns(void *context G_GNUC_UNUSED, pid_t tid)
+{
+    return ebs_proc_cpu_ns(tid);
+}
+
+static void list_mappings(void *context G_GNUC_UNUSED, pid_t tid, ebs_mapping_visitor visit,
+                          void *visit_context)
+{
+    ebs_proc_mappings(tid, visit, visit_context);
+}
+
+static int open_mapped_file(void *context G_GNUC_UNUSED, pid_t tid,
+                            const ebs_mapping_report *report)
+{
+    return ebs_mapped_file_open(&(ebs_mapped_file){
+        .pid = tid,
+        .start = report->start,
+        .length = report->length,
+        .path = report->path,
+        .inode = report->inode,
+        .generation = report->generation,
+        .mapped_at = report->realtime_ns,
+    });
+}
+
+static ebs_symbols *jit_symbols(void *context G_GNUC_UNUSED, pid_t pid)
+{
+    return ebs_symbols_of_jit(pid);
+}
+
+static ebs_elf *open_vdso(void *context G_GNUC_UNUSED)
+{
+    ebs_elf *elf = NULL;
+    ebs_error_free(ebs_elf_open_vdso(&elf));
+    return elf;
+}
+
+static ebs_symbols *kernel_symbols(void *context G_GNUC_UNUSED, char **cause)
+{
+    if (ebs_kernel_symbols_visible())
+        return ebs_symbols_of_kernel();
+    *cause = ebs_advice_for_kernel_symbols();
+    return NULL;
+}
+
+const ebs_machine ebs_this_machine = {
+    .describe_task = describe_task,
+    .task_cpu_ns = task_cpu_ns,
+    .list_mappings = list_mappings,
+    .open_mapped_file = open_mapped_file,
+    .jit_symbols = jit_symbols,
+    .open_vdso = open_vdso,
+    .kernel_symbols = kernel_symbols,
+};
