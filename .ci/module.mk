@@ -34,5 +34,5 @@ lint-shell:
 	$(call on,$(SHFMT) --diff,$(SHELL_FILES))
 	$(call on,shellcheck,$(SHELL_FILES))
 
-lint-layers:
-	@$(PYTHON) .ci/layers.py
+lint-layers: $(LIBRARY_OBJECTS) $(CLI_OBJECTS)
+	@$(PYTHON) .ci/layers.py $(BUILD)/obj
