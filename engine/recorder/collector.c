@@ -317,3 +317,25 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     fail(collector, ebs_journal_flush(&collector->journal, &totals, true));
     return g_steal_pointer(&collector->error);
 }
+
+ebs_collector_status ebs_collector_get_status(const ebs_collector *collector)
+{
+    ebs_collector_status status = {
+        .epoch_ns = collector->journal.epoch_ns,
+        .sampling = collector->journal.recording,
+        .stop_reason = collector->stop_reason,
+        .samples = collector->samples,
+        .size = collector->journal.size,
+        .threads = g_hash_table_size(collector->tasks.by_tid),
+        .filling_fd = collector->rings.filling_fd,
+        .mappings_fd = collector->rings.mappings_fd,
+    };
+    for (int kind = 0; kind < EBS_RING_KINDS; kind++)
+        status.lost += collector->lost[kind];
+    return status;
+}
+
+bool ebs_collector_follows_process(const ebs_collector *collector, pid_t pid)
+{
+    return g_hash_table_contains(collector->tasks.processes, GINT_TO_POINTER(pid));
+}

@@ -3,8 +3,7 @@
  * that no record announced) and totals.c (the sums, and what they show). */
 #pragma once
 
-#include <sys/resource.h>
-
+#include "engine/live/collector.h"
 #include "engine/live/hotplug.h"
 #include "engine/live/tuner.h"
 #include "engine/recorder/neighbours.h"
@@ -37,7 +36,7 @@ enum {
     EBS_OPEN_PERIODS = 4093
 }; /* a prime, so that both halves of an owner choose the slot */
 
-typedef struct {
+struct ebs_collector {
     const ebs_plan *plan;
     ebs_journal journal;
     ebs_code_files files;
@@ -75,26 +74,7 @@ typedef struct {
 
     ebs_stop_reason stop_reason; /* set when the collector itself must stop */
     ebs_error *error;
-} ebs_collector;
-
-/* Opens rings and events, and attaches to the target. `application` is the held one, or 0.
- * `sampling` says whether sampling will be on from the start. */
-ebs_error *ebs_collector_new(const ebs_plan *plan, pid_t application, bool sampling,
-                             ebs_collector **out);
-void ebs_collector_free(ebs_collector *collector);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_collector, ebs_collector_free)
-
-/* Starts the activity's clock and the file. Borrows `fd`. */
-ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling);
-
-void ebs_collector_set_sampling(ebs_collector *collector, bool sampling);
-
-/* Drains the rings and does what is due. Returns when it wants to be called again at the latest. */
-int64_t ebs_collector_step(ebs_collector *collector);
-
-/* Stops the events and completes the file. `usage` is the application's, or NULL. */
-ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason,
-                                const struct rusage *usage);
+};
 
 /* Between the collector's own files. */
 

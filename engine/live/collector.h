@@ -1,0 +1,43 @@
+/* The live source: opens a plan's events, drains their rings and feeds a recorder. Times are on the
+ * rings' clock. */
+#pragma once
+
+#include <sys/resource.h>
+
+#include "engine/plan/plan.h"
+
+typedef struct ebs_collector ebs_collector;
+
+/* Opens rings and events, and attaches to the target. `application` is the held one, or 0.
+ * `sampling` says whether sampling will be on from the start. */
+ebs_error *ebs_collector_new(const ebs_plan *plan, pid_t application, bool sampling,
+                             ebs_collector **out);
+void ebs_collector_free(ebs_collector *collector);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_collector, ebs_collector_free)
+
+/* Starts the activity's clock and the file. Borrows `fd`. */
+ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling);
+
+void ebs_collector_set_sampling(ebs_collector *collector, bool sampling);
+
+/* Drains the rings and does what is due. Returns when it wants to be called again at the latest. */
+int64_t ebs_collector_step(ebs_collector *collector);
+
+/* Stops the events and completes the file. `usage` is the application's, or NULL. */
+ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason,
+                                const struct rusage *usage);
+
+typedef struct {
+    int64_t epoch_ns; /* the activity's start */
+    bool sampling;
+    ebs_stop_reason stop_reason; /* set once a limit or an error has stopped it */
+    uint64_t samples;
+    uint64_t lost;
+    uint64_t size;    /* of the file */
+    unsigned threads; /* that it follows now */
+    int filling_fd;   /* readable when a ring of samples or switches needs draining */
+    int mappings_fd;  /* readable after any mapping, fork or exit */
+} ebs_collector_status;
+
+ebs_collector_status ebs_collector_get_status(const ebs_collector *collector);
+bool ebs_collector_follows_process(const ebs_collector *collector, pid_t pid);
