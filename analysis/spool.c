@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "base/cleanup.h"
+#include "base/new_file.h"
+#include "base/strangers.h"
 
 struct ebs_spool {
     size_t most_in_memory;
@@ -31,19 +33,17 @@ uint64_t ebs_spool_size(const ebs_spool *spool)
 
 static ebs_error *failure(void)
 {
-    return ebs_error_append(
-        ebs_error_errno(errno, "cannot keep the rows in a temporary file in %s", g_get_tmp_dir()),
-        "; set TMPDIR, or ask for fewer with --limit or --min-pct");
+    return ebs_error_failed(
+        "cannot keep the rows in a temporary file in %s: %s; set TMPDIR, or ask "
+        "for fewer with --limit or --min-pct",
+        g_get_tmp_dir(), ebs_locate_strerror(errno));
 }
 
 static FILE *open_nameless(void)
 {
-    g_autofree char *path = g_build_filename(g_get_tmp_dir(), "ebs-rows-XXXXXX", NULL);
-    int fd = g_mkstemp(path);
-    if (fd < 0)
-        return NULL;
-    unlink(path);
-    return fdopen(fd, "w");
+    g_auto(ebs_new_file) file = EBS_NO_NEW_FILE;
+    errno = ebs_new_file_open(&file, g_get_tmp_dir(), 0);
+    return errno ? NULL : fdopen(g_steal_fd(&file.fd), "w");
 }
 
 ebs_error *ebs_spool_append(ebs_spool *spool, const void *bytes, size_t size)

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
+#include <stdint.h>
 #include <sys/fsuid.h>
 #include <sys/syscall.h>
 #include <sys/vfs.h>
@@ -16,10 +17,22 @@ enum {
     NO_GROUP = 65534
 };
 
+static uint32_t id_in(const char *variable, uint32_t otherwise)
+{
+    const char *text = g_getenv(variable);
+    guint64 id;
+    return text && g_ascii_string_to_unsigned(text, 10, 0, UINT32_MAX - 1, &id, NULL) ? (uint32_t)id
+                                                                                      : otherwise;
+}
+
+ebs_user ebs_sudo_caller(void)
+{
+    return (ebs_user){geteuid() == 0 ? id_in("SUDO_UID", 0) : 0, id_in("SUDO_GID", (gid_t)-1)};
+}
+
 bool ebs_is_stranger(uid_t owner)
 {
-    const char *caller = g_getenv("SUDO_UID");
-    return geteuid() == 0 && owner != 0 && !(caller && g_ascii_strtoull(caller, NULL, 10) == owner);
+    return geteuid() == 0 && owner != 0 && owner != ebs_sudo_caller().uid;
 }
 
 static bool is_trusted(uid_t owner)

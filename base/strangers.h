@@ -8,6 +8,14 @@
 
 #define EBS_DESCRIPTOR_FOLDER "/proc/self/fd/"
 
+typedef struct {
+    uid_t uid;
+    gid_t gid; /* -1 if it is not known */
+} ebs_user;
+
+/* The user who called sudo, if ebs runs as root; otherwise its `uid` is 0. */
+ebs_user ebs_sudo_caller(void);
+
 /* Whether ebs runs as root, and `owner` is neither root nor the user who called sudo. */
 bool ebs_is_stranger(uid_t owner);
 

@@ -20,6 +20,7 @@ typedef struct {
      * `main` is for a command with exit statuses of its own. */
     ebs_error *(*run)(GOptionContext *context, char **argv);
     int (*main)(GOptionContext *context, char **argv);
+    int failure_status; /* when ebs itself fails, if that is not EBS_EXIT_FAILURE */
 } ebs_command;
 
 typedef struct {

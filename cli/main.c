@@ -1,12 +1,14 @@
-#include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "base/new_file.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/memory.h"
 
 #define COMMAND_ADDRESS(name) &ebs_##name##_command,
 #define COMMAND_NAME(name) #name,
@@ -34,12 +36,20 @@ static const ebs_command *find_command(const char *name)
     return *command;
 }
 
+static int check_output(int status)
+{
+    int failure = ebs_command_finish(ebs_stream_check(stdout, "the output"));
+    return status ? status : failure;
+}
+
 /* GOption's help has a Unicode ellipsis, which the C locale would show as a question mark. */
 static void print_help(const char *text)
 {
     g_autoptr(GString) plain = g_string_new(text);
     g_string_replace(plain, "…", "...", 0);
     fputs(plain->str, stdout);
+    if (check_output(0))
+        exit(EXIT_FAILURE);
 }
 
 /* `argv[0]` is skipped, as a program's name is. */
@@ -55,6 +65,7 @@ static int run_command(const char *name, char **argv)
         return ebs_command_finish(ebs_error_usage(
             "unknown command '%s' (to profile a program: ebs run -- %s); %s", name, name, hint));
     }
+    ebs_exit_when_out_of_memory(command->failure_status ?: EBS_EXIT_FAILURE);
     g_autofree char *program = g_strconcat("ebs ", name, NULL);
     g_set_prgname(program);
     g_set_print_handler(print_help);
@@ -102,8 +113,5 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     reserve_closed_streams();
     /* Only the character set: numbers and messages are the same in every locale. */
     setlocale(LC_CTYPE, "");
-    int status = dispatch(argv);
-    if ((fflush(stdout) != 0 || ferror(stdout)) && status == 0)
-        return ebs_command_finish(ebs_error_errno(errno, "cannot write the output"));
-    return status;
+    return check_output(dispatch(argv));
 }

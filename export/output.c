@@ -1,17 +1,14 @@
-/* An export is written to a file with no name, so that no failure or signal can leave half of it.
- */
+/* Where an export goes: a new file, a pipe or a device. */
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/sendfile.h>
 #include <sys/stat.h>
 
 #include "analysis/select/tally.h"
 #include "base/cleanup.h"
+#include "base/new_file.h"
 #include "base/strangers.h"
-#include "base/units.h"
 #include "export/export.h"
 
 static bool same_file(const struct stat *a, const struct stat *b)
@@ -45,61 +42,6 @@ static char *follow_own_link(const char *path)
     return (held ? realpath(held, NULL) : NULL) ?: g_strdup(path);
 }
 
-static char *draft_name(void)
-{
-    return g_strdup_printf(".ebs-export-%08x%08x", g_random_int(), g_random_int());
-}
-
-static int create_private(int folder, const char *name)
-{
-    return openat(folder, name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-}
-
-static int open_nameless(int folder)
-{
-    int fd = openat(folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        return fd;
-    /* NFS has no O_TMPFILE. */
-    g_autofree char *name = draft_name();
-    fd = create_private(folder, name);
-    if (fd >= 0)
-        unlinkat(folder, name, 0);
-    return fd;
-}
-
-/* A file that once had a name cannot be linked again, so it is copied. */
-static bool link_or_copy(int fd, int folder, const char *name)
-{
-    g_autofree char *source = ebs_descriptor_path(fd);
-    if (linkat(AT_FDCWD, source, folder, name, AT_SYMLINK_FOLLOW) == 0)
-        return true;
-    int copy = create_private(folder, name);
-    if (copy < 0)
-        return false;
-    off_t offset = 0;
-    ssize_t sent;
-    do
-        sent = sendfile(copy, fd, &offset, 64 * EBS_MIB);
-    while (sent > 0);
-    return close(copy) == 0 && sent == 0;
-}
-
-/* Returns 0 or an errno. */
-static int give_name(int fd, int folder, const char *name)
-{
-    g_autofree char *draft = draft_name();
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, &before);
-    int failure =
-        link_or_copy(fd, folder, draft) && renameat(folder, draft, folder, name) == 0 ? 0 : errno;
-    if (failure)
-        unlinkat(folder, draft, 0);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return failure;
-}
-
 /* No total in an export can show these. */
 static void note_losses(const ebs_selection *selection, ebs_notices *notices)
 {
@@ -125,9 +67,7 @@ static ebs_error *export_to(int fd, ebs_exporter exporter, const ebs_export_requ
         return ebs_error_errno(errno, "cannot write %s", path);
     EBS_TRY(exporter(request, out, notices));
     note_losses(request->selection, notices);
-    if (fflush(out) != 0 || ferror(out))
-        return ebs_error_errno(errno, "cannot write %s", path);
-    return NULL;
+    return ebs_stream_check(out, path);
 }
 
 static ebs_error *replace_file(ebs_exporter exporter, const ebs_export_request *request,
@@ -135,14 +75,14 @@ static ebs_error *replace_file(ebs_exporter exporter, const ebs_export_request *
 {
     g_autofree char *target = follow_own_link(path);
     g_autofree char *parent = g_path_get_dirname(target);
-    ebs_autoclose int folder = ebs_locate(parent);
-    if (folder < 0)
-        return ebs_error_failed("cannot write %s: %s; name another place with -o FILE", path,
-                                ebs_locate_strerror(errno));
     g_autofree char *name = g_path_get_basename(target);
-    ebs_autoclose int fd = open_nameless(folder);
-    EBS_TRY(export_to(fd, exporter, request, path, notices));
-    int failure = give_name(fd, folder, name);
+    g_auto(ebs_new_file) file = EBS_NO_NEW_FILE;
+    int failure = ebs_new_file_open(&file, parent, 0);
+    if (failure)
+        return ebs_error_failed("cannot write %s: %s; name another place with -o FILE", path,
+                                ebs_locate_strerror(failure));
+    EBS_TRY(export_to(file.fd, exporter, request, path, notices));
+    failure = ebs_new_file_publish(&file, name, EBS_IF_TAKEN_REPLACE);
     return failure ? ebs_error_errno(failure, "cannot write %s", path) : NULL;
 }
 

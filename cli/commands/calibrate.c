@@ -1,5 +1,6 @@
 /* ebs calibrate: counts each activity's events, and writes it back with fixed values. */
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,6 +9,7 @@
 #include "activity/rewrite.h"
 #include "base/cleanup.h"
 #include "base/each.h"
+#include "base/new_file.h"
 #include "base/strangers.h"
 #include "base/units.h"
 #include "cli/commands.h"
@@ -114,9 +116,7 @@ static bool is_input(const char *output, const GPtrArray *files)
 static ebs_error *prepare_folder(const char *folder, const GPtrArray *files,
                                  const GPtrArray *outputs, int *located)
 {
-    *located = ebs_locate(folder);
-    if (*located < 0 && errno == ENOENT && g_mkdir_with_parents(folder, 0777) == 0)
-        *located = ebs_locate(folder);
+    *located = ebs_locate_or_make_folder(folder);
     if (*located < 0 || faccessat(*located, ".", W_OK, 0) != 0)
         return ebs_error_usage("cannot write to '%s': %s; name another folder with --output-dir",
                                folder, ebs_locate_strerror(errno));
@@ -128,6 +128,19 @@ static ebs_error *prepare_folder(const char *folder, const GPtrArray *files,
     return NULL;
 }
 
+/* Nothing tells whether the user has edited an earlier copy, so any that differs is kept. */
+static bool is_worth_keeping(int folder, const char *name, GBytes *bytes)
+{
+    struct stat status;
+    if (fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) != 0 || !S_ISREG(status.st_mode))
+        return false;
+    size_t size = g_bytes_get_size(bytes);
+    g_autofree char *earlier = g_malloc(size + 1);
+    ebs_autoclose int fd = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    return fd < 0 || read(fd, earlier, size + 1) != (ssize_t)size ||
+           memcmp(earlier, g_bytes_get_data(bytes, NULL), size) != 0;
+}
+
 static ebs_error *write_back(const ebs_draft *draft, const char *folder, const char *output)
 {
     g_autofree char *real_folder = realpath(folder, NULL);
@@ -135,12 +148,21 @@ static ebs_error *write_back(const ebs_draft *draft, const char *folder, const c
         return ebs_error_errno(errno, "cannot write %s", output);
     g_autoptr(GBytes) bytes = NULL;
     EBS_TRY(ebs_draft_rewrite(draft, real_folder, &bytes));
-    g_autoptr(GError) failure = NULL;
+    g_auto(ebs_new_file) file = EBS_NO_NEW_FILE;
+    errno = ebs_new_file_open(&file, folder, EBS_FILE_SHARED);
+    g_autoptr(FILE) out = errno ? NULL : fdopen(dup(file.fd), "w");
+    if (!out)
+        return ebs_error_errno(errno, "cannot write %s", output);
+    fwrite(g_bytes_get_data(bytes, NULL), 1, g_bytes_get_size(bytes), out);
+    EBS_TRY(ebs_stream_check(out, output));
     g_autofree char *name = g_path_get_basename(output);
-    g_autofree char *held = g_build_filename(folder, name, NULL);
-    if (!g_file_set_contents(held, g_bytes_get_data(bytes, NULL), (gssize)g_bytes_get_size(bytes),
-                             &failure))
-        return ebs_error_failed("cannot write %s: %s", output, failure->message);
+    bool keep = is_worth_keeping(file.folder, name, bytes);
+    int errnum =
+        ebs_new_file_publish(&file, name, keep ? EBS_IF_TAKEN_KEEP_OLD : EBS_IF_TAKEN_REPLACE);
+    if (errnum)
+        return ebs_error_errno(errnum, "cannot write %s", output);
+    if (keep)
+        ebs_say("notice: the earlier %s is kept as %s" EBS_OLD_SUFFIX, output, output);
     return NULL;
 }
 

@@ -159,4 +159,5 @@ const ebs_command ebs_run_command = {
                 "ebs run --pid 4242 --duration 5s\n"
                 "ebs --cpus 0-1 --events cycles\n",
     .main = run_main,
+    .failure_status = EXIT_EBS_FAILED,
 };

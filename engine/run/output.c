@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
@@ -16,6 +17,12 @@ static void append_part(GString *path, const char *text)
 {
     g_autofree char *part = g_strdelimit(g_strdup(text), "/", '_');
     g_string_append(path, part);
+}
+
+static void insert_before_suffix(GString *path, const char *text)
+{
+    size_t suffix = g_str_has_suffix(path->str, SUFFIX) ? strlen(SUFFIX) : 0;
+    g_string_insert(path, (gssize)(path->len - suffix), text);
 }
 
 static ebs_error *expand(const char *pattern, char **out)
@@ -39,9 +46,7 @@ static ebs_error *expand(const char *pattern, char **out)
     bool is_unique = strstr(pattern, "%r") || (strstr(pattern, "%h") && strstr(pattern, "%p"));
     if (rank.has_peers && !is_unique && !g_str_equal(pattern, "/dev/null")) {
         g_autofree char *number = g_strdup_printf(".%d", rank.rank);
-        g_string_insert(
-            path, (gssize)(path->len - (g_str_has_suffix(path->str, SUFFIX) ? strlen(SUFFIX) : 0)),
-            number);
+        insert_before_suffix(path, number);
     }
     *out = g_strdup(path->str);
     return NULL;
@@ -70,7 +75,7 @@ static int replace_errno(int folder, const char *path)
 /* The name is taken once the application runs, which is too late to refuse. */
 static ebs_error *check_name(int folder, const char *path)
 {
-    g_autofree char *old = g_strconcat(path, ".old", NULL);
+    g_autofree char *old = g_strconcat(path, EBS_OLD_SUFFIX, NULL);
     const char *culprit = path;
     int errnum = replace_errno(folder, path);
     struct stat in_the_way;
@@ -84,27 +89,23 @@ static ebs_error *check_name(int folder, const char *path)
                   : NULL;
 }
 
-/* A file with no name leaves nothing behind if ebs is killed. NFS has none. */
-static int create_in(ebs_output *output, const char *folder)
+/* 0 if nothing has that name. */
+static ino_t inode_of(int folder, const char *name)
 {
-    output->folder = ebs_locate(folder);
-    if (output->folder < 0)
-        return -1;
-    int fd = openat(output->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, 0600);
-    if (fd >= 0)
-        return fd;
-    g_autofree char *held = ebs_descriptor_path(output->folder);
-    g_autofree char *temporary = g_build_filename(held, ".ebs-XXXXXX", NULL);
-    fd = mkostemp(temporary, O_CLOEXEC);
-    if (fd >= 0)
-        output->temporary = g_steal_pointer(&temporary);
-    return fd;
+    struct stat status;
+    return fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0 ? status.st_ino : 0;
+}
+
+static int open_device(ebs_output *output)
+{
+    output->file.fd = open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY);
+    return output->file.fd < 0 ? errno : 0;
 }
 
 ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
 {
     g_autoptr(ebs_output) output = g_new0(ebs_output, 1);
-    output->fd = output->folder = -1;
+    output->file = EBS_NO_NEW_FILE;
     if (pattern && (!pattern[0] || g_str_equal(pattern, "-")))
         return ebs_error_usage("-o needs a file's name: the standard output is the application's");
     if (pattern && (!*last_part(pattern) || g_file_test(pattern, G_FILE_TEST_IS_DIR)))
@@ -117,14 +118,16 @@ ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
     g_autofree char *whole_folder = g_canonicalize_filename(folder, NULL);
     output->is_device =
         output->path && (g_str_equal(whole_folder, "/dev") || g_str_equal(whole_folder, "/dev/fd"));
-    output->fd = output->is_device ? open(output->path, O_WRONLY | O_CLOEXEC | O_NOCTTY)
-                                   : create_in(output, folder);
-    if (output->fd < 0)
+    int errnum = output->is_device ? open_device(output)
+                                   : ebs_new_file_open(&output->file, folder, EBS_FILE_GROWS);
+    if (errnum)
         return ebs_error_usage("cannot write the result to %s: %s; name another place with -o FILE",
                                output->path ? output->path : whole_folder,
-                               ebs_locate_strerror(errno));
-    if (output->path && !output->is_device)
-        EBS_TRY(check_name(output->folder, output->path));
+                               ebs_locate_strerror(errnum));
+    if (output->path && !output->is_device) {
+        EBS_TRY(check_name(output->file.folder, output->path));
+        output->predecessor = inode_of(output->file.folder, last_part(output->path));
+    }
     *out = g_steal_pointer(&output);
     return NULL;
 }
@@ -141,47 +144,63 @@ static unsigned next_number(void)
     return next;
 }
 
-/* Returns 0, or errno: EEXIST if anything has that name. Both ways are atomic on shared file
- * systems too, so ranks never take the same name. */
-static int take_name(ebs_output *output, const char *name)
+/* A run holds a lock on its result, and so does one that is about to move that result aside.
+ * Returns 0 or an errno: EEXIST if the name is another run's. */
+static int take_given_name(ebs_output *output)
 {
-    if (!output->temporary) {
-        g_autofree char *own = ebs_descriptor_path(output->fd);
-        return linkat(AT_FDCWD, own, output->folder, name, AT_SYMLINK_FOLLOW) == 0 ? 0 : errno;
-    }
-    ebs_autoclose int fd =
-        openat(output->folder, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0 || renameat(AT_FDCWD, output->temporary, output->folder, name) != 0)
-        return errno;
-    g_clear_pointer(&output->temporary, g_free);
-    return 0;
+    int folder = output->file.folder;
+    const char *name = last_part(output->path);
+    struct stat earlier;
+    if (fstatat(folder, name, &earlier, AT_SYMLINK_NOFOLLOW) != 0)
+        return ebs_new_file_publish(&output->file, name, EBS_IF_TAKEN_FAIL);
+    ebs_autoclose int fd = S_ISREG(earlier.st_mode)
+                               ? openat(folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC)
+                               : -1;
+    if ((fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) ||
+        inode_of(folder, name) != output->predecessor)
+        return EEXIST;
+    return ebs_new_file_publish(&output->file, name, EBS_IF_TAKEN_KEEP_OLD);
 }
 
-ebs_error *ebs_output_publish(ebs_output *output)
+static int take_name_beside(ebs_output *output, ebs_notices *notices)
 {
-    enum {
-        MOST_RIVALS = 100 /* for a name that was given */
-    };
+    g_autofree char *wanted = g_strdup(output->path);
+    int errnum = EEXIST;
+    for (unsigned number = 2; errnum == EEXIST; number++) {
+        GString *path = g_string_new(wanted);
+        g_autofree char *mark = g_strdup_printf("-%u", number);
+        insert_before_suffix(path, mark);
+        g_free(output->path);
+        output->path = g_string_free(path, FALSE);
+        errnum = ebs_new_file_publish(&output->file, last_part(output->path), EBS_IF_TAKEN_FAIL);
+    }
+    if (!errnum)
+        ebs_notice(notices,
+                   "another run is writing %s, so this result is %s; %%p in -o gives each run a "
+                   "name of its own",
+                   wanted, output->path);
+    return errnum;
+}
+
+static int take_next_number(ebs_output *output)
+{
+    int errnum = EEXIST;
+    for (unsigned number = next_number(); errnum == EEXIST; number++) {
+        g_free(output->path);
+        output->path = g_strdup_printf("r%03u" SUFFIX, number);
+        errnum = ebs_new_file_publish(&output->file, output->path, EBS_IF_TAKEN_FAIL);
+    }
+    return errnum;
+}
+
+ebs_error *ebs_output_publish(ebs_output *output, ebs_notices *notices)
+{
     if (output->is_device)
         return NULL;
-    int errnum = EEXIST;
-    if (output->path) {
-        const char *name = last_part(output->path);
-        g_autofree char *old = g_strconcat(name, ".old", NULL);
-        for (int rival = 0; errnum == EEXIST && rival < MOST_RIVALS; rival++) {
-            if (rival) /* renaming does nothing if the two are links to one file */
-                unlinkat(output->folder, old, 0);
-            if (renameat(output->folder, name, output->folder, old) != 0 && errno != ENOENT)
-                return ebs_error_errno(errno, "cannot keep %s as %s", output->path, old);
-            errnum = take_name(output, name);
-        }
-    } else {
-        for (unsigned number = next_number(); errnum == EEXIST; number++) {
-            g_free(output->path);
-            output->path = g_strdup_printf("r%03u" SUFFIX, number);
-            errnum = take_name(output, output->path);
-        }
-    }
+    flock(output->file.fd, LOCK_EX | LOCK_NB);
+    int errnum = output->path ? take_given_name(output) : take_next_number(output);
+    if (errnum == EEXIST)
+        errnum = take_name_beside(output, notices);
     output->published = !errnum;
     return errnum ? ebs_error_errno(errnum, "cannot name the result %s", output->path) : NULL;
 }
@@ -190,11 +209,7 @@ void ebs_output_free(ebs_output *output)
 {
     if (!output)
         return;
-    if (output->temporary)
-        unlink(output->temporary);
-    ebs_close(&output->fd);
-    ebs_close(&output->folder);
-    g_free(output->temporary);
+    ebs_new_file_clear(&output->file);
     g_free(output->path);
     g_free(output);
 }

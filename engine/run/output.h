@@ -3,13 +3,15 @@
 
 #include <stdbool.h>
 
-#include "base/error.h"
+#include <sys/types.h>
+
+#include "base/new_file.h"
+#include "base/notices.h"
 
 typedef struct {
-    int fd;
-    int folder;      /* held, so that a link put in its place later leads nowhere */
-    char *path;      /* NULL until published, if ebs chooses the name */
-    char *temporary; /* until published, on a file system where a file must have a name */
+    ebs_new_file file;
+    char *path;        /* NULL until published, if ebs chooses the name */
+    ino_t predecessor; /* the file that had the name when this one was opened, or 0 */
     bool published;
     bool is_device; /* such as /dev/null: it cannot be read back */
 } ebs_output;
@@ -18,8 +20,9 @@ typedef struct {
  * NULL for the next rNNN.ebs. */
 ebs_error *ebs_output_new(const char *pattern, ebs_output **out);
 
-/* Gives the file its name. One in the way is kept as FILE.old. */
-ebs_error *ebs_output_publish(ebs_output *output);
+/* Gives the file its name. An earlier result is kept as FILE.old. If another run is writing to that
+ * name, this one takes FILE-2.ebs or the like, with a notice. */
+ebs_error *ebs_output_publish(ebs_output *output, ebs_notices *notices);
 
 /* Removes a file that was never published. */
 void ebs_output_free(ebs_output *output);

@@ -77,12 +77,12 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
     bool sampling = !run->paused && !run->delayed;
     EBS_TRY(ebs_collector_new(plan, run->application ? ebs_application_pid(run->application) : 0,
                               sampling, &run->collector));
-    EBS_TRY(ebs_collector_start(run->collector, run->output->fd, sampling));
+    EBS_TRY(ebs_collector_start(run->collector, run->output->file.fd, sampling));
     ask_for_prompt_service();
     if (run->application)
         EBS_TRY(ebs_application_release(run->application));
     /* Only now, so that a mistyped command leaves an earlier result where it was. */
-    run->late_error = ebs_output_publish(run->output);
+    run->late_error = ebs_output_publish(run->output, plan->notices);
     *out = g_steal_pointer(&run);
     return NULL;
 }
