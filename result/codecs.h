@@ -14,6 +14,7 @@ struct ebs_result_file {
     uint32_t frames_used;    /* by stack nodes so far */
     uint32_t functions_used; /* by frames so far */
     bool switches_follow;    /* the last tables announced a chunk of switches */
+    GPtrArray *watches;      /* of ebs_segment_watch */
     bool online[EBS_MAX_CPUS];
     bool masked[EBS_MAX_CPUS];
 };

@@ -6,6 +6,23 @@ static void clear_event(void *data)
     g_free(event->name);
     g_free(event->requested);
     g_free(event->encoding);
+    g_free(event->pmu);
+    g_clear_pointer(&event->attr, g_bytes_unref);
+}
+
+static void clear_metric(void *data)
+{
+    ebs_recorded_metric *metric = data;
+    g_free(metric->name);
+    g_free(metric->formula);
+    g_free(metric->unit);
+    g_free(metric->parent);
+    g_free(metric->description);
+}
+
+static void clear_constant(void *data)
+{
+    g_free(((ebs_recorded_constant *)data)->name);
 }
 
 static void clear_ratio(void *data)
@@ -19,8 +36,12 @@ ebs_setup *ebs_setup_new(void)
     setup->rank = -1;
     setup->cpus = g_array_new(FALSE, FALSE, sizeof(int));
     setup->online_cpus = g_array_new(FALSE, FALSE, sizeof(int));
-    setup->events = g_array_new(FALSE, FALSE, sizeof(ebs_recorded_event));
+    setup->events = g_array_new(FALSE, TRUE, sizeof(ebs_recorded_event));
     setup->ratios = g_array_new(FALSE, FALSE, sizeof(ebs_ratio));
+    setup->metrics = g_array_new(FALSE, TRUE, sizeof(ebs_recorded_metric));
+    setup->constants = g_array_new(FALSE, TRUE, sizeof(ebs_recorded_constant));
+    g_array_set_clear_func(setup->metrics, clear_metric);
+    g_array_set_clear_func(setup->constants, clear_constant);
     g_array_set_clear_func(setup->events, clear_event);
     g_array_set_clear_func(setup->ratios, clear_ratio);
     return setup;
@@ -31,13 +52,16 @@ void ebs_setup_free(ebs_setup *setup)
     if (!setup)
         return;
     char *texts[] = {setup->ebs_version, setup->activity,     setup->target,    setup->host,
-                     setup->kernel,      setup->architecture, setup->processor, setup->job};
+                     setup->kernel,      setup->architecture, setup->processor, setup->job,
+                     setup->cpu_id,      setup->imported_from};
     for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
         g_free(texts[i]);
     g_array_unref(setup->cpus);
     g_array_unref(setup->online_cpus);
     g_array_unref(setup->events);
     g_array_unref(setup->ratios);
+    g_array_unref(setup->metrics);
+    g_array_unref(setup->constants);
     g_free(setup);
 }
 

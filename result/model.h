@@ -1,6 +1,9 @@
 /* What a result holds. Times are nanoseconds since the activity's start, in whole EBS_TICKs.
  * An ID is an index into the matching table. Names from the system are raw bytes, not always
- * UTF-8. */
+ * UTF-8.
+ *
+ * A result is a run of segments: stretches of time that can each be read alone. Events and threads
+ * keep their IDs throughout. Functions, frames and stacks are numbered anew in each segment. */
 #pragma once
 
 #include <glib.h>
@@ -18,6 +21,9 @@ enum {
     EBS_MAX_DEPTH = 1024
 };
 
+/* One bit for each ebs_field (result/fields.h). */
+typedef uint32_t ebs_field_set;
+
 typedef struct {
     char *name;
     char *requested;
@@ -27,6 +33,11 @@ typedef struct {
     bool user;   /* user code was sampled */
     bool kernel; /* kernel code was sampled */
     int precise;
+    bool counted_only;    /* it has counts, or values in its group's samples, but no samples */
+    int group;            /* the events of one group share a number from 1; 0 if it is in none */
+    ebs_field_set fields; /* that its samples may carry */
+    char *pmu;            /* "cpu_core"; empty or NULL if not known */
+    GBytes *attr;         /* its perf_event_attr, of any size; NULL if not known */
 } ebs_recorded_event;
 
 typedef struct {
@@ -34,6 +45,20 @@ typedef struct {
     uint32_t of; /* event IDs */
     uint32_t per;
 } ebs_ratio;
+
+typedef struct {
+    char *name;
+    char *formula;
+    char *unit;
+    char *parent; /* another metric's name; empty or NULL at the top of the tree */
+    char *description;
+} ebs_recorded_metric;
+
+/* A fact about the recorded machine that formulas use. */
+typedef struct {
+    char *name;
+    double value;
+} ebs_recorded_constant;
 
 /* What was known before the run. Its texts are UTF-8. */
 typedef struct {
@@ -44,14 +69,19 @@ typedef struct {
     char *kernel;
     char *architecture;
     char *processor;
-    char *job; /* empty outside a batch job */
-    int rank;  /* -1 outside MPI and Slurm */
+    char *cpu_id;        /* as perf spells it: "GenuineIntel-6-55-4" */
+    char *imported_from; /* "perf 6.1"; empty if ebs recorded it */
+    char *job;           /* empty outside a batch job */
+    int rank;            /* -1 outside MPI and Slurm */
     int64_t start_realtime_ns;
-    int utc_offset_s;    /* of the recording's time zone, at the start */
-    GArray *cpus;        /* of int, rising: the mask */
-    GArray *online_cpus; /* of int, rising */
-    GArray *events;      /* of ebs_recorded_event */
-    GArray *ratios;      /* of ebs_ratio */
+    int64_t start_clock_ns; /* the same moment on the clock of the kernel's records */
+    int utc_offset_s;       /* of the recording's time zone, at the start */
+    GArray *cpus;           /* of int, rising: the mask */
+    GArray *online_cpus;    /* of int, rising */
+    GArray *events;         /* of ebs_recorded_event */
+    GArray *ratios;         /* of ebs_ratio */
+    GArray *metrics;        /* of ebs_recorded_metric */
+    GArray *constants;      /* of ebs_recorded_constant */
     int rate;
     bool whole_machine; /* every thread on the masked CPUs, not one application's */
     bool has_stacks;
@@ -60,6 +90,11 @@ typedef struct {
     bool has_next_threads;
     bool has_wakers;
     bool has_switch_stacks;
+    bool has_waker_stacks;
+    bool has_wait_addresses;
+    bool has_mappings;
+    bool has_marks;
+    bool has_counts;
 } ebs_setup;
 
 ebs_setup *ebs_setup_new(void); /* empty arrays, NULL texts, no rank */
@@ -134,6 +169,9 @@ typedef struct {
 typedef struct {
     uint32_t function;
     uint64_t address; /* in an ELF file's own tables; a caller's is its return address less 1 */
+    /* Only for code with no debug information to look them up in later, such as a JIT's. */
+    const char *file; /* or NULL */
+    uint32_t line;
 } ebs_frame;
 
 /* A stack is its innermost node. The first three nodes are roots, and have no frame. */
@@ -163,7 +201,42 @@ typedef struct {
     int64_t start_ns;  /* EBS_NO_TIME if it was there before; negative never */
     int64_t end_ns;    /* EBS_NO_TIME if it outlived the recording */
     int64_t unrecorded_cpu_ns; /* used before ebs attached, in the delay and in pauses */
+    /* On a process's first thread; NULL if not known. */
+    const char *command_line; /* the last one that it had, with spaces between the arguments */
+    const char *cgroup;
 } ebs_thread;
+
+typedef enum {
+    EBS_MAPPED,       /* hides whatever the process had at these addresses */
+    EBS_SPACE_COPIED, /* by a fork: the process begins with the mappings of process `other` */
+    EBS_SPACE_EMPTIED /* by an exec */
+} ebs_mapping_kind;
+
+/* A change to a process's address space. The members after `other` are for EBS_MAPPED alone. */
+typedef struct {
+    int64_t time_ns;
+    ebs_mapping_kind kind;
+    uint32_t process;    /* the ID of its first thread; EBS_NONE for the kernel */
+    uint32_t other;      /* for EBS_MAPPED, the thread whose stack this is, or EBS_NONE */
+    uint32_t protection; /* PROT_READ, PROT_WRITE and PROT_EXEC */
+    bool shared;
+    uint64_t start;
+    uint64_t size;
+    uint64_t offset;  /* in the file */
+    uint64_t bias;    /* a run-time address, less this, is the address that a frame holds */
+    const char *path; /* as its module has it; or "[heap]", "[stack]", "//anon" */
+} ebs_recorded_mapping;
+
+/* The name of data that a sample touched or a thread waited on. Each segment has its own. */
+typedef struct {
+    int64_t time_ns;  /* from when it holds */
+    uint32_t process; /* the ID of its first thread; EBS_NONE for the kernel */
+    uint32_t module;
+    uint64_t start; /* at run time */
+    uint64_t size;
+    uint64_t file_address; /* of its start, in the ELF file's own tables */
+    const char *name;
+} ebs_variable;
 
 typedef struct {
     int64_t time_ns;
@@ -171,8 +244,36 @@ typedef struct {
     uint32_t thread;
     uint32_t stack;
     uint32_t event;
-    int32_t cpu;
+    int32_t cpu;                            /* -1 if an imported file does not say */
+    const struct ebs_sample_fields *fields; /* result/fields.h; NULL if it has none */
 } ebs_sample;
+
+/* What one counter counted from `start_ns` to `end_ns`. No two counts of one repeat overlap, so
+ * they can be summed. */
+typedef struct {
+    int64_t start_ns;
+    int64_t end_ns;
+    uint32_t event;
+    uint32_t thread; /* EBS_NONE for all */
+    int32_t cpu;     /* -1 for all */
+    uint32_t repeat; /* which run of the command, from 0 */
+    uint64_t value;  /* not scaled */
+    uint64_t enabled_ns;
+    uint64_t running_ns;
+} ebs_recorded_count;
+
+typedef enum {
+    EBS_MARK_BEGIN,
+    EBS_MARK_END, /* of the thread's innermost open region; needs no name */
+    EBS_MARK_INSTANT,
+} ebs_mark_kind;
+
+typedef struct {
+    int64_t time_ns; /* rising for each thread */
+    uint32_t thread; /* EBS_NONE for a mark on the whole run */
+    ebs_mark_kind kind;
+    const char *name;
+} ebs_mark;
 
 /* A stretch in which sampling was on. */
 typedef struct {
@@ -183,7 +284,8 @@ typedef struct {
 typedef enum {
     EBS_LOST_SAMPLES,
     EBS_LOST_SWITCHES,
-    EBS_LOST_MAPPINGS
+    EBS_LOST_MAPPINGS,
+    EBS_LOST_MARKS
 } ebs_gap_kind;
 
 /* A stretch in which one CPU's records were lost. */
@@ -219,7 +321,7 @@ typedef enum {
     EBS_WOKEN,         /* by `other` */
     EBS_FOUND_RUNNING, /* the next four give its state where its record begins */
     EBS_FOUND_PREEMPTED,
-    EBS_FOUND_WAITING,
+    EBS_FOUND_WAITING, /* `other` holds the lock that it waits for, if that is known */
     EBS_FOUND_UNKNOWN,
     EBS_LEFT_RECORD, /* sampling was turned off */
     EBS_TRANSITION_KINDS,
@@ -229,7 +331,10 @@ typedef struct {
     int64_t time_ns; /* rising for each thread, and nearly so overall */
     uint32_t thread;
     uint32_t other;
-    uint32_t stack; /* where it was switched out, or EBS_NONE */
+    uint32_t stack; /* where it was switched out; for EBS_WOKEN, the waker's; or EBS_NONE */
     int16_t cpu;    /* -1 where there is none */
     uint8_t kind;   /* an ebs_transition_kind */
+    /* For EBS_BLOCKED and EBS_FOUND_WAITING. */
+    bool uninterruptible; /* the kernel's state D */
+    uint64_t address;     /* of the futex that it waits on, or 0 */
 } ebs_transition;

@@ -37,6 +37,7 @@ static ebs_result *result_new(const char *path)
 
     struct ebs_result_file *file = result->file = g_new0(struct ebs_result_file, 1);
     file->fd = -1;
+    file->watches = g_ptr_array_new();
     file->strings = g_string_chunk_new(16384);
     file->sample_chunks = new_array(sizeof(ebs_chunk));
     file->switch_chunks = new_array(sizeof(ebs_chunk));
@@ -54,6 +55,7 @@ void ebs_result_free(ebs_result *result)
                         file->sample_chunks, file->switch_chunks, file->depths};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
+    g_ptr_array_unref(file->watches);
     ebs_close(&file->fd);
     g_string_chunk_free(file->strings);
     g_free(file);
@@ -62,6 +64,30 @@ void ebs_result_free(ebs_result *result)
     ebs_setup_free(result->setup);
     g_free(result->path);
     g_free(result);
+}
+
+struct ebs_segment_watch {
+    GPtrArray *watches;
+    void (*ends)(void *context);
+    void *context;
+};
+
+ebs_segment_watch *ebs_result_watch_segments(const ebs_result *result, void (*ends)(void *context),
+                                             void *context)
+{
+    ebs_segment_watch *watch = g_new(ebs_segment_watch, 1);
+    *watch = (ebs_segment_watch){g_ptr_array_ref(result->file->watches), ends, context};
+    g_ptr_array_add(watch->watches, watch);
+    return watch;
+}
+
+void ebs_segment_watch_free(ebs_segment_watch *watch)
+{
+    if (!watch)
+        return;
+    g_ptr_array_remove(watch->watches, watch);
+    g_ptr_array_unref(watch->watches);
+    g_free(watch);
 }
 
 static void mark_cpus(const GArray *cpus, bool *marks)

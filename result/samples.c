@@ -79,6 +79,7 @@ static bool decode(const ebs_result *result, const ebs_chunk *chunk, ebs_cursor 
     int64_t previous_ns = 0;
     for (; ebs_cursor_has_more(&columns[CPUS]) && count < most; count++) {
         ebs_sample *sample = &g_array_index(samples, ebs_sample, count);
+        sample->fields = NULL;
         int32_t cpu = sample->cpu = (int32_t)ebs_get_below(&columns[CPUS], EBS_MAX_CPUS);
         sample->event = (uint32_t)ebs_get_below(&columns[EVENTS], result->setup->events->len);
         sample->thread = last->cpus[cpu].thread =

@@ -76,6 +76,8 @@ static ebs_span new_span(uint32_t thread, ebs_span_kind kind, int64_t start_ns, 
         .stack = EBS_NONE,
         .woken_ns = EBS_NO_TIME,
         .waker = EBS_NONE,
+        .waker_stack = EBS_NONE,
+        .holder = EBS_NONE,
         .resumed_cpu = -1,
     };
 }

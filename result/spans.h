@@ -33,8 +33,13 @@ typedef struct {
     uint32_t next_thread; /* an ID, EBS_IDLE, EBS_OTHER_NAMESPACE or EBS_NONE */
     uint32_t stack;       /* or EBS_NONE */
     /* The wake-up within a waiting span, or the one that led to a running span. */
-    int64_t woken_ns; /* or EBS_NO_TIME */
-    uint32_t waker;   /* an ID, EBS_WOKEN_BY_INTERRUPT, EBS_OTHER_NAMESPACE or EBS_NONE */
+    int64_t woken_ns;     /* or EBS_NO_TIME */
+    uint32_t waker;       /* an ID, EBS_WOKEN_BY_INTERRUPT, EBS_OTHER_NAMESPACE or EBS_NONE */
+    uint32_t waker_stack; /* or EBS_NONE */
+    /* For a waiting span. */
+    uint64_t address; /* of its futex, or 0 */
+    uint32_t holder;  /* of its lock, if it was found waiting; or EBS_NONE */
+    bool uninterruptible;
     /* Where the switch-in that ended an off-CPU span was; -1 if none was seen. */
     int32_t resumed_cpu;
 } ebs_span;
@@ -48,6 +53,7 @@ typedef enum {
 } ebs_span_ends;
 
 /* Visits each span with start < to_ns and end >= from_ns, nearly in order of their ends, and each
- * thread's in order. A span may have no length. */
+ * thread's in order. A span may have no length. Its stacks are those of the segment in which it
+ * ends. */
 void ebs_result_scan_spans(ebs_result *result, int64_t from_ns, int64_t to_ns, ebs_span_ends ends,
                            ebs_span_visitor visit, void *context);

@@ -207,9 +207,9 @@ static void get_function(ebs_result *result, ebs_cursor *columns)
 
 static void get_frame(ebs_result *result, ebs_cursor *columns)
 {
-    ebs_frame frame = {get_reference(&columns[FRAME_FUNCTIONS], result->functions->len,
-                                     &result->file->functions_used),
-                       ebs_get(&columns[FRAME_OFFSETS])};
+    ebs_frame frame = {.function = get_reference(&columns[FRAME_FUNCTIONS], result->functions->len,
+                                                 &result->file->functions_used),
+                       .address = ebs_get(&columns[FRAME_OFFSETS])};
     if (*columns->broken)
         return;
     frame.address += ebs_result_function(result, frame.function)->start;

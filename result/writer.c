@@ -6,6 +6,7 @@
 
 #include "base/each.h"
 #include "result/codecs.h"
+#include "result/fields.h"
 
 struct ebs_writer {
     int fd;
@@ -20,6 +21,11 @@ struct ebs_writer {
 };
 
 #define BATCH_ARRAYS(X)                                                                            \
+    X(held_stacks, uint32_t)                                                                       \
+    X(mappings, ebs_recorded_mapping)                                                              \
+    X(variables, ebs_variable)                                                                     \
+    X(marks, ebs_mark)                                                                             \
+    X(counts, ebs_recorded_count)                                                                  \
     X(modules, ebs_module)                                                                         \
     X(functions, ebs_function)                                                                     \
     X(frames, ebs_frame)                                                                           \
@@ -40,6 +46,7 @@ ebs_batch *ebs_batch_new(void)
 {
     ebs_batch *batch = g_new0(ebs_batch, 1);
     batch->strings = g_string_chunk_new(4096);
+    batch->blocks = g_ptr_array_new_with_free_func(g_free);
     BATCH_ARRAYS(MAKE_ARRAY)
     for (int i = 0; i < EBS_MAX_EVENTS; i++)
         batch->totals.events[i].running_fraction = 1;
@@ -51,6 +58,7 @@ void ebs_batch_free(ebs_batch *batch)
     if (!batch)
         return;
     g_string_chunk_free(batch->strings);
+    g_ptr_array_unref(batch->blocks);
     BATCH_ARRAYS(FREE_ARRAY)
     g_free(batch);
 }
@@ -58,6 +66,24 @@ void ebs_batch_free(ebs_batch *batch)
 const char *ebs_batch_text(ebs_batch *batch, const char *text)
 {
     return g_string_chunk_insert(batch->strings, text);
+}
+
+static void *keep(ebs_batch *batch, const void *bytes, size_t size)
+{
+    void *copy = g_memdup2(bytes, size);
+    if (copy)
+        g_ptr_array_add(batch->blocks, copy);
+    return copy;
+}
+
+const ebs_sample_fields *ebs_batch_fields(ebs_batch *batch, const ebs_sample_fields *fields)
+{
+    if (!fields || !fields->present)
+        return NULL;
+    ebs_sample_fields copy = *fields;
+    copy.branches = keep(batch, copy.branches, copy.branch_count * sizeof *copy.branches);
+    copy.counters = keep(batch, copy.counters, copy.counter_count * sizeof *copy.counters);
+    return keep(batch, &copy, sizeof copy);
 }
 
 static ebs_error *write_output(ebs_writer *writer)

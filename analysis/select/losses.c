@@ -31,6 +31,7 @@ const char *ebs_gap_kind_name(ebs_gap_kind kind)
 {
     static const char *const names[] = {[EBS_LOST_SAMPLES] = "samples",
                                         [EBS_LOST_SWITCHES] = "switches",
-                                        [EBS_LOST_MAPPINGS] = "mappings"};
+                                        [EBS_LOST_MAPPINGS] = "mappings",
+                                        [EBS_LOST_MARKS] = "marks"};
     return names[kind];
 }

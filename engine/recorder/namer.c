@@ -142,7 +142,7 @@ void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_addr
 {
     if (place->file->naming.module == EBS_NONE)
         begin_file(namer, batch, place->file);
-    ebs_frame frame = {function_at(namer, batch, place), place->address};
+    ebs_frame frame = {.function = function_at(namer, batch, place), .address = place->address};
     g_array_append_val(batch->frames, frame);
     namer->frame_count++;
 }
@@ -155,7 +155,8 @@ void ebs_namer_finish_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *fi
         ebs_symbol symbol;
         if (!ebs_symbols_find(file->naming.symbols, unnamed->address, &symbol))
             continue;
-        ebs_late_name late = {unnamed->frame, function_of(namer, batch, file, &symbol)};
+        ebs_late_name late = {.frame = unnamed->frame,
+                              .function = function_of(namer, batch, file, &symbol)};
         g_array_append_val(batch->late_names, late);
     }
 }

@@ -153,7 +153,7 @@ static void add_functions(ebs_batch *batch)
                                  .start = 0x1000 + 0x100 * (uint64_t)i};
         g_array_append_val(batch->functions, function);
         for (int site = 0; site < CALL_SITES; site++) {
-            ebs_frame frame = {i, function.start + 0x10 * (uint64_t)site};
+            ebs_frame frame = {i, .address = function.start + 0x10 * (uint64_t)site};
             g_array_append_val(batch->frames, frame);
         }
     }
@@ -185,8 +185,8 @@ static void add_transition(machine *m, int64_t time_ns, uint32_t thread, ebs_tra
                            int cpu, uint32_t other)
 {
     bool has_stack = options.switch_stacks && (kind == EBS_BLOCKED || kind == EBS_PREEMPTED);
-    ebs_transition transition = {time_ns, thread, other, has_stack ? some_stack(m) : EBS_NONE,
-                                 cpu,     kind};
+    ebs_transition transition = {time_ns, thread,      other, has_stack ? some_stack(m) : EBS_NONE,
+                                 cpu,     .kind = kind};
     if (options.switches)
         g_array_append_val(m->batch->transitions, transition);
     m->threads[thread].since_ns = time_ns;
@@ -278,7 +278,7 @@ static void add_sample(machine *m, int64_t time_ns)
     int cpu = some_busy_cpu(m);
     uint32_t event = options.faults && below(m->random, 4) == 0;
     ebs_sample sample = {
-        time_ns, event ? FAULT_WEIGHT : EBS_MS, m->running[cpu], some_stack(m), event, cpu};
+        time_ns, event ? FAULT_WEIGHT : EBS_MS, m->running[cpu], some_stack(m), event, .cpu = cpu};
     g_array_append_val(m->batch->samples, sample);
     m->counted[event] += sample.weight;
 }

@@ -73,7 +73,7 @@ static void add_tables(ebs_batch *batch)
         const char *name = text(each, "name");
         ebs_function function = {number(each, "module"), *name, name, number(each, "start")};
         g_array_append_val(batch->functions, function);
-        g_array_append_val(batch->frames, ((ebs_frame){i, function.start}));
+        g_array_append_val(batch->frames, ((ebs_frame){i, .address = function.start}));
     }
     for (size_t i = 0; (each = entry("nodes", i)); i++)
         g_array_append_val(batch->stacks,
@@ -95,15 +95,16 @@ static void add_records(ebs_batch *batch)
 {
     json_t *each;
     for (size_t i = 0; (each = entry("samples", i)); i++) {
-        ebs_sample sample = {number(each, "time"),  number(each, "weight"), number(each, "thread"),
-                             number(each, "stack"), number(each, "event"),  number(each, "cpu")};
+        ebs_sample sample = {number(each, "time"),   number(each, "weight"),
+                             number(each, "thread"), number(each, "stack"),
+                             number(each, "event"),  .cpu = number(each, "cpu")};
         for (int64_t left = number(each, "count"); left > 0; left--)
             g_array_append_val(batch->samples, sample);
     }
     for (size_t i = 0; (each = entry("transitions", i)); i++) {
         ebs_transition transition = {
             number(each, "time"),  number(each, "thread"), EBS_NONE,
-            number(each, "stack"), number(each, "cpu"),    number(each, "kind")};
+            number(each, "stack"), number(each, "cpu"),    .kind = number(each, "kind")};
         g_array_append_val(batch->transitions, transition);
     }
 }

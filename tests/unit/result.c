@@ -51,7 +51,7 @@ static void add_tables(ebs_batch *batch)
     g_array_append_val(batch->functions, ((ebs_function){0, true, "inflate", 0x1000}));
     g_array_append_val(batch->functions, ((ebs_function){0, false, NULL, 0x2f40}));
     for (uint32_t i = 0; i < STACKS; i++) {
-        g_array_append_val(batch->frames, ((ebs_frame){i % 2, 0x3000 + i}));
+        g_array_append_val(batch->frames, ((ebs_frame){i % 2, .address = 0x3000 + i}));
         g_array_append_val(batch->stacks, ((ebs_stack_node){i % 5 ? i + 2 : i % 3, i}));
     }
     for (uint32_t id = 0; id < THREADS; id++) {
@@ -68,7 +68,7 @@ static void add_tables(ebs_batch *batch)
 static void add_transition(ebs_batch *batch, int64_t ns, uint32_t thread, ebs_transition_kind kind,
                            int cpu)
 {
-    ebs_transition transition = {ns, thread, 0, EBS_NONE, (int16_t)cpu, (uint8_t)kind};
+    ebs_transition transition = {ns, thread, 0, EBS_NONE, (int16_t)cpu, .kind = (uint8_t)kind};
     g_array_append_val(batch->transitions, transition);
 }
 
@@ -102,7 +102,7 @@ static void make_random(made_result *made)
                            (int)thread % CPUS);
             ebs_sample sample = {ns,     1 + g_rand_int(random) % 3,
                                  thread, EBS_ROOT_COUNT + g_rand_int(random) % STACKS,
-                                 0,      i % 2};
+                                 0,      .cpu = i % 2};
             g_array_append_val(batch->samples, sample);
             g_array_append_val(made->samples, sample);
         }
@@ -220,7 +220,8 @@ START_TEST(small_multiplexed_weights_are_not_biased)
     g_autoptr(ebs_batch) batch = ebs_batch_new();
     add_tables(batch);
     for (int i = 0; i < 7000; i++)
-        g_array_append_val(batch->samples, ((ebs_sample){i * EBS_MS, 1, 0, EBS_ROOT_COUNT, 0, 0}));
+        g_array_append_val(batch->samples,
+                           ((ebs_sample){i * EBS_MS, 1, 0, EBS_ROOT_COUNT, 0, .cpu = 0}));
     batch->totals.events[0].running_fraction = 0.7;
     write_batch(writer, batch, 7 * EBS_SECOND, true);
     g_autoptr(ebs_result) result = NULL;

@@ -19,7 +19,7 @@
 
 static void add(ebs_batch *batch, double ms, uint32_t thread, ebs_transition_kind kind, int cpu)
 {
-    ebs_transition transition = {MS(ms), thread, EBS_NONE, EBS_NONE, (int16_t)cpu, kind};
+    ebs_transition transition = {MS(ms), thread, EBS_NONE, EBS_NONE, (int16_t)cpu, .kind = kind};
     g_array_append_val(batch->transitions, transition);
 }
 
