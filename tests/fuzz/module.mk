@@ -1,7 +1,7 @@
 # `make fuzz` runs each libFuzzer target for FUZZ_SECONDS (`make fuzz-masks` just one), and keeps
 # its corpus and findings under $(BUILD)/fuzz. `make fuzz-quick` is a short pass from the seeds
 # alone. A line of NAME.seeds is one seed, with printf's escapes.
-FUZZERS := events jit_maps masks results times
+FUZZERS := events formulas jit_maps masks results times
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_FLAGS := -timeout=120 -print_funcs=0 -print_final_stats=1 -max_len=256
