@@ -3,10 +3,6 @@
 #include <string.h>
 
 #include "analysis/schedule/states.h"
-#include "base/text.h"
-
-static const char *const switch_events[] = {EBS_EVENT_SWITCHES, EBS_EVENT_OFF_CPU, EBS_EVENT_WALL,
-                                            NULL};
 
 /* What one thread ran on one CPU, and the samples that it is shared among. */
 typedef struct {
@@ -27,98 +23,12 @@ typedef struct {
     int likeness[EBS_MAX_EVENTS];
 } scan;
 
-const char *ebs_switch_event(const char *event)
-{
-    const char *const *name = switch_events;
-    while (*name && g_ascii_strcasecmp(*name, event) != 0)
-        name++;
-    return *name;
-}
-
-const char *ebs_stackless_name(ebs_span_kind state)
-{
-    static const char *const names[] = {
-        [EBS_SPAN_RUNNING] = "[running, not sampled]",
-        [EBS_SPAN_OUTSIDE] = "[running outside the mask]",
-        [EBS_SPAN_WAITING] = "[no stack]",
-        [EBS_SPAN_PREEMPTED] = "[no stack]",
-        [EBS_SPAN_UNKNOWN] = "[records lost]",
-    };
-    return names[state];
-}
-
-uint32_t ebs_event_named(const ebs_setup *setup, const char *name)
-{
-    for (uint32_t id = 0; id < setup->events->len; id++)
-        if (g_str_equal(g_array_index(setup->events, ebs_recorded_event, id).name, name))
-            return id;
-    return EBS_NONE;
-}
-
-uint32_t ebs_find_event(const ebs_setup *setup, const char *event)
-{
-    uint32_t found = ebs_event_named(setup, event);
-    if (found != EBS_NONE)
-        return found;
-    for (uint32_t id = 0; id < setup->events->len; id++) {
-        const ebs_recorded_event *each = &g_array_index(setup->events, ebs_recorded_event, id);
-        if (g_ascii_strcasecmp(each->name, event) == 0)
-            return id;
-        if (found == EBS_NONE && each->requested && !g_ascii_strcasecmp(each->requested, event))
-            found = id;
-    }
-    return found;
-}
-
-ebs_error *ebs_view_check_event(const ebs_view *view, const char *event)
-{
-    const ebs_result *result = view->result;
-    if (ebs_switch_event(event)) {
-        if (result->setup->has_switches)
-            return NULL;
-        return ebs_error_failed("%s has no context switches, which '%s' is made from; record "
-                                "again without --no-switches",
-                                result->path, event);
-    }
-    if (ebs_find_event(result->setup, event) != EBS_NONE)
-        return NULL;
-    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
-    for (uint32_t id = 0; id < result->setup->events->len; id++)
-        g_strv_builder_add(builder, ebs_result_event(result, id)->name);
-    if (result->setup->has_switches)
-        g_strv_builder_addv(builder, (const char **)switch_events);
-    g_auto(GStrv) names = g_strv_builder_end(builder);
-    g_autofree char *hint = ebs_text_suggest(event, (const char *const *)names);
-    return ebs_error_usage("%s has no event '%s'; %s", result->path, event, hint);
-}
-
-ebs_error *ebs_view_check_switch_stacks(const ebs_view *view, const char *event)
-{
-    if (!ebs_switch_event(event) || view->result->setup->has_switch_stacks)
-        return NULL;
-    return ebs_error_failed("%s has no stacks at context switches, so '%s' cannot be split by "
-                            "function; record with --switch-stacks, which needs root or "
-                            "CAP_PERFMON (see 'ebs doctor')",
-                            view->result->path, event);
-}
-
-static ebs_weight sample_weight(const ebs_sample *sample, uint64_t weight)
-{
-    return (ebs_weight){.time_ns = sample->time_ns,
-                        .weight = weight,
-                        .thread = sample->thread,
-                        .stack = sample->stack,
-                        .cpu = sample->cpu,
-                        .leave = EBS_LEAVE_UNSEEN,
-                        .state = EBS_SPAN_RUNNING};
-}
-
 static void visit_sample(void *context, const ebs_sample *sample)
 {
     const scan *self = context;
     if (sample->event != self->event)
         return;
-    ebs_weight weight = sample_weight(sample, sample->weight);
+    ebs_weight weight = ebs_sample_weight(sample, sample->weight);
     self->visit(self->context, &weight);
 }
 
@@ -137,7 +47,8 @@ static ebs_weight span_weight(const ebs_view *view, const ebs_span *span)
                          .stack = EBS_NONE,
                          .cpu = span->cpu,
                          .leave = EBS_LEAVE_UNSEEN,
-                         .state = span->kind};
+                         .state = span->kind,
+                         .span = span};
     if (is_off_cpu(span)) {
         weight.stack = span->stack;
         weight.leave =
@@ -176,6 +87,7 @@ static void add_running_time(scan *self, const ebs_weight *weight)
         own = g_new(cpu_time, 1);
         *own = (cpu_time){
             .key = cpu_time_key(weight->thread, weight->cpu), .rest = *weight, .event = EBS_NONE};
+        own->rest.span = NULL;
         g_hash_table_add(self->cpu_times, own);
     }
     own->running_ns += weight->weight;
@@ -223,7 +135,7 @@ static void share_with_sample(void *context, const ebs_sample *sample)
     /* Rounds the running sum, not each share, so that the shares add up exactly. */
     own->visited += sample->weight;
     uint64_t rest = own->running_ns - (uint64_t)((__uint128_t)shared * own->visited / own->sampled);
-    ebs_weight weight = sample_weight(sample, own->rest.weight - rest);
+    ebs_weight weight = ebs_sample_weight(sample, own->rest.weight - rest);
     own->rest.weight = rest;
     self->visit(self->context, &weight);
 }
@@ -238,9 +150,9 @@ static int clock_likeness(const ebs_recorded_event *event)
     return strstr(name, "inst") != NULL;
 }
 
-static void scan_wall(scan *self)
+void ebs_scan_wall(const ebs_view *view, ebs_weight_visitor visit, void *context)
 {
-    const ebs_view *view = self->view;
+    scan *self = &(scan){.view = view, .visit = visit, .context = context};
     g_autoptr(GHashTable) cpu_times =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     self->cpu_times = cpu_times;
@@ -259,22 +171,22 @@ static void scan_wall(scan *self)
             self->visit(self->context, &((cpu_time *)each)->rest);
 }
 
-void ebs_view_scan_weights(const ebs_view *view, const char *event, ebs_weight_visitor visit,
-                           void *context)
+void ebs_scan_sampled(const ebs_view *view, uint32_t event, ebs_weight_visitor visit, void *context)
+{
+    scan self = {.view = view, .visit = visit, .context = context, .event = event};
+    ebs_view_scan_samples(view, visit_sample, &self);
+}
+
+void ebs_scan_switches(const ebs_view *view, ebs_weight_visitor visit, void *context)
 {
     scan self = {.view = view, .visit = visit, .context = context};
-    const char *name = ebs_switch_event(event);
-    if (!name) {
-        self.event = ebs_event_named(view->result->setup, event);
-        if (self.event != EBS_NONE)
-            ebs_view_scan_samples(view, visit_sample, &self);
-    } else if (!view->result->setup->has_switches) {
-        return;
-    } else if (g_str_equal(name, EBS_EVENT_WALL)) {
-        scan_wall(&self);
-    } else {
-        ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT,
-                              g_str_equal(name, EBS_EVENT_SWITCHES) ? count_switch : measure_span,
-                              &self);
-    }
+    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, count_switch,
+                          &self);
+}
+
+void ebs_scan_off_cpu(const ebs_view *view, ebs_weight_visitor visit, void *context)
+{
+    scan self = {.view = view, .visit = visit, .context = context};
+    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, measure_span,
+                          &self);
 }

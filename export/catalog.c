@@ -3,15 +3,14 @@
 #include <string.h>
 
 struct ebs_catalog_index {
-    ebs_locator *locator;
-    ebs_locate_detail detail;
+    ebs_naming naming;
     GStringChunk *storage;
     GHashTable *text_ids;
     GHashTable *modules;
     GHashTable *locations;
     uint32_t line_count;
-    const ebs_result *result;
-    const ebs_location **by_frame; /* of `result` */
+    ebs_frames *frames;  /* of the result at hand */
+    GPtrArray *by_frame; /* the location that starts at each of those, or NULL */
 };
 
 static guint hash_module(const void *key)
@@ -49,8 +48,8 @@ ebs_catalog *ebs_catalog_new(ebs_locator *locator, ebs_locate_detail detail)
         .index = g_new(struct ebs_catalog_index, 1),
     };
     *catalog->index = (struct ebs_catalog_index){
-        .locator = locator,
-        .detail = detail,
+        .naming = {.locator = locator, .detail = detail, .inlined = true},
+        .by_frame = g_ptr_array_new(),
         .storage = g_string_chunk_new(1 << 16),
         .text_ids = g_hash_table_new(g_str_hash, g_str_equal),
         .modules = g_hash_table_new(hash_module, same_module),
@@ -67,7 +66,8 @@ void ebs_catalog_free(ebs_catalog *catalog)
     g_hash_table_unref(index->modules);
     g_hash_table_unref(index->locations);
     g_string_chunk_free(index->storage);
-    g_free(index->by_frame);
+    ebs_frames_free(index->frames);
+    g_ptr_array_unref(index->by_frame);
     g_free(index);
     g_ptr_array_unref(catalog->texts);
     g_ptr_array_unref(catalog->modules);
@@ -94,9 +94,10 @@ uint32_t ebs_catalog_intern(ebs_catalog *catalog, const char *text)
 
 void ebs_catalog_use(ebs_catalog *catalog, const ebs_result *result)
 {
-    g_free(catalog->index->by_frame);
-    catalog->index->by_frame = g_new0(const ebs_location *, result->frames->len);
-    catalog->index->result = result;
+    struct ebs_catalog_index *index = catalog->index;
+    ebs_frames_free(index->frames);
+    index->frames = ebs_frames_new(result, &index->naming);
+    g_ptr_array_set_size(index->by_frame, 0);
 }
 
 static ebs_catalog_module *intern_module(ebs_catalog *catalog, const ebs_module *recorded)
@@ -117,11 +118,14 @@ static ebs_catalog_module *intern_module(ebs_catalog *catalog, const ebs_module 
     return module;
 }
 
-static const ebs_location *intern_location(ebs_catalog *catalog, const ebs_module *recorded,
-                                           uint64_t address, bool named,
-                                           const ebs_source_place *places, size_t count)
+/* `frames` are those at one address, from the innermost inlined function outwards. */
+static const ebs_location *intern_location(ebs_catalog *catalog, const ebs_named_frame *frames,
+                                           size_t count)
 {
-    ebs_catalog_module *module = intern_module(catalog, recorded);
+    static const ebs_module nowhere = {
+        .kind = EBS_MODULE_UNKNOWN, .path = "[unknown]", .name = "[unknown]"};
+    uint64_t address = frames->address;
+    ebs_catalog_module *module = intern_module(catalog, frames->module ?: &nowhere);
     module->highest_address = MAX(module->highest_address, address);
     g_autofree ebs_location *location =
         g_malloc(sizeof *location + count * sizeof *location->lines);
@@ -131,13 +135,13 @@ static const ebs_location *intern_location(ebs_catalog *catalog, const ebs_modul
         .id = catalog->locations->len + 1,
         .first_line = catalog->index->line_count + 1,
         .line_count = count,
-        .named = named,
+        .named = frames[count - 1].named,
     };
     for (size_t i = 0; i < count; i++)
         location->lines[i] = (ebs_catalog_line){
-            .function = ebs_catalog_intern(catalog, places[i].function),
-            .file = ebs_catalog_intern(catalog, places[i].file),
-            .line = places[i].line,
+            .function = ebs_catalog_intern(catalog, frames[i].place.function),
+            .file = ebs_catalog_intern(catalog, frames[i].place.file),
+            .line = frames[i].place.line,
         };
     const ebs_location *known = g_hash_table_lookup(catalog->index->locations, location);
     if (known)
@@ -148,43 +152,36 @@ static const ebs_location *intern_location(ebs_catalog *catalog, const ebs_modul
     return g_steal_pointer(&location);
 }
 
-static const ebs_location *locate(ebs_catalog *catalog, uint32_t id)
+static void unfold(ebs_catalog *catalog, uint32_t stack, ebs_span_kind state, ebs_markers markers,
+                   ebs_call_chain *chain)
 {
     const struct ebs_catalog_index *index = catalog->index;
-    const ebs_frame *frame = ebs_result_frame(index->result, id);
-    const ebs_function *function = ebs_result_function(index->result, frame->function);
-    ebs_source_place places[EBS_MAX_INLINED];
-    size_t count = ebs_locator_expand(index->locator, index->result, id, index->detail, places);
-    bool named = function->named || !g_str_equal(places[count - 1].function, function->name);
-    return intern_location(catalog, ebs_result_module(index->result, function->module),
-                           frame->address, named, places, count);
+    ebs_named_stack named;
+    ebs_frames_unfold(index->frames, stack, state, markers, &named);
+    if (index->by_frame->len < named.known)
+        g_ptr_array_set_size(index->by_frame, (int)named.known);
+    chain->depth = 0;
+    chain->root = named.root;
+    for (size_t at = 0; at < named.depth;) {
+        uint32_t id = named.ids[at];
+        size_t count = 1;
+        while (named.frames[id + count - 1].inlined)
+            count++;
+        void **known = &index->by_frame->pdata[id];
+        if (!*known)
+            *known = (void *)intern_location(catalog, &named.frames[id], count);
+        chain->locations[chain->depth++] = *known;
+        at += count;
+    }
 }
 
 void ebs_catalog_unfold(ebs_catalog *catalog, uint32_t stack, ebs_call_chain *chain)
 {
-    chain->depth = 0;
-    chain->root = EBS_ROOT_LEAF_ONLY;
-    if (stack == EBS_NONE)
-        return;
-    uint32_t frames[EBS_MAX_DEPTH];
-    chain->depth = ebs_result_unfold(catalog->index->result, stack, frames, &chain->root);
-    for (size_t i = 0; i < chain->depth; i++) {
-        const ebs_location **known = &catalog->index->by_frame[frames[i]];
-        if (!*known)
-            *known = locate(catalog, frames[i]);
-        chain->locations[i] = *known;
-    }
+    unfold(catalog, stack, EBS_SPAN_WAITING, EBS_MARK_NOTHING, chain);
 }
 
 void ebs_catalog_unfold_marked(ebs_catalog *catalog, const ebs_weight *weight,
                                ebs_call_chain *chain)
 {
-    static const ebs_module nowhere = {
-        .kind = EBS_MODULE_UNKNOWN, .path = "[unknown]", .name = "[unknown]"};
-    ebs_catalog_unfold(catalog, weight->stack, chain);
-    if (chain->depth > 0 && chain->root != EBS_ROOT_TRUNCATED)
-        return;
-    ebs_span_kind state = weight->stack == EBS_NONE ? weight->state : EBS_SPAN_WAITING;
-    ebs_source_place place = {.function = chain->depth ? "[truncated]" : ebs_stackless_name(state)};
-    chain->locations[chain->depth++] = intern_location(catalog, &nowhere, 0, true, &place, 1);
+    unfold(catalog, weight->stack, weight->state, EBS_MARK_TRUNCATED, chain);
 }

@@ -2,8 +2,8 @@
  * have it. */
 #pragma once
 
-#include "analysis/source/locator.h"
-#include "analysis/weights.h"
+#include "analysis/frames.h"
+#include "analysis/measures.h"
 
 typedef struct {
     uint32_t id; /* from 1 */

@@ -20,42 +20,35 @@ static void add_event(GArray *events, const ebs_recorded_event *recorded)
     g_array_append_val(events, event);
 }
 
-static bool has_event(const ebs_setup *setup, const char *name)
-{
-    return ebs_switch_event(name) ? setup->has_switches : ebs_event_named(setup, name) != EBS_NONE;
-}
-
 /* An event of that very name comes before one that stood in for it in another result. */
 static ebs_error *add_named_event(const ebs_export_request *request, GArray *events)
 {
-    const char *from_switches = ebs_switch_event(request->event);
+    const ebs_measure *derived = ebs_derived_measure(request->event);
     const ebs_recorded_event *best = NULL;
     for (size_t i = 0; i < ebs_selection_count(request->selection); i++) {
         const ebs_setup *setup = ebs_selection_setup(request->selection, i);
-        if (from_switches && setup->has_switches) {
-            ebs_export_event event = {from_switches,
-                                      !g_str_equal(from_switches, EBS_EVENT_SWITCHES)};
+        if (derived && ebs_has_measure(setup, derived->name)) {
+            ebs_export_event event = {derived->name, derived->is_time};
             g_array_append_val(events, event);
             return NULL;
         }
-        uint32_t id = from_switches ? EBS_NONE : ebs_find_event(setup, request->event);
-        if (id != EBS_NONE && (!best || has_event(setup, request->event)))
+        uint32_t id = derived ? EBS_NONE : ebs_find_event(setup, request->event);
+        if (id != EBS_NONE && (!best || ebs_has_measure(setup, request->event)))
             best = recorded_event(setup, id);
     }
     if (best) {
         add_event(events, best);
         return NULL;
     }
-    g_autoptr(ebs_view) view = NULL;
-    EBS_TRY(ebs_selection_open(request->selection, 0, &view));
-    return ebs_view_check_event(view, request->event);
+    return ebs_check_measure(ebs_selection_setup(request->selection, 0),
+                             ebs_selection_path(request->selection, 0), request->event);
 }
 
 static void note_absence(const ebs_selection *selection, const char *event, ebs_notices *notices)
 {
     size_t absent = 0, count = ebs_selection_count(selection);
     for (size_t i = 0; i < count; i++)
-        absent += !has_event(ebs_selection_setup(selection, i), event);
+        absent += !ebs_has_measure(ebs_selection_setup(selection, i), event);
     if (absent)
         ebs_notice(notices, "%zu of the %zu results have no %s", absent, count, event);
 }
@@ -84,7 +77,7 @@ ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **e
         return ebs_error_failed("%s has no sampled event; give --event wall, off-cpu or switches, "
                                 "or use --format perfetto or sqlite",
                                 ebs_selection_path(request->selection, 0));
-    if (!request->event || !ebs_switch_event(request->event))
+    if (!ebs_derived_measure(request->event))
         return NULL;
     ebs_tally stackless = {0};
     for (size_t i = 0; i < ebs_selection_count(request->selection); i++) {
@@ -103,7 +96,7 @@ ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **e
 ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events,
                                      ebs_notices *notices)
 {
-    if (request->event && ebs_switch_event(request->event))
+    if (ebs_derived_measure(request->event))
         return ebs_error_usage("'%s' has no samples, and this format holds the context switches "
                                "anyway; leave out --event, or use --format pprof or folded",
                                request->event);

@@ -1,7 +1,7 @@
 /* Which events an export holds, and their weights by stack. */
 #pragma once
 
-#include "analysis/weights.h"
+#include "analysis/measures.h"
 #include "export/export.h"
 
 typedef struct {

@@ -1,7 +1,7 @@
 #include "analysis/diff/runs.h"
 
+#include "analysis/measures.h"
 #include "analysis/select/tally.h"
-#include "analysis/weights.h"
 #include "base/each.h"
 
 typedef struct {

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "analysis/weights.h"
+#include "analysis/measures.h"
 
 void ebs_coverage_init(ebs_coverage *coverage, guint events)
 {
@@ -21,9 +21,10 @@ void ebs_coverage_clear(ebs_coverage *coverage)
 
 static void add_event(ebs_event_coverage *sum, const ebs_result *result, const char *name)
 {
-    if (ebs_switch_event(name)) {
-        sum->results += result->setup->has_switches;
-        sum->is_clock = !g_str_equal(name, EBS_EVENT_SWITCHES);
+    const ebs_measure *derived = ebs_derived_measure(name);
+    if (derived) {
+        sum->results += ebs_has_measure(result->setup, name);
+        sum->is_clock = derived->is_time;
         return;
     }
     uint32_t id = ebs_event_named(result->setup, name);

@@ -53,6 +53,12 @@ void ebs_ledger_free(ebs_ledger *ledger)
     g_free(ledger);
 }
 
+void ebs_ledger_empty(ebs_ledger *ledger)
+{
+    ledger->count = 0;
+    reserve(ledger, FIRST_CAPACITY);
+}
+
 uint32_t ebs_ledger_node(ebs_ledger *ledger, uint32_t parent, uint32_t label)
 {
     if (ledger->count == ledger->capacity)

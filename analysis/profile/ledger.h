@@ -32,6 +32,9 @@ ebs_ledger *ebs_ledger_new(uint32_t series);
 void ebs_ledger_free(ebs_ledger *ledger);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_ledger, ebs_ledger_free)
 
+/* Removes every node. */
+void ebs_ledger_empty(ebs_ledger *ledger);
+
 /* Finds or makes a node. */
 uint32_t ebs_ledger_node(ebs_ledger *ledger, uint32_t parent, uint32_t label);
 

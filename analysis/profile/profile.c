@@ -1,7 +1,7 @@
 #include "analysis/profile/profile.h"
 
+#include "analysis/measures.h"
 #include "analysis/profile/profile_events.h"
-#include "analysis/weights.h"
 
 typedef struct {
     ebs_profile *profile;
@@ -136,6 +136,7 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     profile->ratios = g_array_new(FALSE, FALSE, sizeof(ebs_series_ratio));
     profile->spreads = g_array_new(FALSE, TRUE, sizeof(ebs_spread));
     EBS_TRY(ebs_profile_choose_events(profile, selection));
+    EBS_TRY(ebs_keys_check(query->keys, selection));
     ebs_coverage_init(&profile->coverage, profile->events->len);
     profile->ranks = g_new0(uint32_t, series_count(profile) + 1);
     EBS_TRY(merge_all(profile));

@@ -1,6 +1,6 @@
 #include "analysis/profile/profile_events.h"
 
-#include "analysis/weights.h"
+#include "analysis/measures.h"
 #include "base/each.h"
 
 static char *group_name(const ebs_selection *selection, unsigned keys, size_t index)
@@ -77,30 +77,29 @@ static void add_sampled(ebs_profile *profile, const ebs_setup *setup)
     profile->ratio_only = wanted && profile->ratios->len;
 }
 
-static ebs_error *explain(ebs_selection *selection, size_t index, const char *event)
+static ebs_error *check_result(const ebs_profile *profile, size_t index)
 {
-    g_autoptr(ebs_view) view = NULL;
-    EBS_TRY(ebs_selection_open(selection, index, &view));
-    EBS_TRY(ebs_view_check_event(view, event));
-    return ebs_error_append(ebs_view_check_switch_stacks(view, event),
+    const ebs_setup *setup = ebs_selection_setup(profile->selection, index);
+    const char *path = ebs_selection_path(profile->selection, index);
+    EBS_TRY(ebs_check_measure(setup, path, profile->query.event));
+    if (!(profile->query.keys & EBS_BY_PLACE))
+        return NULL;
+    return ebs_error_append(ebs_check_measure_stacks(setup, path, profile->query.event),
                             "; --by thread and --by cpu need no stacks");
 }
 
 ebs_error *ebs_profile_choose_events(ebs_profile *profile, ebs_selection *selection)
 {
     const char *wanted = profile->query.event;
-    profile->from_switches = wanted && ebs_switch_event(wanted);
-    if (profile->from_switches) {
-        g_ptr_array_add(profile->events, g_strdup(ebs_switch_event(wanted)));
-        for (size_t i = 0; i < ebs_selection_count(selection); i++) {
-            const ebs_setup *setup = ebs_selection_setup(selection, i);
-            if (!setup->has_switches ||
-                (profile->query.keys & EBS_BY_PLACE && !setup->has_switch_stacks))
-                return explain(selection, i, wanted);
-        }
+    const ebs_measure *derived = ebs_derived_measure(wanted);
+    if (derived) {
+        profile->from_switches = derived->from_switches;
+        g_ptr_array_add(profile->events, g_strdup(derived->name));
+        for (size_t i = 0; i < ebs_selection_count(selection); i++)
+            EBS_TRY(check_result(profile, i));
         return NULL;
     }
     for (size_t i = 0; i < ebs_selection_count(selection); i++)
         add_sampled(profile, ebs_selection_setup(selection, i));
-    return wanted && !profile->events->len ? explain(selection, 0, wanted) : NULL;
+    return wanted && !profile->events->len ? check_result(profile, 0) : NULL;
 }

@@ -2,64 +2,34 @@
 
 #include <string.h>
 
-#include "base/text.h"
-
-static const struct {
-    const char *name;
-    ebs_grouping key;
-    ebs_grouping brings;
-} keys[] = {
-    {"thread", EBS_PER_THREAD, EBS_PER_PROCESS | EBS_PER_RANK | EBS_PER_HOST},
-    {"cpu", EBS_PER_CPU, EBS_PER_HOST},
-    {"process", EBS_PER_PROCESS, EBS_PER_RANK | EBS_PER_HOST},
-    {"rank", EBS_PER_RANK, EBS_PER_HOST},
-    {"host", EBS_PER_HOST, 0},
-};
-
-static ebs_error *add_key(const char *word, ebs_grouping allowed, ebs_grouping *grouping)
+ebs_error *ebs_parse_grouping(const char *text, ebs_key_set allowed, ebs_key_set *grouping)
 {
-    const char *names[G_N_ELEMENTS(keys) + 1] = {0};
-    for (size_t i = 0, count = 0; i < G_N_ELEMENTS(keys); i++) {
-        if (!(keys[i].key & allowed))
-            continue;
-        if (g_ascii_strcasecmp(word, keys[i].name) == 0) {
-            *grouping |= keys[i].key | keys[i].brings;
-            return NULL;
-        }
-        names[count++] = keys[i].name;
-    }
-    g_autofree char *hint = ebs_text_suggest(word, names);
-    return ebs_error_usage("--by: unknown key '%s'; %s", word, hint);
-}
-
-ebs_error *ebs_parse_grouping(const char *text, ebs_grouping allowed, ebs_grouping *grouping)
-{
-    *grouping = 0;
-    g_auto(GStrv) words = g_strsplit(*text ? text : " ", ",", -1);
-    for (char **word = words; *word; word++)
-        EBS_TRY(add_key(g_strstrip(*word), allowed, grouping));
+    ebs_key_list typed = {0};
+    EBS_TRY(ebs_key_list_parse(&typed, text, allowed & EBS_SCHEDULE_KEYS));
+    *grouping = ebs_keys_implied(typed.set);
     return NULL;
 }
 
-ebs_group ebs_group_of(ebs_grouping grouping, size_t index, const ebs_view *view, uint32_t thread)
+ebs_group ebs_group_of(ebs_key_set grouping, size_t index, const ebs_view *view, uint32_t thread)
 {
     const ebs_result *result = view->result;
     ebs_group group = {.result = -1, .id = -1, .rank = -1, .cpu = -1, .pid = -1, .tid = -1};
-    if (grouping & EBS_PER_HOST)
+    if (grouping & EBS_BY_HOST)
         group.host = ebs_selection_keep(view->selection, result->setup->host);
-    if (grouping & EBS_PER_RANK)
+    if (grouping & EBS_BY_RANK)
         group.rank = result->setup->rank;
-    if (!(grouping & EBS_PER_PROCESS))
+    if (grouping & EBS_BY_FILE)
+        group.result = (int32_t)index;
+    if (!(grouping & EBS_BY_PROCESS))
         return group;
 
     const ebs_thread *owner = ebs_result_thread(result, thread);
-    if (grouping & EBS_PER_THREAD) {
+    if (grouping & EBS_BY_THREAD) {
         group.tid = owner->tid;
         group.label = ebs_selection_keep(view->selection, owner->label);
     } else if (ebs_is_thread_id(owner->process)) {
         owner = ebs_result_thread(result, owner->process);
     }
-    group.result = (int32_t)index;
     group.id = (int32_t)owner->id;
     group.pid = owner->pid;
     group.name = ebs_selection_keep(view->selection, owner->name);

@@ -6,7 +6,7 @@
 #include "base/each.h"
 
 typedef struct {
-    ebs_grouping grouping;
+    ebs_key_set grouping;
     bool since_start;
     ebs_caveats *caveats;
     GMutex lock;
@@ -153,7 +153,7 @@ static void sum_view(void *context, size_t index, const ebs_view *view)
     g_mutex_unlock(&self->lock);
 }
 
-ebs_error *ebs_sum_thread_times(ebs_selection *selection, ebs_grouping grouping, bool since_start,
+ebs_error *ebs_sum_thread_times(ebs_selection *selection, ebs_key_set grouping, bool since_start,
                                 ebs_caveats *caveats, GArray *rows)
 {
     job self = {.grouping = grouping, .since_start = since_start, .caveats = caveats, .rows = rows};

@@ -24,7 +24,7 @@ typedef struct {
 } ebs_thread_times;
 
 /* Fills `rows` (of ebs_thread_times). Without `since_start`, reads only the range's chunks. */
-ebs_error *ebs_sum_thread_times(ebs_selection *selection, ebs_grouping grouping, bool since_start,
+ebs_error *ebs_sum_thread_times(ebs_selection *selection, ebs_key_set grouping, bool since_start,
                                 ebs_caveats *caveats, GArray *rows);
 
 /* The sum of the states. */

@@ -172,7 +172,7 @@ static int64_t choose_interval(const survey *self, bool from_range, int64_t leas
                                int64_t most_intervals)
 {
     const ebs_timeline *timeline = self->timeline;
-    bool per_cpu = (timeline->grouping & EBS_PER_CPU) && !ebs_timeline_of_cpus(timeline);
+    bool per_cpu = (timeline->grouping & EBS_BY_CPU) && !ebs_timeline_of_cpus(timeline);
     double factor = per_cpu ? self->most_cpus + 1 : 1;
     for (int64_t ns = next_round_length(least_ns - 1);; ns = next_round_length(ns)) {
         double rows = lay_out(self, from_range, ns) * factor;

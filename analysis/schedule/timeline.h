@@ -28,7 +28,7 @@ typedef struct {
 } ebs_series;
 
 typedef struct {
-    ebs_grouping grouping;
+    ebs_key_set grouping;
     int64_t start_ns; /* of interval 0 */
     int64_t interval_ns;
     int64_t intervals;
@@ -36,7 +36,7 @@ typedef struct {
 } ebs_timeline;
 
 typedef struct {
-    ebs_grouping grouping;
+    ebs_key_set grouping;
     int64_t interval_ns;    /* 0 to choose a round one */
     int64_t most_intervals; /* when choosing */
     bool from_range;        /* start at the range's start, not at a multiple of the interval */
@@ -51,7 +51,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_timeline, ebs_timeline_free)
 /* Whether its series are CPUs, and not threads or sets of them. */
 static inline bool ebs_timeline_of_cpus(const ebs_timeline *timeline)
 {
-    return (timeline->grouping & EBS_PER_CPU) && !(timeline->grouping & EBS_PER_THREAD);
+    return (timeline->grouping & EBS_BY_CPU) && !(timeline->grouping & EBS_BY_THREAD);
 }
 
 /* One series over some intervals. */

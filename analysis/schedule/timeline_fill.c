@@ -229,7 +229,7 @@ ebs_error *ebs_timeline_fill(ebs_timeline *timeline, ebs_selection *selection, b
 {
     bool of_cpus = ebs_timeline_of_cpus(timeline);
     g_autoptr(GArray) per_cpu =
-        !of_cpus && (timeline->grouping & EBS_PER_CPU) ? ebs_series_array_new() : NULL;
+        !of_cpus && (timeline->grouping & EBS_BY_CPU) ? ebs_series_array_new() : NULL;
     for (guint i = 0; !per_cpu && i < timeline->series->len; i++) {
         ebs_series *series = &g_array_index(timeline->series, ebs_series, i);
         series->cells = g_new0(ebs_cell, series->count);

@@ -1,7 +1,7 @@
 #include "analysis/source/annotate.h"
 
+#include "analysis/measures.h"
 #include "analysis/source/annotate_listing.h"
-#include "analysis/weights.h"
 #include "base/text.h"
 
 typedef struct {
@@ -288,9 +288,9 @@ ebs_error *ebs_annotate(const ebs_view *view, ebs_locator *locator,
                         const ebs_annotate_request *request, ebs_notices *notices,
                         GPtrArray **annotations, uint64_t *event_total)
 {
-    EBS_TRY(ebs_view_check_event(view, request->event));
-    EBS_TRY(ebs_view_check_switch_stacks(view, request->event));
     const ebs_result *result = view->result;
+    EBS_TRY(ebs_check_measure(result->setup, result->path, request->event));
+    EBS_TRY(ebs_check_measure_stacks(result->setup, result->path, request->event));
     g_auto(annotator) self = {
         .result = result,
         .locator = locator,

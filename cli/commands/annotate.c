@@ -1,6 +1,6 @@
 #include <inttypes.h>
 
-#include "analysis/weights.h"
+#include "analysis/measures.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print/listing.h"

@@ -1,6 +1,6 @@
 #include <unistd.h>
 
-#include "analysis/weights.h"
+#include "analysis/measures.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print/figures.h"
@@ -40,10 +40,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(report_options, clear_options)
 static ebs_error *parse(GOptionContext *context, char **argv, report_options *options,
                         ebs_reading_options *reading)
 {
+    g_autofree char *other_keys = ebs_key_names(~EBS_BY_FUNCTION);
+    g_autofree char *keys = g_strconcat("function (the default), ", other_keys, NULL);
     const GOptionEntry entries[] = {
-        {"by", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->by,
-         "function (the default), module, line, thread, process, cpu, host, rank, file, reason",
-         "KEY[,KEY...]"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->by, keys, "KEY[,KEY...]"},
         {"tree", 0, 0, G_OPTION_ARG_FILENAME, &options->tree,
          "Show callees under their callers, or callers under their callees", "top-down|bottom-up"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &options->event,
@@ -74,12 +74,12 @@ static ebs_error *choose(const char *option, const char *word, const char *first
     return ebs_error_usage("%s: unknown value '%s'; %s", option, word, hint);
 }
 
-static ebs_error *read_query(const report_options *options, ebs_report_keys *keys, ebs_query *query)
+static ebs_error *read_query(const report_options *options, ebs_key_list *keys, ebs_query *query)
 {
     *query = (ebs_query){
         .event = options->event, .imbalance = options->imbalance, .inlined = !options->no_inline};
     for (char **list = options->by; list && *list; list++)
-        EBS_TRY(ebs_report_keys_parse(keys, *list));
+        EBS_TRY(ebs_key_list_parse(keys, *list, ~0U));
     if (options->tree) {
         bool bottom_up;
         EBS_TRY(choose("--tree", options->tree, "top-down", "bottom-up", &bottom_up));
@@ -88,11 +88,11 @@ static ebs_error *read_query(const report_options *options, ebs_report_keys *key
     if (options->tree && (options->imbalance || options->sort))
         return ebs_error_usage("%s is for a flat list; leave out --tree",
                                options->sort ? "--sort" : "--imbalance");
-    if (options->imbalance && keys->keys & ~(EBS_BY_PLACE | EBS_BY_REASON))
+    if (options->imbalance && keys->set & ~(EBS_BY_PLACE | EBS_BY_REASON))
         return ebs_error_usage("--imbalance compares the ranks by function, module, line or "
                                "reason; for each rank's own rows, use --by rank,function instead");
-    if (!keys->keys || (options->tree && !(keys->keys & EBS_BY_PLACE)))
-        ebs_report_keys_add(keys, EBS_BY_FUNCTION);
+    if (!keys->set || (options->tree && !(keys->set & EBS_BY_PLACE)))
+        ebs_key_list_add(keys, EBS_BY_FUNCTION);
     return NULL;
 }
 
@@ -104,8 +104,8 @@ static ebs_error *read_choice(const report_options *options, ebs_format format, 
         choice->least_pct = TREE_LEAST_PCT;
     else if (for_people && keys & EBS_BY_PLACE && isatty(STDOUT_FILENO))
         choice->limit = TERMINAL_ROWS;
-    /* Every wait ends in the scheduler, so only the totals tell who waited. */
-    choice->by_total = options->event && ebs_switch_event(options->event);
+    const ebs_measure *derived = ebs_derived_measure(options->event);
+    choice->by_total = derived && derived->by_total;
     if (options->sort)
         EBS_TRY(choose("--sort", options->sort, "self", "total", &choice->by_total));
     uint64_t limit = choice->limit;
@@ -144,7 +144,7 @@ static ebs_error *check_results(const ebs_selection *selection, const ebs_query 
         ranked += setup->rank >= 0;
     }
     const char *subject = count == 1 ? ebs_selection_path(selection, 0) : "each result";
-    bool from_switches = query->event && ebs_switch_event(query->event);
+    bool from_switches = ebs_derived_measure(query->event);
     if (!sampled && !query->event)
         ebs_say("notice: %s was recorded with --events none, and has no samples; try 'ebs threads' "
                 "or 'ebs report --event off-cpu --by thread'",
@@ -220,18 +220,20 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     g_auto(ebs_reading_options) reading = {0};
     EBS_TRY(parse(context, argv, &options, &reading));
 
-    ebs_report_keys keys = {0};
+    ebs_key_list keys = {0};
+    ebs_report_keys columns;
     ebs_query query;
-    ebs_report report = {.keys = &keys, .format = reading.format, .out = stdout};
+    ebs_report report = {.keys = &columns, .format = reading.format, .out = stdout};
     EBS_TRY(read_query(&options, &keys, &query));
-    EBS_TRY(read_choice(&options, reading.format, keys.keys, &report.choice));
+    EBS_TRY(read_choice(&options, reading.format, keys.set, &report.choice));
     EBS_TRY(ebs_reading_open(&reading));
     /* A thread's label is unique only in its own file. */
-    if (ebs_selection_count(reading.selection) > 1 && keys.keys & (EBS_BY_THREAD | EBS_BY_PROCESS))
-        ebs_report_keys_add(&keys, EBS_BY_FILE);
-    query.keys = keys.keys;
-    if (query.inlined || keys.keys & EBS_BY_LINE || reading.symbol_paths)
-        query.locator = reading.locator;
+    if (ebs_selection_count(reading.selection) > 1 && keys.set & (EBS_BY_THREAD | EBS_BY_PROCESS))
+        ebs_key_list_add(&keys, EBS_BY_FILE);
+    query.keys = keys.set;
+    ebs_report_keys_init(&columns, &keys);
+    query.locator = reading.locator;
+    query.recorded_names = !query.inlined && !(keys.set & EBS_BY_LINE) && !reading.symbol_paths;
     EBS_TRY(check_results(reading.selection, &query));
 
     g_autoptr(ebs_profile) profile = NULL;

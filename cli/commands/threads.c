@@ -18,8 +18,8 @@ static bool has_state(const ebs_thread_times *row, ebs_state state)
 }
 
 /* A table for people leaves out the columns that say nothing in this result. */
-static layout choose_layout(const ebs_selection *selection, ebs_grouping grouping,
-                            ebs_format format, const GArray *rows)
+static layout choose_layout(const ebs_selection *selection, ebs_key_set grouping, ebs_format format,
+                            const GArray *rows)
 {
     layout shown = {.group = ebs_group_columns_for(selection, grouping, format),
                     .for_people = format == EBS_FORMAT_TABLE};
@@ -119,7 +119,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     g_autofree char *limit_text = NULL;
     const GOptionEntry entries[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
-         "One row for each thread (the default), process, rank or host", "KEY"},
+         "One row for each thread (the default), process, file, rank or host", "KEY"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text,
          "Only the N rows with the most CPU time, the busiest first; 0 is all", "N"},
         G_OPTION_ENTRY_NULL,
@@ -128,8 +128,8 @@ static ebs_error *run(GOptionContext *context, char **argv)
     EBS_TRY(
         ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, &reading));
 
-    ebs_grouping grouping;
-    EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~EBS_PER_CPU, &grouping));
+    ebs_key_set grouping;
+    EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~EBS_BY_CPU, &grouping));
     uint64_t limit = 0;
     EBS_TRY(ebs_parse_limit(limit_text, &limit));
     EBS_TRY(ebs_reading_open(&reading));

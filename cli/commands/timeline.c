@@ -43,7 +43,7 @@ static void add_columns(const printer *self)
             ebs_state_add_column(table, state, "pct");
     if (!self->for_people)
         ebs_table_column(table, "recorded_s", EBS_ALIGN_RIGHT);
-    if (!(self->timeline->grouping & EBS_PER_PROCESS))
+    if (!(self->timeline->grouping & EBS_BY_PROCESS))
         ebs_table_column(table, "scope", EBS_ALIGN_LEFT);
     if (self->group.file)
         ebs_table_column(table, "file", EBS_ALIGN_LEFT);
@@ -84,7 +84,7 @@ static void add_row(void *context, const ebs_timeline_row *row)
     }
     if (!self->for_people)
         ebs_table_seconds(table, row->recorded_ns);
-    if (!(self->timeline->grouping & EBS_PER_PROCESS))
+    if (!(self->timeline->grouping & EBS_BY_PROCESS))
         ebs_table_text(table, ebs_series_scope(series, self->selected));
     if (self->group.file)
         ebs_table_text(table, ebs_selection_path(self->group.selection, series->group.result));
@@ -136,7 +136,7 @@ static void print_rows(const ebs_timeline *timeline, const ebs_reading_options *
     g_free(self.timestamp);
 }
 
-static ebs_error *show(const ebs_reading_options *reading, ebs_grouping grouping, bool draw_only)
+static ebs_error *show(const ebs_reading_options *reading, ebs_key_set grouping, bool draw_only)
 {
     const ebs_filter *filter = &reading->filter;
     g_autoptr(ebs_notices) notices = ebs_notices_new();
@@ -174,7 +174,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     gboolean draw_only = FALSE;
     const GOptionEntry entries[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
-         "thread (the default), cpu, thread,cpu, process, rank or host", "KEYS"},
+         "thread (the default), cpu, thread,cpu, process, file, rank or host", "KEYS"},
         {"draw", 0, 0, G_OPTION_ARG_NONE, &draw_only,
          "Print only the drawing, which a terminal gets after the rows", NULL},
         G_OPTION_ENTRY_NULL,
@@ -183,10 +183,9 @@ static ebs_error *run(GOptionContext *context, char **argv)
     EBS_TRY(
         ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, &reading));
 
-    ebs_grouping grouping;
+    ebs_key_set grouping;
     EBS_TRY(ebs_parse_grouping(by ? by : "thread", ~0, &grouping));
-    if ((grouping & (EBS_PER_THREAD | EBS_PER_PROCESS | EBS_PER_CPU)) ==
-        (EBS_PER_PROCESS | EBS_PER_CPU))
+    if ((grouping & (EBS_BY_THREAD | EBS_BY_PROCESS | EBS_BY_CPU)) == (EBS_BY_PROCESS | EBS_BY_CPU))
         return ebs_error_usage("--by: process does not go with cpu; use --by cpu --pid PID");
     if (draw_only && reading.format != EBS_FORMAT_TABLE)
         return ebs_error_usage("--draw prints no rows, so it does not go with --format");

@@ -10,7 +10,7 @@ static bool ranks_tell_apart(const ebs_selection *selection)
     return g_hash_table_size(ranks) == ebs_selection_count(selection);
 }
 
-ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_grouping grouping,
+ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_key_set grouping,
                                         ebs_format format)
 {
     bool all = format != EBS_FORMAT_TABLE;
@@ -20,18 +20,18 @@ ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_grou
         hosts_differ |= g_strcmp0(ebs_selection_setup(selection, i)->host, first->host) != 0;
         ranks_differ |= ebs_selection_setup(selection, i)->rank != first->rank;
     }
-    bool of_processes = grouping & EBS_PER_PROCESS;
-    bool is_whole_result = !(grouping & (EBS_PER_PROCESS | EBS_PER_CPU));
+    bool of_processes = grouping & EBS_BY_PROCESS;
+    bool is_whole_result = !(grouping & (EBS_BY_PROCESS | EBS_BY_CPU));
     return (ebs_group_columns){
         .selection = selection,
-        .file = of_processes && (all || !ranks_tell_apart(selection)),
+        .file = (grouping & EBS_BY_FILE) && (all || !of_processes || !ranks_tell_apart(selection)),
         .host = all || hosts_differ || ranks_differ || is_whole_result,
-        .rank = (grouping & EBS_PER_RANK) && (all || ranks_differ || !of_processes),
-        .thread = grouping & EBS_PER_THREAD,
+        .rank = (grouping & EBS_BY_RANK) && (all || ranks_differ || !of_processes),
+        .thread = grouping & EBS_BY_THREAD,
         .pid = of_processes,
-        .tid = (grouping & EBS_PER_THREAD) && all,
+        .tid = (grouping & EBS_BY_THREAD) && all,
         .name = of_processes,
-        .cpu = grouping & EBS_PER_CPU,
+        .cpu = grouping & EBS_BY_CPU,
     };
 }
 

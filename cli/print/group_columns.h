@@ -18,7 +18,7 @@ typedef struct {
     bool cpu;
 } ebs_group_columns;
 
-ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_grouping grouping,
+ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_key_set grouping,
                                         ebs_format format);
 
 /* `thread`, `pid`, `tid`, `name` and `cpu`, then `host` and `rank`, as far as they apply. The

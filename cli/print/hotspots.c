@@ -9,8 +9,10 @@ ebs_error *ebs_print_hotspots(FILE *out, const char *result_path, size_t limit)
 {
     g_autoptr(ebs_selection) selection = NULL;
     EBS_TRY(ebs_selection_new((const char *[]){result_path, NULL}, NULL, &selection));
-    ebs_report_keys keys = {0};
-    ebs_report_keys_add(&keys, EBS_BY_FUNCTION);
+    ebs_key_list list = {0};
+    ebs_key_list_add(&list, EBS_BY_FUNCTION);
+    ebs_report_keys keys;
+    ebs_report_keys_init(&keys, &list);
     g_autoptr(ebs_profile) profile = NULL;
     EBS_TRY(
         ebs_profile_new(selection, &(ebs_query){.keys = keys.keys, .leaves_only = true}, &profile));

@@ -54,9 +54,9 @@ static ebs_error *draw_utilisation(FILE *out, ebs_selection *selection)
     enum {
         MOST_CPUS_DRAWN = 16
     };
-    ebs_timeline_request request = {.grouping = EBS_PER_HOST, .most_intervals = EBS_STRIP_WIDTH};
+    ebs_timeline_request request = {.grouping = EBS_BY_HOST, .most_intervals = EBS_STRIP_WIDTH};
     if (ebs_selection_origin(selection)->cpus->len <= MOST_CPUS_DRAWN)
-        request.grouping |= EBS_PER_CPU;
+        request.grouping |= EBS_BY_CPU;
     ebs_caveats caveats = {0};
     g_autoptr(ebs_timeline) timeline = NULL;
     EBS_TRY(ebs_timeline_new(selection, &request, &caveats, &timeline));

@@ -57,7 +57,7 @@ void ebs_draw_timeline(FILE *out, const ebs_timeline *timeline, const ebs_select
     guint drawn = wholes->len;
     if (drawn == 0)
         return;
-    if ((timeline->grouping & EBS_PER_PROCESS) && drawn > MOST_THREADS_DRAWN) {
+    if ((timeline->grouping & EBS_BY_PROCESS) && drawn > MOST_THREADS_DRAWN) {
         g_array_sort(wholes, ebs_timeline_busiest_first);
         drawn = MOST_THREADS_DRAWN;
     }

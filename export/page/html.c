@@ -8,9 +8,6 @@ enum {
     USUAL_DETAIL = 2000000
 };
 
-static const ebs_export_event switch_events[] = {
-    {EBS_EVENT_SWITCHES, false}, {EBS_EVENT_OFF_CPU, true}, {EBS_EVENT_WALL, true}};
-
 /* Every event that some result can answer for, the sampled ones first. */
 static ebs_error *list_events(const ebs_export_request *request, GArray **events,
                               ebs_notices *notices)
@@ -20,8 +17,9 @@ static ebs_error *list_events(const ebs_export_request *request, GArray **events
     bool switched = false;
     for (size_t i = 0; i < ebs_selection_count(request->selection); i++)
         switched |= ebs_selection_setup(request->selection, i)->has_switches;
-    if (switched)
-        g_array_append_vals(*events, switch_events, G_N_ELEMENTS(switch_events));
+    for (const ebs_measure *derived = ebs_measures; switched && derived->name; derived++)
+        if (derived->on_page)
+            g_array_append_val(*events, ((ebs_export_event){derived->name, derived->is_time}));
     return NULL;
 }
 
@@ -31,7 +29,7 @@ static json_t *describe_events(const GArray *events)
     EBS_EACH(const ebs_export_event, event, events) {
         json_array_append_new(list, json_pack("{so sb sb}", "name", ebs_html_text(event->name),
                                               "is_time", event->is_time, "is_sampled",
-                                              !ebs_switch_event(event->name)));
+                                              !ebs_derived_measure(event->name)));
     }
     return list;
 }
@@ -97,7 +95,7 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
         for (guint i = 0; i < events->len; i++) {
             const char *event = g_array_index(events, ebs_export_event, i).name;
             /* While it has every span, the page works these out for whatever time is selected. */
-            if (!ebs_switch_event(event) || detail->thinned)
+            if (!ebs_derived_measure(event) || detail->thinned)
                 ebs_html_add_weights(weights->pdata[i], &part, event, detail);
         }
         ebs_html_put_json(out, "result", ebs_html_describe(&part));

@@ -112,9 +112,9 @@ static void add_weight(void *context, const ebs_weight *weight)
 void ebs_html_add_weights(ebs_html_table *table, const ebs_html_result *part, const char *event,
                           const ebs_html_detail *detail)
 {
-    bool from_switches = ebs_switch_event(event);
-    bool lasts = from_switches && !g_str_equal(event, EBS_EVENT_SWITCHES);
-    uint64_t per_row = from_switches ? detail->switches_per_row : detail->samples_per_row;
+    const ebs_measure *derived = ebs_derived_measure(event);
+    bool lasts = derived && derived->is_time;
+    uint64_t per_row = derived ? detail->switches_per_row : detail->samples_per_row;
     g_autoptr(GArray) open =
         g_array_sized_new(FALSE, FALSE, sizeof(weight_row), per_row > 1 ? MOST_OPEN_ROWS : 0);
     g_autoptr(GHashTable) index = g_hash_table_new(hash_row, same_row);

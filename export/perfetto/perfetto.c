@@ -3,7 +3,6 @@
 
 #include "base/each.h"
 #include "export/hosts.h"
-#include "export/protobuf.h"
 
 enum {
     CLOCK_ID_REALTIME = 1,
@@ -20,23 +19,6 @@ typedef struct {
     GHashTable *owned; /* by host and TID: a profiled thread has that number */
     int32_t next_spare;
 } numbering;
-
-Perfetto__Packet ebs_trace_packet(int64_t time_ns)
-{
-    Perfetto__Packet packet = PERFETTO__PACKET__INIT;
-    packet.timestamp = (uint64_t)time_ns;
-    packet.trusted_packet_sequence_id = 1;
-    return packet;
-}
-
-void ebs_trace_emit(ebs_trace *trace, Perfetto__Packet *packet)
-{
-    Perfetto__Trace part = PERFETTO__TRACE__INIT;
-    part.n_packet = 1;
-    part.packet = &packet;
-    ebs_protobuf_pack(&part.base, trace->packed);
-    fwrite(trace->packed->data, 1, trace->packed->len, trace->out);
-}
 
 static void write_clocks(ebs_trace *trace, int64_t start_realtime_ns)
 {

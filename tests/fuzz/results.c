@@ -145,10 +145,10 @@ static void follow_threads(ebs_selection *selection, GRand *choices)
     static const char *const keys[] = {"thread", "process", "host", "cpu", "thread,cpu"};
     ebs_timeline_request request = {.most_intervals = 20};
     REQUIRE(succeeds(ebs_parse_grouping(keys[g_rand_int(choices) % G_N_ELEMENTS(keys)],
-                                        2 * EBS_PER_CPU - 1, &request.grouping)));
+                                        EBS_SCHEDULE_KEYS, &request.grouping)));
     ebs_caveats caveats = {0};
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(ebs_thread_times));
-    if (!(request.grouping & EBS_PER_CPU))
+    if (!(request.grouping & EBS_BY_CPU))
         succeeds(ebs_sum_thread_times(selection, request.grouping, true, &caveats, rows));
     g_autoptr(ebs_timeline) timeline = NULL;
     if (succeeds(ebs_timeline_new(selection, &request, &caveats, &timeline)))

@@ -76,7 +76,7 @@ static ebs_error *select_schedule(ebs_filter filter, ebs_selection **selection)
 static GArray *thread_times(ebs_filter filter, const char *by)
 {
     g_autoptr(ebs_selection) selection = NULL;
-    ebs_grouping grouping;
+    ebs_key_set grouping;
     assert_ok(select_schedule(filter, &selection));
     assert_ok(ebs_parse_grouping(by, ~0, &grouping));
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(ebs_thread_times));

@@ -1,0 +1,54 @@
+/* The one way from a recorded stack to its names, for reports, exports and the page. */
+#pragma once
+
+#include "analysis/source/locator.h"
+#include "result/spans.h"
+
+typedef struct {
+    ebs_locator *locator; /* or NULL, for the recorded names alone */
+    ebs_locate_detail detail;
+    bool inlined;   /* inlined functions are frames of their own */
+    bool leaf_only; /* callers are not looked at, which is quicker */
+} ebs_naming;
+
+/* One function at one address. A marker, such as "[truncated]", stands for what is not known. */
+typedef struct {
+    ebs_source_place place;
+    const ebs_module *module; /* NULL for a marker */
+    uint64_t address;
+    uint32_t frame;    /* the result's ID; EBS_NONE for a marker */
+    uint32_t function; /* the result's ID, if `place` has that function's name; else EBS_NONE */
+    bool inlined;      /* into the named frame with the next ID */
+    bool named;        /* by a symbol, not by its address */
+} ebs_named_frame;
+
+/* Valid until the next stack is unfolded. */
+typedef struct {
+    const ebs_named_frame *frames; /* all that are known so far, by ID */
+    uint32_t known;                /* their number, for callers that keep something by ID */
+    const uint32_t *ids;           /* of this stack's frames, the leaf first */
+    size_t depth;
+    uint32_t root; /* one of EBS_ROOT_* */
+} ebs_named_stack;
+
+/* Where a stack gets a marker as its outermost frame. Each includes the ones before it. */
+typedef enum {
+    EBS_MARK_NOTHING,
+    EBS_MARK_EMPTY,     /* it has no frame at all */
+    EBS_MARK_TRUNCATED, /* it was cut short */
+    EBS_MARK_LEAF_ONLY, /* only its leaf was taken */
+} ebs_markers;
+
+/* The named frames of one result. Each is looked up when a stack first needs it. */
+typedef struct ebs_frames ebs_frames;
+
+ebs_frames *ebs_frames_new(const ebs_result *result, const ebs_naming *naming);
+void ebs_frames_free(ebs_frames *frames);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_frames, ebs_frames_free)
+
+/* `stack` may be EBS_NONE, whose marker says what `state` the thread was in. */
+void ebs_frames_unfold(ebs_frames *frames, uint32_t stack, ebs_span_kind state, ebs_markers markers,
+                       ebs_named_stack *named);
+
+/* The name of that marker. */
+const char *ebs_stackless_name(ebs_span_kind state);

@@ -1,0 +1,194 @@
+#include "analysis/keys.h"
+
+#include "base/text.h"
+
+static uint64_t thread_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
+{
+    return weight->thread;
+}
+
+static void label_thread(const ebs_key_context *context, const ebs_weight *weight, ebs_label *label)
+{
+    const ebs_thread *thread = ebs_result_thread(context->view->result, weight->thread);
+    label->text[EBS_LABEL_THREAD] = thread->label;
+    label->text[EBS_LABEL_THREAD_NAME] = thread->name;
+    label->number[EBS_LABEL_TID] = thread->tid;
+}
+
+static void label_process(const ebs_key_context *context, const ebs_weight *weight,
+                          ebs_label *label)
+{
+    const ebs_thread *thread = ebs_result_thread(context->view->result, weight->thread);
+    const ebs_thread *first = ebs_result_thread(context->view->result, thread->process);
+    label->text[EBS_LABEL_PROCESS] = first->label;
+    label->text[EBS_LABEL_PROCESS_NAME] = first->name;
+    label->number[EBS_LABEL_PID] = thread->pid;
+}
+
+static uint64_t cpu_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
+{
+    return (uint32_t)weight->cpu;
+}
+
+static void label_cpu(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight,
+                      ebs_label *label)
+{
+    label->number[EBS_LABEL_CPU] = weight->cpu;
+}
+
+static void label_host(const ebs_key_context *context, const ebs_weight *weight G_GNUC_UNUSED,
+                       ebs_label *label)
+{
+    label->text[EBS_LABEL_HOST] = context->view->result->setup->host;
+}
+
+static void label_rank(const ebs_key_context *context, const ebs_weight *weight G_GNUC_UNUSED,
+                       ebs_label *label)
+{
+    label->number[EBS_LABEL_RANK] = context->view->result->setup->rank;
+}
+
+static void label_file(const ebs_key_context *context, const ebs_weight *weight G_GNUC_UNUSED,
+                       ebs_label *label)
+{
+    label->text[EBS_LABEL_FILE] = context->view->result->path;
+}
+
+static uint64_t reason_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
+{
+    return weight->state;
+}
+
+static void label_reason(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight,
+                         ebs_label *label)
+{
+    static const char *const reasons[] = {
+        [EBS_SPAN_RUNNING] = "running",         [EBS_SPAN_OUTSIDE] = "outside",
+        [EBS_SPAN_WAITING] = "synchronization", [EBS_SPAN_PREEMPTED] = "preemption",
+        [EBS_SPAN_UNKNOWN] = "unknown",
+    };
+    label->text[EBS_LABEL_REASON] = reasons[weight->state];
+}
+
+const ebs_key ebs_keys[] = {
+    {.name = "function",
+     .bit = EBS_BY_FUNCTION,
+     .columns = {{"function", EBS_COLUMN_TEXT, EBS_LABEL_FUNCTION, false},
+                 {"module", EBS_COLUMN_TEXT, EBS_LABEL_MODULE, false}}},
+    {.name = "module",
+     .bit = EBS_BY_MODULE,
+     .columns = {{"module", EBS_COLUMN_TEXT, EBS_LABEL_MODULE, false}}},
+    {.name = "line",
+     .bit = EBS_BY_LINE,
+     .columns = {{"line", EBS_COLUMN_SOURCE_LINE, 0, false},
+                 {"source", EBS_COLUMN_TEXT, EBS_LABEL_SOURCE, false},
+                 {"line_number", EBS_COLUMN_NUMBER, EBS_LABEL_LINE, false},
+                 {"function", EBS_COLUMN_TEXT, EBS_LABEL_FUNCTION, false},
+                 {"module", EBS_COLUMN_TEXT, EBS_LABEL_MODULE, false}}},
+    {.name = "thread",
+     .bit = EBS_BY_THREAD,
+     .brings = EBS_BY_PROCESS | EBS_BY_RESULT,
+     .columns = {{"thread", EBS_COLUMN_TEXT, EBS_LABEL_THREAD, true},
+                 {"tid", EBS_COLUMN_NUMBER, EBS_LABEL_TID, false},
+                 {"name", EBS_COLUMN_TEXT, EBS_LABEL_THREAD_NAME, true}},
+     .label = label_thread,
+     .value = thread_value},
+    {.name = "process",
+     .bit = EBS_BY_PROCESS,
+     .brings = EBS_BY_RESULT,
+     .columns = {{"process", EBS_COLUMN_TEXT, EBS_LABEL_PROCESS, true},
+                 {"pid", EBS_COLUMN_NUMBER, EBS_LABEL_PID, false},
+                 {"process_name", EBS_COLUMN_TEXT, EBS_LABEL_PROCESS_NAME, true}},
+     .label = label_process,
+     .value = thread_value},
+    {.name = "cpu",
+     .bit = EBS_BY_CPU,
+     .brings = EBS_BY_HOST,
+     .columns = {{"cpu", EBS_COLUMN_NUMBER, EBS_LABEL_CPU, true}},
+     .label = label_cpu,
+     .value = cpu_value},
+    {.name = "host",
+     .bit = EBS_BY_HOST,
+     .columns = {{"host", EBS_COLUMN_TEXT, EBS_LABEL_HOST, true}},
+     .label = label_host},
+    {.name = "rank",
+     .bit = EBS_BY_RANK,
+     .brings = EBS_BY_HOST,
+     .columns = {{"rank", EBS_COLUMN_NUMBER, EBS_LABEL_RANK, true}},
+     .label = label_rank},
+    {.name = "file",
+     .bit = EBS_BY_FILE,
+     .brings = EBS_BY_RESULT,
+     .columns = {{"file", EBS_COLUMN_TEXT, EBS_LABEL_FILE, true}},
+     .label = label_file},
+    {.name = "reason",
+     .bit = EBS_BY_REASON,
+     .columns = {{"reason", EBS_COLUMN_TEXT, EBS_LABEL_REASON, true}},
+     .label = label_reason,
+     .value = reason_value},
+    {0},
+};
+
+void ebs_key_list_add(ebs_key_list *list, ebs_key_set keys)
+{
+    EBS_EACH_KEY(key, keys & ~list->set) {
+        list->keys[list->count++] = key;
+        list->set |= key->bit;
+    }
+}
+
+static GStrv list_names(ebs_key_set keys)
+{
+    g_autoptr(GStrvBuilder) names = g_strv_builder_new();
+    EBS_EACH_KEY(key, keys)
+        g_strv_builder_add(names, key->name);
+    return g_strv_builder_end(names);
+}
+
+char *ebs_key_names(ebs_key_set keys)
+{
+    g_auto(GStrv) names = list_names(keys);
+    return g_strjoinv(", ", names);
+}
+
+static ebs_error *add_word(ebs_key_list *list, const char *word, ebs_key_set allowed)
+{
+    const ebs_key *key = ebs_keys;
+    while (key->name && g_ascii_strcasecmp(key->name, word) != 0)
+        key++;
+    if (key->bit & allowed) {
+        ebs_key_list_add(list, key->bit);
+        return NULL;
+    }
+    g_auto(GStrv) names = list_names(allowed);
+    g_autofree char *hint = ebs_text_suggest(word, (const char *const *)names);
+    if (!key->name)
+        return ebs_error_usage("--by: unknown key '%s'; %s", word, hint);
+    return ebs_error_usage("--by: this command has no rows by %s; %s, or use 'ebs report --by %s'",
+                           key->name, hint, key->name);
+}
+
+ebs_error *ebs_key_list_parse(ebs_key_list *list, const char *text, ebs_key_set allowed)
+{
+    g_auto(GStrv) words = g_strsplit(*text ? text : " ", ",", -1);
+    for (char **word = words; *word; word++)
+        EBS_TRY(add_word(list, g_strstrip(*word), allowed));
+    return NULL;
+}
+
+ebs_key_set ebs_keys_implied(ebs_key_set keys)
+{
+    ebs_key_set implied = keys;
+    EBS_EACH_KEY(key, keys)
+        implied |= key->brings;
+    return implied;
+}
+
+ebs_error *ebs_keys_check(ebs_key_set keys, const ebs_selection *selection)
+{
+    EBS_EACH_KEY(key, keys)
+        for (size_t i = 0; key->check && i < ebs_selection_count(selection); i++)
+            EBS_TRY(
+                key->check(ebs_selection_setup(selection, i), ebs_selection_path(selection, i)));
+    return NULL;
+}
