@@ -2,11 +2,11 @@
 
 #include <fcntl.h>
 
-#include "analysis/source/finder.h"
 #include "base/units.h"
 #include "binary/elf/debug_file.h"
 #include "binary/elf/debuginfod.h"
 #include "binary/elf/elf_parts.h"
+#include "binary/elf/finder.h"
 #include "binary/elf/safe_open.h"
 #include "binary/symbols/symbols.h"
 
@@ -152,8 +152,9 @@ static binary *binary_of(ebs_locator *locator, const ebs_module *module)
     binary *file = g_hash_table_lookup(locator->binaries, module);
     if (file)
         return file;
+    ebs_binary_identity wanted = {module->path, module->build_id, module->size, module->mtime_ns};
     file = g_new(binary, 1);
-    *file = (binary){.module = *module, .code = ebs_finder_binary(locator->finder, module)};
+    *file = (binary){.module = *module, .code = ebs_finder_binary(locator->finder, &wanted)};
     file->module.path = keep(locator, module->path);
     file->module.name = keep(locator, module->name);
     file->module.build_id = keep(locator, module->build_id);
@@ -161,7 +162,7 @@ static binary *binary_of(ebs_locator *locator, const ebs_module *module)
 
     bool has_dwarf = file->code && ebs_elf_has_dwarf(file->code);
     if (!has_dwarf)
-        file->debug_file = ebs_finder_debug_file(locator->finder, module, file->code);
+        file->debug_file = ebs_finder_debug_file(locator->finder, &wanted, file->code);
     file->inlines_wanted =
         has_dwarf || (file->debug_file && inlines_are_wanted(locator, file->debug_file));
     if (!file->code && !file->debug_file && module->kind == EBS_MODULE_ELF)

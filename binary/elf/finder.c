@@ -1,4 +1,4 @@
-#include "analysis/source/finder.h"
+#include "binary/elf/finder.h"
 
 #include <sys/stat.h>
 
@@ -88,30 +88,33 @@ static bool is_at(const ebs_elf *elf, const char *path)
 }
 
 /* With no build ID, a copy need only have the right size, since copying changes the date. */
-static ebs_elf *open_if_same(const char *path, const ebs_module *module, elf_test is_useful)
+static ebs_elf *open_if_same(const char *path, const ebs_binary_identity *wanted,
+                             elf_test is_useful)
 {
-    g_autoptr(ebs_elf) elf = path == module->path ? ebs_elf_with_id_safely(path, module->build_id)
-                                                  : ebs_elf_with_id(path, module->build_id);
+    g_autoptr(ebs_elf) elf = path == wanted->path ? ebs_elf_with_id_safely(path, wanted->build_id)
+                                                  : ebs_elf_with_id(path, wanted->build_id);
     if (!elf || !is_useful(elf))
         return NULL;
     bool same =
-        *module->build_id || (!*elf->build_id && elf->size == module->size &&
-                              (has_date(elf, module->mtime_ns) || !is_at(elf, module->path)));
+        *wanted->build_id || (!*elf->build_id && elf->size == wanted->size &&
+                              (has_date(elf, wanted->mtime_ns) || !is_at(elf, wanted->path)));
     return same ? g_steal_pointer(&elf) : NULL;
 }
 
-static ebs_elf *find_in_paths(ebs_finder *finder, const ebs_module *module, elf_test is_useful)
+static ebs_elf *find_in_paths(ebs_finder *finder, const ebs_binary_identity *wanted,
+                              elf_test is_useful)
 {
+    g_autofree char *name = g_path_get_basename(wanted->path);
     for (const char *const *folder = finder->symbol_paths; *folder; folder++) {
-        const char *const names[] = {module->name, module->path};
+        const char *const names[] = {name, wanted->path};
         for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
             g_autofree char *path = g_build_filename(*folder, names[i], NULL);
-            ebs_elf *elf = open_if_same(path, module, is_useful);
+            ebs_elf *elf = open_if_same(path, wanted, is_useful);
             if (elf)
                 return elf;
         }
     }
-    return *module->build_id ? find_by_scanning(finder, module->build_id, is_useful) : NULL;
+    return *wanted->build_id ? find_by_scanning(finder, wanted->build_id, is_useful) : NULL;
 }
 
 static bool has_code(const ebs_elf *elf)
@@ -124,29 +127,50 @@ static bool has_symbols(const ebs_elf *elf)
     return ebs_elf_section_of_type(elf, SHT_SYMTAB) != NULL;
 }
 
-static ebs_elf *find_vdso(const ebs_module *module)
+char *ebs_perf_cache_path(const char *build_id, const char *kind)
+{
+    if (!ebs_build_id_is_valid(build_id))
+        return NULL;
+    g_autofree char *usual = g_build_filename(g_get_home_dir(), ".debug", NULL);
+    return g_strdup_printf("%s/.build-id/%.2s/%s/%s", g_getenv("PERF_BUILDID_DIR") ?: usual,
+                           build_id, build_id + 2, kind);
+}
+
+static ebs_elf *find_in_perf_cache(const ebs_binary_identity *wanted, const char *kind,
+                                   elf_test is_useful)
+{
+    g_autofree char *path = ebs_perf_cache_path(wanted->build_id, kind);
+    return path ? open_if_same(path, wanted, is_useful) : NULL;
+}
+
+static ebs_elf *find_vdso(const ebs_binary_identity *wanted)
 {
     g_autoptr(ebs_elf) vdso = NULL;
     ebs_error_free(ebs_elf_open_vdso(&vdso));
-    return vdso && g_str_equal(vdso->build_id, module->build_id) ? g_steal_pointer(&vdso) : NULL;
+    return vdso && g_str_equal(vdso->build_id, wanted->build_id) ? g_steal_pointer(&vdso) : NULL;
 }
 
-ebs_elf *ebs_finder_binary(ebs_finder *finder, const ebs_module *module)
+ebs_elf *ebs_finder_binary(ebs_finder *finder, const ebs_binary_identity *wanted)
 {
-    if (module->kind == EBS_MODULE_VDSO)
-        return find_vdso(module);
-    return open_if_same(module->path, module, has_code)
-               ?: find_in_paths(finder, module, has_code)
-                      ?: ebs_debuginfod_find(EBS_DEBUGINFOD_BINARY, module->build_id);
+    if (g_str_equal(wanted->path, "[vdso]"))
+        return find_vdso(wanted) ?: find_in_perf_cache(wanted, "vdso", has_code);
+    ebs_elf *found =
+        open_if_same(wanted->path, wanted, has_code) ?: find_in_paths(finder, wanted, has_code);
+    if (!found)
+        found = find_in_perf_cache(wanted, "elf", has_code);
+    return found ?: ebs_debuginfod_find(EBS_DEBUGINFOD_BINARY, wanted->build_id);
 }
 
-ebs_elf *ebs_finder_debug_file(ebs_finder *finder, const ebs_module *module, const ebs_elf *binary)
+ebs_elf *ebs_finder_debug_file(ebs_finder *finder, const ebs_binary_identity *wanted,
+                               const ebs_elf *binary)
 {
     ebs_elf *found = binary ? ebs_debug_file_of(binary, finder->symbol_paths)
-                            : ebs_debug_file_by_id(module->build_id, finder->symbol_paths);
+                            : ebs_debug_file_by_id(wanted->build_id, finder->symbol_paths);
     if (!found)
-        found = find_in_paths(finder, module, ebs_elf_has_dwarf);
+        found = find_in_paths(finder, wanted, ebs_elf_has_dwarf);
     if (!found)
-        found = ebs_debuginfod_find(EBS_DEBUGINFOD_DEBUG_FILE, module->build_id);
-    return found ?: find_in_paths(finder, module, has_symbols);
+        found = find_in_perf_cache(wanted, "debug", ebs_elf_has_dwarf);
+    if (!found)
+        found = ebs_debuginfod_find(EBS_DEBUGINFOD_DEBUG_FILE, wanted->build_id);
+    return found ?: find_in_paths(finder, wanted, has_symbols);
 }
