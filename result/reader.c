@@ -10,6 +10,7 @@
 #include "base/strangers.h"
 #include "base/units.h"
 #include "result/codecs.h"
+#include "result/stand_ins.h"
 
 static GArray *new_array(size_t element_size)
 {
@@ -99,6 +100,8 @@ static void mark_cpus(const GArray *cpus, bool *marks)
 /* To open anything else could block, or set off a device. */
 static ebs_error *open_regular(const char *path, int *fd, struct stat *status)
 {
+    if ((*fd = ebs_stand_in_open(path)) >= 0 && fstat(*fd, status) == 0)
+        return NULL;
     ebs_autoclose int located = open(path, O_PATH | O_CLOEXEC);
     if (located < 0 || fstat(located, status) != 0)
         return ebs_error_errno(errno, "cannot open %s", path);
