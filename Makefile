@@ -16,7 +16,10 @@ WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wfo
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
 	-fno-omit-frame-pointer)
 
-EBS_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE -DEBS_VERSION='"$(VERSION)"' \
+# With these, a use of anything newer than the oldest GLib that the manual names is a warning.
+GLIB_VERSION := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
+	-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_68
+EBS_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE -DEBS_VERSION='"$(VERSION)"' $(GLIB_VERSION) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
 EBS_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
 EBS_LDLIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm $(LDLIBS)

@@ -59,7 +59,7 @@ static int locate_part(walk *state, int folder, const char *name) // NOLINT(misc
     ebs_autoclose int fd = openat(folder, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
     struct stat status;
     if (fd < 0 || fstat(fd, &status) != 0 || !S_ISLNK(status.st_mode))
-        return g_steal_fd(&fd);
+        return ebs_steal_fd(&fd);
     /* Nobody plants the links of /proc, and only the kernel can follow them. */
     struct statfs system;
     if (fstatfs(fd, &system) == 0 && system.f_type == PROC_SUPER_MAGIC)

@@ -1,6 +1,5 @@
 #include "base/text.h"
 
-#include <glib.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -93,4 +92,10 @@ char *ebs_text_shell_word(const char *word)
 {
     size_t plain = strspn(word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+=/.,:@%");
     return plain && !word[plain] ? g_strdup(word) : g_shell_quote(word);
+}
+
+void ebs_strv_add_all(GStrvBuilder *builder, char *const *words)
+{
+    for (; *words; words++)
+        g_strv_builder_add(builder, *words);
 }

@@ -1,7 +1,7 @@
 /* Other people's text: showing it safely, and guessing what a misspelt word meant. */
 #pragma once
 
-#include <stddef.h>
+#include <glib.h>
 
 /* Valid UTF-8 in which control and direction characters are spelt out (\x1b, \u202e), so that
  * the text cannot drive a terminal or break a line. */
@@ -16,3 +16,6 @@ char *ebs_text_suggest(const char *word, const char *const *candidates);
 
 /* `word` as a shell would read it back: quoted only if it has to be. */
 char *ebs_text_shell_word(const char *word);
+
+/* Adds a copy of each of `words`, which ends with NULL. */
+void ebs_strv_add_all(GStrvBuilder *builder, char *const *words);

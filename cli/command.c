@@ -60,9 +60,9 @@ ebs_error *ebs_command_parse(GOptionContext *context, char **argv, GStrv *operan
     g_auto(ebs_arguments) arguments = {0};
     EBS_TRY(ebs_command_parse_with_application(context, argv, &arguments));
     g_autoptr(GStrvBuilder) all = g_strv_builder_new();
-    g_strv_builder_addv(all, (const char **)arguments.operands);
+    ebs_strv_add_all(all, arguments.operands);
     if (arguments.application)
-        g_strv_builder_addv(all, (const char **)arguments.application);
+        ebs_strv_add_all(all, arguments.application);
     *operands = g_strv_builder_end(all);
     return NULL;
 }

@@ -237,7 +237,7 @@ static char *nearest_name(const char *word)
     ebs_tables_each(collect_name, builder);
     for (guint i = 0; i < ebs_core_pmus()->len; i++) {
         g_auto(GStrv) aliases = ebs_sysfs_events(core_at(i)->name);
-        g_strv_builder_addv(builder, (const char **)aliases);
+        ebs_strv_add_all(builder, aliases);
     }
     g_auto(GStrv) names = g_strv_builder_end(builder);
     return g_strdup(ebs_text_nearest(word, (const char *const *)names));

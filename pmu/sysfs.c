@@ -163,8 +163,8 @@ static ebs_error *unknown_term(const char *pmu, const char *term, bool has_value
     g_auto(GStrv) events = ebs_sysfs_events(pmu);
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     if (!has_value)
-        g_strv_builder_addv(builder, (const char **)events);
-    g_strv_builder_addv(builder, (const char **)fields);
+        ebs_strv_add_all(builder, events);
+    ebs_strv_add_all(builder, fields);
     g_strv_builder_add(builder, "config");
     g_auto(GStrv) known = g_strv_builder_end(builder);
     g_autofree char *hint = ebs_text_suggest(term, (const char *const *)known);

@@ -125,15 +125,15 @@ static GArray *list_members(const ebs_selection *selection)
  * an array of paths for each run. */
 static GPtrArray *split_into_runs(const GArray *members)
 {
-    GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
+    GPtrArray *runs = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
     g_autoptr(GHashTable) seen = g_hash_table_new(NULL, NULL);
     EBS_EACH(const member, each, members) {
         void *rank = GINT_TO_POINTER(MAX(each->setup->rank, 0));
         guint run = GPOINTER_TO_UINT(g_hash_table_lookup(seen, rank));
         g_hash_table_insert(seen, rank, GUINT_TO_POINTER(run + 1));
         if (run == runs->len)
-            g_ptr_array_add(runs, g_ptr_array_new_null_terminated(1, NULL, TRUE));
-        g_ptr_array_add(runs->pdata[run], (void *)each->path);
+            g_ptr_array_add(runs, g_array_new(TRUE, FALSE, sizeof(char *)));
+        g_array_append_val(runs->pdata[run], each->path);
     }
     return runs;
 }
@@ -150,11 +150,11 @@ static void note_losses(const ebs_selection *selection, ebs_notices *notices)
         ebs_notice(notices, "%s lost samples, so its figures are too low", name);
 }
 
-static ebs_error *read_run(const GPtrArray *paths, const ebs_filter *filter, ebs_notices *notices,
+static ebs_error *read_run(const GArray *paths, const ebs_filter *filter, ebs_notices *notices,
                            GPtrArray *profiles)
 {
     g_autoptr(ebs_selection) selection = NULL;
-    EBS_TRY(ebs_selection_new((const char *const *)paths->pdata, filter, &selection));
+    EBS_TRY(ebs_selection_new((const char *const *)paths->data, filter, &selection));
     ebs_profile *profile = NULL;
     EBS_TRY(ebs_profile_new(selection, &(ebs_query){.keys = EBS_BY_FUNCTION}, &profile));
     g_ptr_array_add(profiles, profile);
@@ -169,7 +169,7 @@ static ebs_error *read_run(const GPtrArray *paths, const ebs_filter *filter, ebs
     note_losses(selection, notices);
     if (profile->coverage.cut_by_limit)
         ebs_notice(notices, "%s stopped at a limit on samples or size, not at the end of its work",
-                   (char *)paths->pdata[0]);
+                   g_array_index(paths, char *, 0));
     return NULL;
 }
 
@@ -177,12 +177,12 @@ static ebs_error *read_side(const GArray *members, const ebs_filter *filter, ebs
                             GPtrArray *profiles)
 {
     g_autoptr(GPtrArray) runs = split_into_runs(members);
-    const GPtrArray *first = runs->pdata[0], *last = runs->pdata[runs->len - 1];
+    const GArray *first = runs->pdata[0], *last = runs->pdata[runs->len - 1];
     if (first->len != last->len)
         return ebs_error_failed("the runs on one side must have the same ranks, but the one with "
                                 "%s has %u and the one with %s has %u",
-                                (char *)first->pdata[0], first->len, (char *)last->pdata[0],
-                                last->len);
+                                g_array_index(first, char *, 0), first->len,
+                                g_array_index(last, char *, 0), last->len);
     for (guint i = 0; i < runs->len; i++)
         EBS_TRY(read_run(runs->pdata[i], filter, notices, profiles));
     return NULL;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/each.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print/figures.h"
 #include "cli/print/table.h"
@@ -62,7 +63,7 @@ static GStrv spell_out_lists(char **argv)
         if (!starts_list)
             g_strv_builder_add(words, word);
     }
-    g_strv_builder_addv(words, (const char **)argv);
+    ebs_strv_add_all(words, argv);
     return g_strv_builder_end(words);
 }
 

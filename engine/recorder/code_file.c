@@ -145,7 +145,7 @@ static ebs_code_file *find_file(ebs_code_files *files, pid_t tid, const ebs_mapp
                    ? NULL
                    : find_by_path(files, EBS_MODULE_UNKNOWN, path, report->build_id);
     file = add_file(files, EBS_MODULE_ELF, path);
-    file->fd = g_steal_fd(&fd);
+    file->fd = ebs_steal_fd(&fd);
     file->size = (uint64_t)status.st_size;
     file->mtime_ns = mtime_of(&status);
     g_hash_table_replace(files->by_identity, g_steal_pointer(&identity), file);

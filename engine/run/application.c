@@ -83,7 +83,7 @@ ebs_error *ebs_application_new(const ebs_activity *activity, const ebs_signals *
     ebs_application *application = *out = g_new0(ebs_application, 1);
     application->activity = activity;
     application->pid = pid;
-    application->gate = g_steal_fd(&gate);
+    application->gate = ebs_steal_fd(&gate);
     application->witness = ebs_witness_start();
     application->bystanders = g_steal_pointer(&bystanders);
     if (application->bystanders)
@@ -111,7 +111,7 @@ pid_t ebs_application_pid(const ebs_application *application)
 
 ebs_error *ebs_application_release(ebs_application *application)
 {
-    ebs_autoclose int gate = g_steal_fd(&application->gate);
+    ebs_autoclose int gate = ebs_steal_fd(&application->gate);
     launch_failure failure;
     if (send(gate, "", 1, MSG_NOSIGNAL) != 1 ||
         TEMP_FAILURE_RETRY(read(gate, &failure, sizeof failure)) != sizeof failure)
