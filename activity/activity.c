@@ -1,6 +1,5 @@
 #include "activity/activity.h"
 
-#include "activity/settings.h"
 #include "pmu/event.h"
 
 ebs_event_setting *ebs_event_setting_new(const char *name)
@@ -35,20 +34,6 @@ void ebs_ratio_setting_free(ebs_ratio_setting *ratio)
     g_free(ratio->group);
     g_free(ratio->place);
     g_free(ratio);
-}
-
-ebs_activity *ebs_activity_new(void)
-{
-    ebs_activity *activity = g_new0(ebs_activity, 1);
-    activity->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    activity->events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
-    activity->ratios = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_ratio_setting_free);
-    activity->context_switches = activity->wakers = EBS_UNSET;
-    activity->duration_ns = EBS_DURATION_UNSET;
-    for (const ebs_setting *setting = ebs_activity_settings; setting->type; setting++)
-        if (setting->initial)
-            ebs_error_free(ebs_setting_parse(setting, setting->initial, NULL, activity));
-    return activity;
 }
 
 void ebs_activity_free(ebs_activity *activity)

@@ -107,32 +107,5 @@ typedef struct {
     char *ack_fifo;     /* NULL without one */
 } ebs_activity;
 
-/* With every default, but no event. */
-ebs_activity *ebs_activity_new(void);
 void ebs_activity_free(ebs_activity *activity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity, ebs_activity_free)
-
-/* The activity as an XML document in one canonical form, which reads back the same. */
-char *ebs_activity_to_xml(const ebs_activity *activity);
-
-/* Collects the activity's options, --config among them, from a command line. */
-typedef struct ebs_activity_options ebs_activity_options;
-
-ebs_activity_options *ebs_activity_options_new(GOptionContext *context);
-void ebs_activity_options_free(ebs_activity_options *options);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity_options, ebs_activity_options_free)
-
-/* What --config named, or NULL. */
-const char *ebs_activity_options_config(const ebs_activity_options *options);
-
-/* Finds the mistakes that are in the options whatever the file, for commands that take several. */
-ebs_error *ebs_activity_options_check(const ebs_activity_options *options);
-
-/* Borrows --config's file and `operands`; with neither, it holds one NULL. */
-GPtrArray *ebs_activity_options_files(const ebs_activity_options *options, char *const *operands);
-
-/* Defaults, then `file` (or --config if it is NULL), then the parsed options, then `command`
- * unless it is NULL. Finds every mistake that does not depend on the machine.
- * `options` may be NULL. */
-ebs_error *ebs_activity_load(const ebs_activity_options *options, const char *file,
-                             char *const *command, ebs_activity **activity);

@@ -1,5 +1,5 @@
-/* Settings that cannot hold together. None may be accepted and then ignored. */
-#include "activity/draft.h"
+#include "activity/conflicts.h"
+
 #include "base/units.h"
 
 /* What a setting can clash with, beside another setting. */

@@ -18,15 +18,6 @@ typedef struct {
 void ebs_draft_clear(ebs_draft *draft);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_draft, ebs_draft_clear)
 
-/* Does the work of ebs_activity_load, into a zeroed draft. */
-ebs_error *ebs_draft_load(ebs_draft *draft, const ebs_activity_options *options, const char *file,
-                          char *const *command);
-
-/* Its steps, in their order. */
-ebs_error *ebs_draft_read_file(ebs_draft *draft, const char *file);
-ebs_error *ebs_draft_apply_options(ebs_draft *draft, const ebs_activity_options *options);
-ebs_error *ebs_draft_settle_conflicts(ebs_draft *draft);
-
 /* Takes a setting back to its default. */
 void ebs_draft_forget(ebs_draft *draft, ebs_setting_id id);
 void ebs_draft_forget_application(ebs_draft *draft);

@@ -1,8 +1,8 @@
-/* From an activity's XML to a draft. */
+#include "activity/file.h"
+
 #include <errno.h>
 #include <string.h>
 
-#include "activity/draft.h"
 #include "activity/shipped.h"
 #include "base/text.h"
 #include "cpumask/syntax.h"

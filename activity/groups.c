@@ -3,10 +3,15 @@
 #include <errno.h>
 #include <string.h>
 
-#include "activity/settings.h"
 #include "activity/shipped.h"
 #include "base/text.h"
 #include "pmu/event.h"
+
+const ebs_setting ebs_group_settings[] = {
+    {"group", "name", &ebs_type_name, offsetof(ebs_event_group, name), .required = true},
+    {"group", "description", &ebs_type_text, .offset = offsetof(ebs_event_group, description)},
+    {0},
+};
 
 /* Events, ratios and groups all start with their name. */
 static const char *name_of(const void *item)

@@ -2,8 +2,7 @@
  */
 #pragma once
 
-#include "activity/activity.h"
-#include "activity/document.h"
+#include "activity/settings.h"
 
 typedef struct {
     char *name;        /* NULL for an activity's own list */
@@ -13,6 +12,8 @@ typedef struct {
     unsigned included; /* how many groups it has taken in */
     char *place;
 } ebs_event_group;
+
+extern const ebs_setting ebs_group_settings[]; /* the attributes of <group> */
 
 ebs_event_group *ebs_event_group_new(void);
 void ebs_event_group_free(ebs_event_group *group);

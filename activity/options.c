@@ -1,8 +1,8 @@
-/* From a command line to a draft. */
+#include "activity/options.h"
+
 #include <fcntl.h>
 #include <string.h>
 
-#include "activity/draft.h"
 #include "activity/shipped.h"
 #include "base/strangers.h"
 #include "base/units.h"

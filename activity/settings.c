@@ -1,7 +1,5 @@
 #include "activity/settings.h"
 
-#include "activity/groups.h"
-
 #define XML(element_name, attribute_name) .element = (element_name), .attribute = (attribute_name)
 #define FIELD(object, field, kind) .offset = offsetof(object, field), .type = &ebs_type_##kind
 #define ACTIVITY(field, kind) FIELD(ebs_activity, field, kind)
@@ -114,13 +112,21 @@ const ebs_setting ebs_ratio_settings[] = {
     {XML("ratio", "per"), FIELD(ebs_ratio_setting, per, name), .required = true},
     {0},
 };
-
-const ebs_setting ebs_group_settings[] = {
-    {XML("group", "name"), FIELD(ebs_event_group, name, name), .required = true},
-    {XML("group", "description"), FIELD(ebs_event_group, description, text)},
-    {0},
-};
 /* clang-format on */
+
+ebs_activity *ebs_activity_new(void)
+{
+    ebs_activity *activity = g_new0(ebs_activity, 1);
+    activity->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    activity->events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
+    activity->ratios = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_ratio_setting_free);
+    activity->context_switches = activity->wakers = EBS_UNSET;
+    activity->duration_ns = EBS_DURATION_UNSET;
+    for (const ebs_setting *setting = ebs_activity_settings; setting->type; setting++)
+        if (setting->initial)
+            ebs_error_free(ebs_setting_parse(setting, setting->initial, NULL, activity));
+    return activity;
+}
 
 static bool belongs(const ebs_setting *setting, const xmlNode *element)
 {

@@ -45,10 +45,12 @@ typedef enum {
 extern const ebs_setting ebs_activity_settings[]; /* of ebs_activity, by ebs_setting_id */
 extern const ebs_setting ebs_event_settings[];    /* of ebs_event_setting */
 extern const ebs_setting ebs_ratio_settings[];    /* of ebs_ratio_setting */
-extern const ebs_setting ebs_group_settings[];    /* of ebs_event_group */
 
 /* The elements of <activity>, in the canonical order; ends with NULL. */
 extern const char *const ebs_activity_sections[];
+
+/* With every default, but no event. */
+ebs_activity *ebs_activity_new(void);
 
 #define EBS_NAMES(...) ((const char *const[]){__VA_ARGS__, NULL})
 #define EBS_NO_NAMES ((const char *const[]){NULL})

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "activity/load.h"
 #include "activity/rewrite.h"
 #include "base/cleanup.h"
 #include "base/each.h"

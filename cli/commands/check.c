@@ -1,6 +1,8 @@
 /* ebs check: validates activities, and prints each as it would run here. */
 #include <string.h>
 
+#include "activity/canonical.h"
+#include "activity/load.h"
 #include "activity/shipped.h"
 #include "base/each.h"
 #include "cli/commands.h"

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "activity/load.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print/hotspots.h"

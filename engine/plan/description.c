@@ -4,6 +4,7 @@
 #include <sys/utsname.h>
 #include <time.h>
 
+#include "activity/canonical.h"
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/text.h"

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <sys/mman.h>
 
+#include "activity/load.h"
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/units.h"
