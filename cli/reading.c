@@ -24,7 +24,7 @@ static void add_filters(GOptionContext *context, ebs_reading_options *reading)
         {"pid", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->pids, "Only these processes", "LIST"},
         {"cpu", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->cpus, "Only these CPUs, as in 0-3,8",
          "LIST"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_option_context_add_main_entries(context, entries, NULL);
 }
@@ -36,7 +36,7 @@ static void add_paths(GOptionContext *context, ebs_reading_options *reading)
          "Also look here for binaries and debug files", "DIR"},
         {"source-map", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &reading->source_maps,
          "Sources that were built under OLD are now under NEW", "OLD=NEW"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_option_context_add_main_entries(context, entries, NULL);
 }

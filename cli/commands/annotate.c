@@ -140,7 +140,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
          "line|instruction"},
         {"all", 0, 0, G_OPTION_ARG_NONE, &all, "Also show long stretches that have no samples",
          NULL},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_auto(ebs_reading_options) reading = {0};
     EBS_TRY(ebs_reading_parse(context, argv, entries,

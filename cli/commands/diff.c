@@ -45,7 +45,7 @@ static ebs_error *parse(GOptionContext *context, char **argv, diff_options *opti
          "Exit with status 3 if a row grew significantly, and by more than this", "PCT"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &options->limit,
          "Only N functions of each event, the significant ones first; 0 shows all", "N"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     return ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, reading);
 }

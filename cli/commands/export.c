@@ -56,7 +56,7 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
          "The file to write; by default, or with -, standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &event,
          "One event; pprof, folded and html also take switches, off-cpu and wall", "EVENT"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     EBS_TRY(
         ebs_reading_parse(context, argv, entries, EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));

@@ -42,7 +42,7 @@ static ebs_error *describe(GOptionContext *context, char **argv)
     const GOptionEntry entries[] = {
         {"activity", 0, 0, G_OPTION_ARG_NONE, &activity,
          "Print only the activity, which 'ebs run --config' can run again", NULL},
-        G_OPTION_ENTRY_NULL};
+        {0}};
     g_auto(ebs_reading_options) reading = {0};
     EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT, &reading));
 

@@ -58,7 +58,7 @@ static ebs_error *parse(GOptionContext *context, char **argv, report_options *op
          "Only rows with at least this share (0.5 for a tree in a table)", "PCT"},
         {"no-inline", 0, 0, G_OPTION_ARG_NONE, &options->no_inline,
          "Count inlined functions as part of the function that holds them", NULL},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     return ebs_reading_parse(context, argv, entries,
                              EBS_TAKES_FORMAT | EBS_TAKES_FILTERS | EBS_TAKES_PATHS, reading);

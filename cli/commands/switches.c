@@ -139,7 +139,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
         {"min-off", 0, 0, G_OPTION_ARG_FILENAME, &min_off,
          "Only those that kept a thread off the CPU at least this long", "LENGTH"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text, "Only the first N rows; 0 is all", "N"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_auto(ebs_reading_options) reading = {0};
     EBS_TRY(

@@ -122,7 +122,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
          "One row for each thread (the default), process, file, rank or host", "KEY"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text,
          "Only the N rows with the most CPU time, the busiest first; 0 is all", "N"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_auto(ebs_reading_options) reading = {0};
     EBS_TRY(

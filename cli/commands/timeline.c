@@ -177,7 +177,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
          "thread (the default), cpu, thread,cpu, process, file, rank or host", "KEYS"},
         {"draw", 0, 0, G_OPTION_ARG_NONE, &draw_only,
          "Print only the drawing, which a terminal gets after the rows", NULL},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     g_auto(ebs_reading_options) reading = {0};
     EBS_TRY(

@@ -77,7 +77,7 @@ static ebs_error *view_results(GOptionContext *context, char **argv)
          "The event to show first: a sampled one, switches, off-cpu or wall", "EVENT"},
         {"max-detail", 0, 0, G_OPTION_ARG_FILENAME, &detail,
          "Thin the page past this many samples or switches (2000000)", "N"},
-        G_OPTION_ENTRY_NULL,
+        {0},
     };
     EBS_TRY(
         ebs_reading_parse(context, argv, entries, EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));

@@ -47,7 +47,7 @@ void ebs_format_add_option(GOptionContext *context, ebs_format *format)
     static const GOptionEntry entries[] = {
         {"format", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, choose_format,
          "Print an aligned table (the default), CSV or JSON", "table|csv|json"},
-        G_OPTION_ENTRY_NULL};
+        {0}};
     chosen_format = format;
     g_option_context_add_main_entries(context, entries, NULL);
 }
