@@ -19,7 +19,7 @@ struct ebs_thread_filter {
     GHashTable *matched_words;
     GHashTable *matched_pids;
     bool any_chosen;
-    GPtrArray *names;     /* distinct */
+    GStrv names;          /* distinct */
     GPtrArray *threads;   /* "701.1 (name)" */
     GPtrArray *processes; /* "701 (name)" */
 };
@@ -57,7 +57,7 @@ ebs_error *ebs_thread_filter_new(char *const *threads, char *const *pids,
         .pids = g_steal_pointer(&numbers),
         .matched_words = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
         .matched_pids = g_hash_table_new(NULL, NULL),
-        .names = g_ptr_array_new_null_terminated(1, g_free, TRUE),
+        .names = g_new0(char *, MOST_SUGGESTED + 1),
         .threads = g_ptr_array_new_with_free_func(g_free),
         .processes = g_ptr_array_new_with_free_func(g_free),
     };
@@ -72,7 +72,7 @@ void ebs_thread_filter_free(ebs_thread_filter *filter)
     g_array_unref(filter->pids);
     g_hash_table_unref(filter->matched_words);
     g_hash_table_unref(filter->matched_pids);
-    g_ptr_array_unref(filter->names);
+    g_strfreev(filter->names);
     g_ptr_array_unref(filter->threads);
     g_ptr_array_unref(filter->processes);
     g_free(filter);
@@ -152,9 +152,9 @@ bool *ebs_thread_filter_apply(const ebs_thread_filter *filter, const ebs_result 
 
 static void note_choices(ebs_thread_filter *filter, const ebs_thread *thread)
 {
-    if (filter->names->len < MOST_SUGGESTED &&
-        !g_ptr_array_find_with_equal_func(filter->names, thread->name, g_str_equal, NULL))
-        g_ptr_array_add(filter->names, g_strdup(thread->name));
+    if (!filter->names[MOST_SUGGESTED - 1] &&
+        !g_strv_contains((const char *const *)filter->names, thread->name))
+        filter->names[g_strv_length(filter->names)] = g_strdup(thread->name);
     if (filter->threads->len <= MOST_LISTED)
         g_ptr_array_add(filter->threads, g_strdup_printf("%s (%s)", thread->label, thread->name));
     if (filter->processes->len <= MOST_LISTED && thread->process == thread->id)
@@ -189,7 +189,7 @@ static ebs_error *append_choices(ebs_error *error, const GPtrArray *choices)
 static ebs_error *no_such_thread(const ebs_thread_filter *filter, const char *word)
 {
     ebs_error *error = ebs_error_usage("--thread: there is no thread '%s'", word);
-    const char *nearest = ebs_text_nearest(word, (const char *const *)filter->names->pdata);
+    const char *nearest = ebs_text_nearest(word, (const char *const *)filter->names);
     if (nearest)
         ebs_error_append(error, " (did you mean %s?)", nearest);
     return append_choices(error, filter->threads);
