@@ -4,7 +4,7 @@
 #include "activity/groups.h"
 #include "activity/settings.h"
 
-typedef struct {
+typedef struct ebs_draft {
     ebs_activity *activity;
     ebs_document *document;     /* NULL without a file */
     ebs_event_group *list;      /* becomes the activity's events and ratios */

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <string.h>
 
+#include "activity/draft.h"
 #include "activity/shipped.h"
 #include "base/strangers.h"
 #include "base/units.h"

@@ -1,7 +1,9 @@
 /* From a command line to a draft. */
 #pragma once
 
-#include "activity/draft.h"
+#include "activity/activity.h"
+
+typedef struct ebs_draft ebs_draft;
 
 /* Collects the activity's options, --config among them, from a command line. */
 typedef struct ebs_activity_options ebs_activity_options;
