@@ -43,7 +43,7 @@ static FILE *open_nameless(void)
 {
     g_auto(ebs_new_file) file = EBS_NO_NEW_FILE;
     errno = ebs_new_file_open(&file, g_get_tmp_dir(), 0);
-    return errno ? NULL : fdopen(g_steal_fd(&file.fd), "w");
+    return errno ? NULL : fdopen(ebs_steal_fd(&file.fd), "w");
 }
 
 ebs_error *ebs_spool_append(ebs_spool *spool, const void *bytes, size_t size)

@@ -157,7 +157,7 @@ int ebs_locate_or_make_folder(const char *path) // NOLINT(misc-no-recursion)
         return -1;
     g_autofree char *name = g_path_get_basename(path);
     if (g_str_has_suffix(path, "/"))
-        return g_steal_fd(&parent);
+        return ebs_steal_fd(&parent);
     if (mkdirat(parent, name, mode_for(true, 0777)) != 0)
         return errno == EEXIST ? ebs_locate(path) : -1;
     return give_to_caller(openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
