@@ -1,6 +1,7 @@
 #include <libxml/xpath.h>
 
 #include "activity/canonical.h"
+#include "activity/groups.h"
 #include "activity/load.h"
 #include "activity/settings.h"
 #include "activity/shipped.h"
