@@ -75,7 +75,7 @@ static inline void take_first_fields(cursor *from, uint64_t fields, ebs_sample_i
 }
 
 /* A group's times come before its values; a single counter's come between its value and its ID. */
-static void take_values(cursor *from, uint64_t format, ebs_counter_values *values)
+static void take_values(cursor *from, uint64_t format, ebs_read_values *values)
 {
     bool group = format & PERF_FORMAT_GROUP, ids = format & PERF_FORMAT_ID,
          lost = format & FORMAT_LOST;
@@ -197,8 +197,10 @@ bool ebs_decode_sample(const struct perf_event_attr *attr, const struct perf_eve
         take_raw(&from, sample);
     if (fields & PERF_SAMPLE_BRANCH_STACK)
         take_branches(&from, attr->branch_sample_type, sample);
-    if (fields & PERF_SAMPLE_REGS_USER)
-        sample->registers = take_registers(&from, attr->sample_regs_user);
+    if (fields & PERF_SAMPLE_REGS_USER) {
+        sample->register_mask = attr->sample_regs_user;
+        sample->registers = take_registers(&from, sample->register_mask);
+    }
     if (fields & PERF_SAMPLE_STACK_USER)
         take_stack(&from, sample);
     take_last_fields(&from, attr, sample);
@@ -233,8 +235,8 @@ bool ebs_decode_sample_id(const struct perf_event_attr *attr,
     return !from.overrun;
 }
 
-bool ebs_decode_counter_values(uint64_t read_format, const uint64_t *words, size_t size,
-                               ebs_counter_values *values)
+bool ebs_decode_read_values(uint64_t read_format, const uint64_t *words, size_t size,
+                            ebs_read_values *values)
 {
     cursor from = {words, words + size / sizeof *words, false};
     take_values(&from, read_format, values);

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t id; /* of the event that was opened, also in a child that inherited it */
 } ebs_sample_id;
 
-/* The counters that PERF_SAMPLE_READ or read() gave; see ebs_counter_value_at. */
+/* The counters that PERF_SAMPLE_READ or read() gave; see ebs_read_value_at. */
 typedef struct {
     size_t count;
     uint64_t time_enabled;
@@ -28,19 +28,19 @@ typedef struct {
     size_t stride;  /* these three count words */
     size_t id_at;   /* 0 if there are no IDs */
     size_t lost_at; /* 0 if there are no counts of losses */
-} ebs_counter_values;
+} ebs_read_values;
 
 typedef struct {
     uint64_t value;
     uint64_t id;
     uint64_t lost;
-} ebs_counter_value;
+} ebs_read_value;
 
-static inline ebs_counter_value ebs_counter_value_at(const ebs_counter_values *values, size_t i)
+static inline ebs_read_value ebs_read_value_at(const ebs_read_values *values, size_t i)
 {
     const uint64_t *entry = values->first + i * values->stride;
-    return (ebs_counter_value){entry[0], values->id_at ? entry[values->id_at] : 0,
-                               values->lost_at ? entry[values->lost_at] : 0};
+    return (ebs_read_value){entry[0], values->id_at ? entry[values->id_at] : 0,
+                            values->lost_at ? entry[values->lost_at] : 0};
 }
 
 /* A field that the event did not ask for is 0 or NULL. */
@@ -50,13 +50,15 @@ typedef struct {
     unsigned mode; /* PERF_RECORD_MISC_KERNEL, _USER and so on */
     bool exact_ip; /* the hardware gave `ip`, so it may be older than `registers` */
     uint64_t period;
-    ebs_counter_values values;
+    ebs_read_values values;
 
     const uint64_t *kernel_chain; /* innermost first, without the context markers */
     size_t kernel_length;
     const uint64_t *user_chain;
     size_t user_length;
-    const uint64_t *registers; /* those in `sample_regs_user`; NULL unless the code is 64-bit */
+    bool exact_chain; /* for a source to set if `user_chain` is no mere walk of frame pointers */
+    uint64_t register_mask;
+    const uint64_t *registers; /* those in the mask; NULL unless the code is 64-bit */
     const uint8_t *stack;
     size_t stack_size;      /* really copied */
     size_t stack_requested; /* the room that the record has for it */
@@ -86,5 +88,5 @@ bool ebs_decode_sample_id(const struct perf_event_attr *attr,
 size_t ebs_sample_id_size(const struct perf_event_attr *attr);
 
 /* Decodes `size` bytes in an event's `read_format`. False if they are too few. */
-bool ebs_decode_counter_values(uint64_t read_format, const uint64_t *words, size_t size,
-                               ebs_counter_values *values);
+bool ebs_decode_read_values(uint64_t read_format, const uint64_t *words, size_t size,
+                            ebs_read_values *values);

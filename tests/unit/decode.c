@@ -48,7 +48,7 @@ START_TEST(every_field_is_found)
     ck_assert(got.origin.time == 999 && got.origin.cpu == 3);
     ck_assert(got.ip == 0x1000 && got.address == 0xda7a && got.period == 5000);
     ck_assert(got.values.count == 2 && got.values.time_enabled == 77);
-    ebs_counter_value second = ebs_counter_value_at(&got.values, 1);
+    ebs_read_value second = ebs_read_value_at(&got.values, 1);
     ck_assert(second.value == 200 && second.id == 9);
     ck_assert(got.kernel_length == 1 && got.user_length == 2 && got.user_chain[1] == 0x30);
     ck_assert(got.raw_size == 12 && got.raw[0] == 0xcd);
@@ -97,11 +97,11 @@ END_TEST
 START_TEST(a_single_counter_has_its_times_before_its_id)
 {
     const uint64_t words[] = {500, 40, 30, 7};
-    ebs_counter_values values;
-    ck_assert(ebs_decode_counter_values(PERF_FORMAT_TOTAL_TIME_ENABLED |
-                                            PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID,
-                                        words, sizeof words, &values));
-    ebs_counter_value only = ebs_counter_value_at(&values, 0);
+    ebs_read_values values;
+    ck_assert(ebs_decode_read_values(PERF_FORMAT_TOTAL_TIME_ENABLED |
+                                         PERF_FORMAT_TOTAL_TIME_RUNNING | PERF_FORMAT_ID,
+                                     words, sizeof words, &values));
+    ebs_read_value only = ebs_read_value_at(&values, 0);
     ck_assert(values.count == 1 && values.time_running == 30 && only.value == 500 && only.id == 7);
 }
 END_TEST
