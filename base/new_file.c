@@ -166,9 +166,7 @@ int ebs_locate_or_make_folder(const char *path) // NOLINT(misc-no-recursion)
 ebs_error *ebs_stream_check(FILE *stream, const char *name)
 {
     /* stdio remembers that a write failed, but not why. One more write finds the cause again. */
-    if (ferror(stream))
-        fputc('\n', stream);
-    if (fflush(stream) != 0)
+    if ((ferror(stream) && fputc('\n', stream) == EOF) || fflush(stream) != 0)
         return ebs_error_errno(errno, "cannot write %s", name);
     return ferror(stream) ? ebs_error_failed("cannot write %s: a part of it was refused", name)
                           : NULL;

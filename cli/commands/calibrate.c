@@ -15,7 +15,7 @@
 #include "base/units.h"
 #include "cli/commands.h"
 #include "cli/print/table.h"
-#include "engine/run/count.h"
+#include "engine/run/batch.h"
 
 #define DEFAULT_FOLDER "calibrated"
 #define SUFFIX ".xml"
@@ -30,7 +30,7 @@ typedef struct {
     unsigned repeat;
     const char *folder;
     const char *held_folder; /* the same one, whatever becomes of its path */
-    ebs_counting counting;
+    ebs_batch_runs runs;
     ebs_table *table;
 } batch;
 
@@ -173,7 +173,7 @@ static ebs_error *calibrate(batch *work, const char *file, const char *name, con
     EBS_TRY(ebs_draft_load(&draft, work->options, file, work->command));
     g_autoptr(ebs_notices) notices = ebs_notices_new();
     g_autoptr(GArray) results = NULL;
-    ebs_error *error = ebs_count_and_fix(&work->counting, &draft, work->repeat, &results, notices);
+    ebs_error *error = ebs_count_and_fix(&work->runs, &draft, work->repeat, &results, notices);
     for (guint i = 0; i < notices->len; i++)
         ebs_say("notice: %s: %s", name, (const char *)notices->pdata[i]);
     EBS_TRY(error);
@@ -187,7 +187,7 @@ static ebs_error *calibrate(batch *work, const char *file, const char *name, con
 static int calibrate_or_explain(batch *work, const char *file, const char *output)
 {
     const char *name = file ? file : "activity";
-    if (work->counting.interrupted) {
+    if (work->runs.interrupted) {
         add_row(work->table, name, &(ebs_counted){0}, "interrupted", NULL);
         return EBS_EXIT_FAILURE;
     }
@@ -195,8 +195,8 @@ static int calibrate_or_explain(batch *work, const char *file, const char *outpu
     if (!error)
         return 0;
     const char *status = error->kind == EBS_ERROR_USAGE ? "invalid" : "failed";
-    add_row(work->table, name, &(ebs_counted){0},
-            work->counting.interrupted ? "interrupted" : status, NULL);
+    add_row(work->table, name, &(ebs_counted){0}, work->runs.interrupted ? "interrupted" : status,
+            NULL);
     if (!file)
         return ebs_command_finish(error);
     ebs_command_finish(error->place ? error : ebs_error_prefix(error, "%s: ", file));
@@ -218,7 +218,7 @@ static ebs_error *run_batch(batch *work, const GPtrArray *files, ebs_format form
     g_autoptr(ebs_signals) signals = NULL;
     EBS_TRY(ebs_signals_new(&signals));
     /* Standard output is for the rows alone. */
-    work->counting = (ebs_counting){.signals = signals, .output_fd = STDERR_FILENO, .say = say};
+    work->runs = (ebs_batch_runs){.signals = signals, .output_fd = STDERR_FILENO, .say = say};
     g_autoptr(ebs_table) table = start_table(format);
     work->table = table;
     for (guint i = 0; i < files->len; i++) {

@@ -5,30 +5,15 @@
 #include "activity/load.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/launching.h"
 #include "cli/print/hotspots.h"
 #include "cli/print/over_time.h"
 #include "cli/print/progress.h"
 #include "engine/plan/rank.h"
 
 enum {
-    EXIT_EBS_FAILED = 125,
-    EXIT_CANNOT_EXECUTE = 126,
-    EXIT_NO_COMMAND = 127,
     SUMMARY_ROWS = 5
 };
-
-static int fail(ebs_error *error)
-{
-    static const int statuses[] = {
-        [EBS_ERROR_FAILED] = EXIT_EBS_FAILED,
-        [EBS_ERROR_USAGE] = EBS_EXIT_USAGE,
-        [EBS_ERROR_CANNOT_EXECUTE] = EXIT_CANNOT_EXECUTE,
-        [EBS_ERROR_NO_COMMAND] = EXIT_NO_COMMAND,
-    };
-    int status = statuses[error->kind];
-    ebs_command_finish(error);
-    return status;
-}
 
 static void say_notices_from(const ebs_notices *notices, guint first)
 {
@@ -64,8 +49,12 @@ static ebs_error *record(const ebs_plan *plan, ebs_run *run)
     guint said = plan->activity->command ? 0 : plan->notices->len;
     if (said)
         ebs_say_notices(plan->notices);
-    ebs_progress_line line = {.plan = plan};
-    ebs_error *error = ebs_run_record(run, isatty(STDERR_FILENO) ? ebs_progress_show : NULL, &line);
+    ebs_progress_line line = {.plan = plan, .run = run};
+    if (isatty(STDERR_FILENO))
+        ebs_loop_add(ebs_run_loop(run),
+                     (ebs_loop_client){.context = &line, .step = ebs_progress_step});
+    ebs_error *error = ebs_run_record(run);
+    ebs_loop_end_application(ebs_run_loop(run));
     ebs_progress_erase(&line);
 
     const char *path = ebs_run_result_path(run);
@@ -81,40 +70,16 @@ static ebs_error *record(const ebs_plan *plan, ebs_run *run)
                 : error;
 }
 
-static int carry_out(const ebs_plan *plan, const char *output)
+static ebs_ending carry_out(const ebs_plan *plan, const char *output)
 {
     g_autoptr(ebs_run) run = NULL;
     ebs_error *error = ebs_run_start(plan, output, &run);
     if (error)
-        return fail(error);
+        return ebs_launching_fail(error);
     error = record(plan, run);
-    int failure = error ? fail(error) : 0;
-    pid_t application = ebs_run_application(run);
-    if (application && plan->activity->detach) {
-        ebs_say("the activity has ended; process %d runs on", application);
-    } else if (application) {
-        ebs_say("the activity has ended; waiting for process %d to exit (--terminate would end it, "
-                "and --detach would not wait)",
-                application);
-        ebs_run_wait(run);
-    }
-    return failure ? failure : ebs_run_status(run);
-}
-
-static ebs_error *load(GOptionContext *context, char **argv, ebs_activity **activity)
-{
-    g_autoptr(ebs_activity_options) options = ebs_activity_options_new(context);
-    g_auto(ebs_arguments) arguments = {0};
-    g_option_context_set_strict_posix(context, TRUE);
-    EBS_TRY(ebs_command_parse_with_application(context, argv, &arguments));
-    const char *stray = arguments.operands[0];
-    if (stray && g_str_has_suffix(stray, ".xml"))
-        return ebs_error_usage("unexpected '%s'; did you mean --config %s?", stray, stray);
-    if (stray && arguments.application)
-        return ebs_error_usage("unexpected '%s'; options go before '--', and the command after it",
-                               stray);
-    return ebs_activity_load(options, NULL, stray ? arguments.operands : arguments.application,
-                             activity);
+    ebs_ending failure = error ? ebs_launching_fail(error) : (ebs_ending){0};
+    ebs_ending ending = ebs_launching_wait(plan->activity, ebs_run_loop(run));
+    return failure.status ? failure : ending;
 }
 
 /* A script's "$@" that turns out empty leaves a bare "--". */
@@ -140,15 +105,16 @@ static int run_main(GOptionContext *context, char **argv)
         {0},
     };
     g_option_context_add_main_entries(context, entries, NULL);
+    g_autoptr(ebs_activity_options) options = ebs_activity_options_new(context);
     g_autoptr(ebs_activity) activity = NULL;
     g_autoptr(ebs_plan) plan = NULL;
-    ebs_error *error = load(context, argv, &activity);
+    ebs_error *error = ebs_launching_parse(context, options, argv, &activity);
     if (!error)
         error = ebs_plan_make(activity, &plan);
     if (error)
-        return fail(error);
+        return ebs_launching_fail(error).status;
     note_missing_command(argv, plan);
-    return carry_out(plan, output);
+    return ebs_launching_end(carry_out(plan, output));
 }
 
 const ebs_command ebs_run_command = {
@@ -160,5 +126,5 @@ const ebs_command ebs_run_command = {
                 "ebs run --pid 4242 --duration 5s\n"
                 "ebs --cpus 0-1 --events cycles\n",
     .main = run_main,
-    .failure_status = EXIT_EBS_FAILED,
+    .failure_status = EBS_EXIT_RUN_FAILED,
 };

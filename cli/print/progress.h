@@ -6,9 +6,11 @@
 
 typedef struct {
     const ebs_plan *plan;
+    const ebs_run *run;
+    int64_t next_ns;
     int column; /* where it was last drawn; 0 if it never was */
 } ebs_progress_line;
 
-/* For ebs_run_record; the context is an ebs_progress_line. */
-void ebs_progress_show(void *context, const ebs_progress *progress);
+/* A step of the run's loop, which draws once a second. The context is an ebs_progress_line. */
+void ebs_progress_step(void *context, ebs_loop *loop);
 void ebs_progress_erase(const ebs_progress_line *line);

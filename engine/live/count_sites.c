@@ -5,108 +5,122 @@
 
 #include "base/cleanup.h"
 #include "base/each.h"
-#include "base/units.h"
-#include "engine/procfs.h"
 #include "pmu/advice.h"
 #include "pmu/counter.h"
 
-/* Counters are switched one after another, so even those that never wait differ a little. */
-#define UNSHARED_FRACTION 0.98
-
-/* A task, a CPU, or a task on a CPU. */
 typedef struct {
-    int clock; /* a dummy event, whose running time is the time that the others could have run */
-    int *fds;  /* for each event; -1 where the CPU lacks it */
+    int fd;
+    bool leads;       /* its group, which may be of one */
+    ebs_reading last; /* as of the last read */
+} counter;
+
+typedef struct {
+    pid_t tid; /* -1 for all */
+    int cpu;   /* likewise */
+    /* For a task on a CPU, an event's own enabled time includes the time on other CPUs. The running
+     * time of this dummy event does not. */
+    counter clock;
+    counter *counters; /* for each of the request's events; not open where the CPU lacks it */
 } site;
 
 struct ebs_count_sites {
-    const ebs_plan *plan;
-    const GPtrArray *events;
+    const ebs_count_request *request;
+    const ebs_target *target;
     GArray *sites;
     struct rlimit file_limit; /* to restore for the next application */
     bool from_exec;
-    bool enabled;
-    int64_t idle_ns; /* of the masked CPUs while counting, for a whole machine */
 };
 
-static ebs_error *open_counter(const ebs_count_sites *sites, struct perf_event_attr attr,
-                               const char *name, pid_t tid, int cpu, int *fd)
+static const ebs_planned_event *event_at(const ebs_count_sites *self, guint index)
 {
-    attr.disabled = 1;
-    attr.inherit = tid != -1;
-    attr.enable_on_exec = sites->from_exec;
-    int opened = ebs_counter_open(&attr, tid, cpu, -1);
-    *fd = MAX(opened, -1);
-    bool strangers = sites->plan->target == EBS_TARGET_OWN_PROCESSES;
-    if (opened >= 0 || opened == -ESRCH || (strangers && (opened == -EACCES || opened == -EPERM)))
+    const ebs_count_request *request = self->request;
+    return ebs_plan_event(request->plan, g_array_index(request->events, uint32_t, index));
+}
+
+static ebs_error *open_counter(const ebs_count_sites *self, const site *where,
+                               struct perf_event_attr attr, const char *name, int leader,
+                               counter *opened)
+{
+    opened->leads = leader < 0;
+    attr.disabled = opened->leads;
+    attr.enable_on_exec = opened->leads && self->from_exec;
+    attr.inherit = where->tid != -1;
+    /* Precision is a property of samples, and x86 refuses it for an event that takes none. */
+    attr.precise_ip = 0;
+    int fd = ebs_counter_open(&attr, where->tid, where->cpu, leader);
+    opened->fd = MAX(fd, -1);
+    bool strangers = self->target->kind == EBS_TARGET_OWN_PROCESSES;
+    if (fd >= 0 || fd == -ESRCH || (strangers && (fd == -EACCES || fd == -EPERM)))
         return NULL;
-    g_autofree char *advice = ebs_advice_for_open(&attr, tid, -opened);
+    g_autofree char *advice = ebs_advice_for_open(&attr, where->tid, -fd);
     return ebs_error_failed("cannot count %s: %s", name, advice);
 }
 
-static ebs_error *open_site(ebs_count_sites *sites, pid_t tid, int cpu)
+static int leader_for(const ebs_count_sites *self, const site *where, guint index)
 {
-    guint count = sites->events->len;
-    site added = {-1, g_new(int, count)};
+    for (guint i = 0; i < index; i++)
+        if (event_at(self, i)->group == event_at(self, index)->group && where->counters[i].fd >= 0)
+            return where->counters[i].fd;
+    return -1;
+}
+
+static ebs_error *open_site(ebs_count_sites *self, pid_t tid, int cpu)
+{
+    guint count = self->request->events->len;
+    site added = {tid, cpu, {.fd = -1}, g_new(counter, count)};
     for (guint i = 0; i < count; i++)
-        added.fds[i] = -1;
-    ebs_error *error = open_counter(sites, ebs_counter_dummy(), "CPU time", tid, cpu, &added.clock);
-    for (guint i = 0; !error && added.clock >= 0 && i < count; i++) {
-        const ebs_planned_event *planned = sites->events->pdata[i];
+        added.counters[i] = (counter){.fd = -1};
+    ebs_error *error = NULL;
+    if (tid != -1 && cpu != -1)
+        error = open_counter(self, &added, ebs_counter_dummy(), "CPU time", -1, &added.clock);
+    for (guint i = 0; !error && i < count; i++) {
+        const ebs_planned_event *planned = event_at(self, i);
         if (cpu < 0 || hwloc_bitmap_isset(planned->cpus, cpu))
-            error = open_counter(sites, planned->event->attr, planned->event->name, tid, cpu,
-                                 &added.fds[i]);
+            error = open_counter(self, &added, planned->event->attr, planned->event->name,
+                                 leader_for(self, &added, i), &added.counters[i]);
     }
-    g_array_append_val(sites->sites, added);
+    g_array_append_val(self->sites, added);
     return error;
 }
 
-static ebs_error *open_task(ebs_count_sites *sites, pid_t tid)
+static ebs_error *open_task(ebs_count_sites *self, pid_t tid)
 {
-    bool anywhere = tid != -1;
-    for (guint i = 0; i < sites->events->len; i++)
-        anywhere &= hwloc_bitmap_isequal(((ebs_planned_event *)sites->events->pdata[i])->cpus,
-                                         sites->plan->online);
+    const ebs_plan *plan = self->request->plan;
+    bool anywhere = tid != -1 && !self->request->by_cpu;
+    for (guint i = 0; i < self->request->events->len; i++)
+        anywhere &= hwloc_bitmap_isequal(event_at(self, i)->cpus, plan->online);
     if (anywhere)
-        return open_site(sites, tid, -1);
-    EBS_EACH_CPU(cpu, sites->plan->cpus)
-        EBS_TRY(open_site(sites, tid, cpu));
+        return open_site(self, tid, -1);
+    EBS_EACH_CPU(cpu, plan->cpus)
+        EBS_TRY(open_site(self, tid, cpu));
     return NULL;
 }
 
-/* All are listed before any is opened, so no thread both inherits counters and gets its own. One
- * that is born in between may be missed, with its events and its time alike. */
-static GArray *list_tasks(const ebs_plan *plan, pid_t held)
+static ebs_error *open_target(ebs_count_sites *self)
 {
-    GArray *tasks = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    if (plan->target == EBS_TARGET_MACHINE || plan->target == EBS_TARGET_APPLICATION)
-        return g_array_append_vals(tasks, plan->target == EBS_TARGET_MACHINE ? &(pid_t){-1} : &held,
-                                   1);
-    const GArray *roots = plan->activity->pids;
-    g_autoptr(GArray) processes = plan->target == EBS_TARGET_PROCESSES
-                                      ? ebs_proc_family((pid_t *)roots->data, roots->len)
-                                      : ebs_proc_processes(true);
-    EBS_EACH(pid_t, pid, processes) {
-        g_autoptr(GArray) threads = ebs_proc_threads(*pid);
-        if (*pid != getpid())
-            g_array_append_vals(tasks, threads->data, threads->len);
-    }
-    return tasks;
+    if (self->target->kind == EBS_TARGET_MACHINE)
+        return open_task(self, -1);
+    if (self->target->kind == EBS_TARGET_APPLICATION)
+        return open_task(self, self->target->application);
+    /* All are listed before any is opened, so no thread both inherits counters and gets its own.
+     * One that is born in between may be missed, with its events and its time alike. */
+    g_autoptr(GArray) tids = ebs_target_threads(self->target);
+    EBS_EACH(pid_t, tid, tids)
+        EBS_TRY(open_task(self, *tid));
+    return NULL;
 }
 
-ebs_error *ebs_count_sites_open(const ebs_plan *plan, const GPtrArray *events, pid_t held,
+ebs_error *ebs_count_sites_open(const ebs_count_request *request, const ebs_target *target,
                                 bool from_exec, ebs_count_sites **sites)
 {
-    g_autoptr(ebs_count_sites) opened = g_new(ebs_count_sites, 1);
-    *opened = (ebs_count_sites){plan, events, g_array_new(FALSE, FALSE, sizeof(site)),
-                                .from_exec = from_exec, .enabled = from_exec};
-    getrlimit(RLIMIT_NOFILE, &opened->file_limit);
-    rlim_t most = opened->file_limit.rlim_max;
+    g_autoptr(ebs_count_sites) self = g_new(ebs_count_sites, 1);
+    *self = (ebs_count_sites){request, target, g_array_new(FALSE, FALSE, sizeof(site)),
+                              .from_exec = from_exec};
+    getrlimit(RLIMIT_NOFILE, &self->file_limit);
+    rlim_t most = self->file_limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
-    g_autoptr(GArray) tasks = list_tasks(plan, held);
-    EBS_EACH(pid_t, tid, tasks)
-        EBS_TRY(open_task(opened, *tid));
-    *sites = g_steal_pointer(&opened);
+    EBS_TRY(open_target(self));
+    *sites = g_steal_pointer(&self);
     return NULL;
 }
 
@@ -115,53 +129,83 @@ void ebs_count_sites_free(ebs_count_sites *sites)
     if (!sites)
         return;
     EBS_EACH(site, each, sites->sites) {
-        ebs_close(&each->clock);
-        for (guint i = 0; i < sites->events->len; i++)
-            ebs_close(&each->fds[i]);
-        g_free(each->fds);
+        ebs_close(&each->clock.fd);
+        for (guint i = sites->request->events->len; i-- > 0;)
+            ebs_close(&each->counters[i].fd);
+        g_free(each->counters);
     }
     setrlimit(RLIMIT_NOFILE, &sites->file_limit);
     g_array_unref(sites->sites);
     g_free(sites);
 }
 
+static void switch_counter(const counter *which, bool enabled)
+{
+    if (which->fd >= 0 && which->leads)
+        ebs_counter_set_enabled(which->fd, enabled);
+}
+
+/* The clock is on for the shortest time, so that no event seems to have waited for a counter. */
 void ebs_count_sites_set_enabled(ebs_count_sites *sites, bool enabled)
 {
-    if (enabled == sites->enabled)
-        return;
-    sites->enabled = enabled;
     EBS_EACH(site, each, sites->sites) {
-        for (guint i = 0; i < sites->events->len; i++)
-            if (each->fds[i] >= 0)
-                ebs_counter_set_enabled(each->fds[i], enabled);
-        if (each->clock >= 0)
-            ebs_counter_set_enabled(each->clock, enabled);
-    }
-    if (sites->plan->target == EBS_TARGET_MACHINE) {
-        ebs_cpu_times times = ebs_proc_cpu_times(sites->plan->cpus);
-        sites->idle_ns += (enabled ? -1 : 1) * times.idle_ns;
+        if (!enabled)
+            switch_counter(&each->clock, false);
+        for (guint i = 0; i < sites->request->events->len; i++)
+            switch_counter(&each->counters[i], enabled);
+        if (enabled)
+            switch_counter(&each->clock, true);
     }
 }
 
-ebs_count ebs_count_sites_read(const ebs_count_sites *sites, guint index)
+static ebs_reading read_news(counter *which)
 {
-    const ebs_planned_event *planned = sites->events->pdata[index];
-    double running_s = 0;
-    ebs_count total = {0};
-    EBS_EACH(site, each, sites->sites) {
-        ebs_reading clock, event;
-        if (!ebs_counter_read(each->fds[index], &event) || !ebs_counter_read(each->clock, &clock))
+    ebs_reading before = which->last, now;
+    if (which->fd < 0 || !ebs_counter_read(which->fd, &now))
+        return (ebs_reading){0};
+    which->last = now;
+    return (ebs_reading){now.count - before.count, now.enabled_ns - before.enabled_ns,
+                         now.running_ns - before.running_ns, 0};
+}
+
+static void read_site(const ebs_count_sites *self, site *where, ebs_recorded_count *sums)
+{
+    uint64_t clock_ns = read_news(&where->clock).running_ns;
+    for (guint i = 0; i < self->request->events->len; i++) {
+        if (where->counters[i].fd < 0)
             continue;
-        total.count += (double)event.count;
-        total.cpu_s += ebs_seconds((int64_t)clock.running_ns);
-        running_s += ebs_seconds((int64_t)event.running_ns);
+        ebs_reading news = read_news(&where->counters[i]);
+        sums[i].value += news.count;
+        sums[i].running_ns += news.running_ns;
+        sums[i].enabled_ns += event_at(self, i)->event->kind != EBS_EVENT_HARDWARE ? news.running_ns
+                              : where->clock.fd >= 0                               ? clock_ns
+                                                     : news.enabled_ns;
     }
-    total.scaled =
-        planned->event->kind == EBS_EVENT_HARDWARE && running_s < total.cpu_s * UNSHARED_FRACTION;
-    if (total.scaled && running_s > 0)
-        total.count *= total.cpu_s / running_s;
-    double share =
-        (double)hwloc_bitmap_weight(planned->cpus) / hwloc_bitmap_weight(sites->plan->cpus);
-    total.cpu_s = MAX(total.cpu_s - share * ebs_seconds(sites->idle_ns), 0);
-    return total;
+}
+
+/* `cpu` is -1 for all. */
+static void read_cpu(ebs_count_sites *self, int cpu, GArray *counts)
+{
+    const GArray *events = self->request->events;
+    g_autofree ebs_recorded_count *sums = g_new0(ebs_recorded_count, events->len);
+    EBS_EACH(site, each, self->sites)
+        if (cpu < 0 || each->cpu == cpu)
+            read_site(self, each, sums);
+    for (guint i = 0; i < events->len; i++) {
+        sums[i].event = g_array_index(events, uint32_t, i);
+        sums[i].thread = EBS_NONE;
+        sums[i].cpu = cpu;
+        if (cpu < 0 || hwloc_bitmap_isset(event_at(self, i)->cpus, cpu))
+            g_array_append_val(counts, sums[i]);
+    }
+}
+
+void ebs_count_sites_read(ebs_count_sites *sites, GArray *counts)
+{
+    if (!sites->request->by_cpu) {
+        read_cpu(sites, -1, counts);
+        return;
+    }
+    EBS_EACH_CPU(cpu, sites->request->plan->cpus)
+        read_cpu(sites, cpu, counts);
 }

@@ -1,24 +1,27 @@
-/* Counters that only count, opened on everything that a plan follows. */
+/* Counters that only count, opened on everything that a target has. A site is where one set of them
+ * is open: a task, a CPU, or a task on a CPU. */
 #pragma once
 
-#include "engine/plan/plan.h"
+#include "engine/live/target.h"
 
 typedef struct {
-    double count;
-    double cpu_s; /* busy time on the CPUs where it was counted */
-    bool scaled;  /* it had to share its counter for part of the time */
-} ebs_count;
+    const ebs_plan *plan;
+    const GArray *events; /* of uint32_t: the IDs of those of the plan's events that are counted */
+    bool by_cpu;
+} ebs_count_request;
 
 typedef struct ebs_count_sites ebs_count_sites;
 
-/* `events` holds ebs_planned_event pointers. `held` is the application before its exec, or 0.
- * Counting is off, unless `from_exec` lets that exec turn it on. */
-ebs_error *ebs_count_sites_open(const ebs_plan *plan, const GPtrArray *events, pid_t held,
+/* Borrows both. A launched application must still be held. Counting is off, unless `from_exec` lets
+ * that application's exec turn it on. */
+ebs_error *ebs_count_sites_open(const ebs_count_request *request, const ebs_target *target,
                                 bool from_exec, ebs_count_sites **sites);
 void ebs_count_sites_free(ebs_count_sites *sites);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_count_sites, ebs_count_sites_free)
 
 void ebs_count_sites_set_enabled(ebs_count_sites *sites, bool enabled);
 
-/* Of the event at `index` in `events`, once counting is off. */
-ebs_count ebs_count_sites_read(const ebs_count_sites *sites, guint index);
+/* Appends what has been counted since the last call to `counts`, of ebs_recorded_count: one for
+ * each event, or each event and CPU. Their runs and times are left 0. `enabled_ns` is the time for
+ * which the event could have counted. */
+void ebs_count_sites_read(ebs_count_sites *sites, GArray *counts);

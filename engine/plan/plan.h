@@ -16,7 +16,7 @@ typedef enum {
     EBS_TARGET_PROCESSES,     /* those of --pid and their descendants */
     EBS_TARGET_MACHINE,       /* everything on the masked CPUs */
     EBS_TARGET_OWN_PROCESSES, /* the user's, where the machine is forbidden */
-} ebs_target;
+} ebs_target_kind;
 
 typedef struct {
     ebs_event *event;
@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     const ebs_activity *activity;
     ebs_notices *notices;
-    ebs_target target;
+    ebs_target_kind target;
     ebs_cpuset *cpus; /* the mask */
     ebs_cpuset *online;
     ebs_cpuset *available;

@@ -1,6 +1,7 @@
 #include "engine/run/application.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -9,6 +10,7 @@
 
 #include "base/cleanup.h"
 #include "base/each.h"
+#include "base/strangers.h"
 #include "base/units.h"
 #include "engine/procfs.h"
 #include "engine/run/witness.h"
@@ -24,6 +26,7 @@ struct ebs_application {
     int gate; /* -1 once released */
     ebs_witness witness;
     GArray *bystanders; /* ebs's descendants that are not the application's */
+    GArray *inherited;  /* of int: the descriptors that it gets, but for standard error */
     bool ended;
     bool terminated;
     int wait_status;
@@ -57,6 +60,19 @@ static void G_GNUC_NORETURN become_application(const ebs_activity *activity,
     _exit(1);
 }
 
+/* All that ebs opens for itself is closed on exec. */
+static GArray *list_inherited(void)
+{
+    GArray *fds = g_array_new(FALSE, FALSE, sizeof(int));
+    g_autoptr(GDir) folder = g_dir_open(EBS_DESCRIPTOR_FOLDER, 0, NULL);
+    for (const char *name; folder && (name = g_dir_read_name(folder));) {
+        int fd = (int)strtol(name, NULL, 10);
+        if (fd != STDERR_FILENO && fcntl(fd, F_GETFD) == 0)
+            g_array_append_val(fds, fd);
+    }
+    return fds;
+}
+
 ebs_error *ebs_application_new(const ebs_activity *activity, const ebs_signals *signals,
                                int output_fd, ebs_application **out)
 {
@@ -84,7 +100,8 @@ ebs_error *ebs_application_new(const ebs_activity *activity, const ebs_signals *
     application->activity = activity;
     application->pid = pid;
     application->gate = ebs_steal_fd(&gate);
-    application->witness = ebs_witness_start();
+    application->inherited = list_inherited();
+    application->witness = ebs_witness_start(application->inherited);
     application->bystanders = g_steal_pointer(&bystanders);
     if (application->bystanders)
         g_array_append_val(application->bystanders, application->witness.pid);
@@ -101,12 +118,21 @@ void ebs_application_free(ebs_application *application)
         waitpid(application->pid, NULL, 0);
     }
     g_clear_pointer(&application->bystanders, g_array_unref);
+    g_array_unref(application->inherited);
     g_free(application);
 }
 
 pid_t ebs_application_pid(const ebs_application *application)
 {
     return application->pid;
+}
+
+void ebs_application_leave_streams(const ebs_application *application)
+{
+    /* The numbers stay taken, so that nothing meant for a stream can land in a file of ebs's. */
+    ebs_autoclose int stand_in = open("/", O_PATH | O_CLOEXEC);
+    EBS_EACH(int, fd, application->inherited)
+        dup3(stand_in, *fd, O_CLOEXEC);
 }
 
 ebs_error *ebs_application_release(ebs_application *application)
@@ -162,6 +188,19 @@ void ebs_application_signal(ebs_application *application, int number)
         return;
     if (!ebs_witness_saw(&application->witness, number) || getpgid(application->pid) != getpgrp())
         kill(application->pid, number);
+}
+
+bool ebs_application_is_stopped(const ebs_application *application)
+{
+    siginfo_t info = {0};
+    return waitid(P_PID, (id_t)application->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           info.si_pid;
+}
+
+int ebs_application_fatal_signal(const ebs_application *application)
+{
+    int status = application->wait_status;
+    return !application->terminated && WIFSIGNALED(status) ? WTERMSIG(status) : 0;
 }
 
 int ebs_application_status(const ebs_application *application)

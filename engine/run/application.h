@@ -21,6 +21,11 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_application, ebs_application_free)
 
 pid_t ebs_application_pid(const ebs_application *application);
 
+/* Gives up ebs's own copy of every descriptor that the application has inherited, but for standard
+ * error, so that a pipe ends when the application closes it. No other can be launched after this.
+ */
+void ebs_application_leave_streams(const ebs_application *application);
+
 /* Lets it exec, and returns once it has. */
 ebs_error *ebs_application_release(ebs_application *application);
 
@@ -30,6 +35,12 @@ void ebs_application_signal(ebs_application *application, int number);
 
 /* Released, and not yet ended. */
 bool ebs_application_is_running(ebs_application *application);
+
+/* By a signal, such as SIGTSTP. */
+bool ebs_application_is_stopped(const ebs_application *application);
+
+/* The signal that it died of; 0 if there was none, and if ebs ended it. */
+int ebs_application_fatal_signal(const ebs_application *application);
 
 /* Its exit status, or 128 + N after signal N; 0 while it runs, and if ebs ended it. */
 int ebs_application_status(const ebs_application *application);

@@ -135,7 +135,7 @@ void ebs_control_serve(ebs_control *control,
         if (!*g_strstrip(line))
             continue;
         ebs_control_command command;
-        if (interpret(control, line, &command) && obey)
+        if (interpret(control, line, &command))
             obey(context, command);
         acknowledge(control);
     }

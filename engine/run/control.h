@@ -19,6 +19,6 @@ typedef struct {
 ebs_error *ebs_control_open(ebs_control *control, const ebs_plan *plan);
 void ebs_control_close(ebs_control *control);
 
-/* Passes each waiting command to `obey`, if it is not NULL, and then acknowledges it. */
+/* Passes each waiting command to `obey`, and then acknowledges it. */
 void ebs_control_serve(ebs_control *control,
                        void (*obey)(void *context, ebs_control_command command), void *context);

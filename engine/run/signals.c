@@ -1,15 +1,17 @@
 #include "engine/run/signals.h"
 
 #include <errno.h>
+#include <sys/prctl.h>
 #include <sys/signalfd.h>
 
 #include "base/cleanup.h"
 
 ebs_error *ebs_signals_new(ebs_signals **out)
 {
-    /* Job control and faults keep their usual effect on ebs. */
-    static const int untouched[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT, SIGSEGV,
-                                    SIGBUS,  SIGFPE,  SIGILL,  SIGTRAP, SIGSYS};
+    /* Faults keep their usual effect on ebs, and so do the two that a terminal sends to a whole
+     * background job. */
+    static const int untouched[] = {SIGTTIN, SIGTTOU, SIGSEGV, SIGBUS,
+                                    SIGFPE,  SIGILL,  SIGTRAP, SIGSYS};
     sigset_t caught;
     sigfillset(&caught);
     for (size_t i = 0; i < G_N_ELEMENTS(untouched); i++)
@@ -57,4 +59,30 @@ void ebs_signals_restore(const ebs_signals *signals)
 {
     sigaction(SIGCHLD, &signals->original_child_action, NULL);
     sigprocmask(SIG_SETMASK, &signals->original_mask, NULL);
+}
+
+static void deliver_to_self(int number)
+{
+    sigset_t one;
+    sigemptyset(&one);
+    sigaddset(&one, number);
+    raise(number);
+    pthread_sigmask(SIG_UNBLOCK, &one, NULL);
+    pthread_sigmask(SIG_BLOCK, &one, NULL);
+}
+
+void ebs_signals_suspend(void)
+{
+    /* Raising SIGTSTP would discard a SIGCONT that has come meanwhile. */
+    sigset_t pending;
+    if (sigpending(&pending) == 0 && !sigismember(&pending, SIGCONT))
+        deliver_to_self(SIGTSTP);
+}
+
+void ebs_signals_die_of(int number)
+{
+    /* A core dump of ebs would be of no use, and could replace the application's. */
+    prctl(PR_SET_DUMPABLE, 0);
+    signal(number, SIG_DFL);
+    deliver_to_self(number);
 }

@@ -26,3 +26,9 @@ bool ebs_signal_interrupts(int number);
 
 /* For a child that is about to exec. */
 void ebs_signals_restore(const ebs_signals *signals);
+
+/* Does what SIGTSTP would have done: returns once ebs has been continued. */
+void ebs_signals_suspend(void);
+
+/* Ends ebs by that signal. Returns only if it cannot, as in the first process of a container. */
+void ebs_signals_die_of(int number);

@@ -9,6 +9,7 @@
 #include <sys/wait.h>
 
 #include "base/cleanup.h"
+#include "base/each.h"
 #include "base/units.h"
 
 #define NAME "signal-witness"
@@ -35,7 +36,7 @@ static void G_GNUC_NORETURN stand_by(int socket)
     _exit(0);
 }
 
-ebs_witness ebs_witness_start(void)
+ebs_witness ebs_witness_start(const GArray *unwanted)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
@@ -43,6 +44,8 @@ ebs_witness ebs_witness_start(void)
     pid_t pid = fork();
     if (pid == 0) {
         close(ends[0]);
+        EBS_EACH(int, fd, unwanted)
+            close(*fd);
         stand_by(ends[1]);
     }
     close(ends[1]);

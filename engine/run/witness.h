@@ -3,6 +3,7 @@
  * with all signals blocked and is asked whether it got the signal too. */
 #pragma once
 
+#include <glib.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -11,7 +12,8 @@ typedef struct {
     int socket;
 } ebs_witness;
 
-ebs_witness ebs_witness_start(void);
+/* The child closes `unwanted`, an array of descriptors. */
+ebs_witness ebs_witness_start(const GArray *unwanted);
 void ebs_witness_stop(ebs_witness *witness);
 
 /* Takes up to 30 ms, since a job's processes are signalled one by one. */

@@ -217,6 +217,6 @@ def test_ctrl_c_leaves_a_whole_result_and_the_applications_status(ebs):
     run = ebs.start("run", "--", "sh", "-c", "echo up; exec sleep 60", start_new_session=True)
     run.stdout.readline()
     os.killpg(run.pid, signal.SIGINT)
-    finish(run, 128 + signal.SIGINT)
+    finish(run, -signal.SIGINT)
     info = ebs.info()
     assert info["complete"] and info["stop_reason"] == "interrupted"

@@ -1,13 +1,14 @@
-#include "engine/run/count.h"
+#include "engine/run/batch.h"
 
 #include <math.h>
 
 #include "activity/rewrite.h"
 #include "base/each.h"
+#include "base/multiplexing.h"
 #include "base/units.h"
 #include "calib/period.h"
+#include "engine/run/counting.h"
 
-#define LONGEST_UNBOUNDED_NS (10 * EBS_SECOND)
 #define SHORTEST_RELIABLE_S 0.05
 /* How far the rate may be from its target: for the sake of a prime, and at all. */
 #define PRIME_TOLERANCE 0.1
@@ -20,11 +21,11 @@ typedef struct {
     double lowest, highest;
 } tally;
 
-static bool fits_in_pass(const ebs_plan *plan, const GPtrArray *pass, const ebs_event *event)
+static bool fits_in_pass(const ebs_plan *plan, const GArray *pass, const ebs_event *event)
 {
     g_autoptr(GPtrArray) rivals = g_ptr_array_new();
-    for (guint i = 0; i < pass->len; i++) {
-        ebs_event *other = ((ebs_planned_event *)pass->pdata[i])->event;
+    EBS_EACH(uint32_t, id, pass) {
+        ebs_event *other = ebs_plan_event(plan, *id)->event;
         if (other->kind == EBS_EVENT_HARDWARE && g_strcmp0(other->cpus, event->cpus) == 0)
             g_ptr_array_add(rivals, other);
     }
@@ -35,48 +36,78 @@ static bool fits_in_pass(const ebs_plan *plan, const GPtrArray *pass, const ebs_
                                    plan->target == EBS_TARGET_MACHINE);
 }
 
-/* Each event goes into the first pass that has a counter left for it. */
+/* Each event goes into the first pass that has a counter left for it. A pass is an array of IDs. */
 static GPtrArray *plan_passes(const ebs_plan *plan)
 {
-    GPtrArray *passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_ptr_array_unref);
-    EBS_EACH(ebs_planned_event, planned, plan->events) {
+    GPtrArray *passes = g_ptr_array_new_with_free_func((GDestroyNotify)g_array_unref);
+    for (uint32_t id = 0; id < plan->events->len; id++) {
+        const ebs_event *event = ebs_plan_event(plan, id)->event;
         guint i = 0;
-        while (i < passes->len && !fits_in_pass(plan, passes->pdata[i], planned->event))
+        while (i < passes->len && !fits_in_pass(plan, passes->pdata[i], event))
             i++;
         if (i == passes->len)
-            g_ptr_array_add(passes, g_ptr_array_new());
-        g_ptr_array_add(passes->pdata[i], planned);
+            g_ptr_array_add(passes, g_array_new(FALSE, FALSE, sizeof(uint32_t)));
+        g_array_append_val(passes->pdata[i], id);
     }
     return passes;
 }
 
-static ebs_error *count_one_run(ebs_counting *counting, const ebs_plan *plan,
-                                const GPtrArray *passes, tally *tallies)
+typedef struct {
+    const ebs_plan *plan;
+    tally *tallies;
+    unsigned number; /* from 1 */
+} pass_in_progress;
+
+static void take_counts(void *context, const ebs_counted_interval *interval)
 {
-    for (guint pass = 0; pass < passes->len; pass++) {
-        const GPtrArray *events = passes->pdata[pass];
-        g_autofree ebs_count *counts = g_new0(ebs_count, events->len);
-        EBS_TRY(ebs_count_pass(counting, plan, events, counts));
-        for (guint i = 0; i < events->len; i++) {
-            const ebs_planned_event *planned = events->pdata[i];
-            guint index = 0;
-            g_ptr_array_find(plan->activity->events, planned->setting, &index);
-            tally *sums = &tallies[index];
-            sums->planned = sums->planned ? sums->planned : planned;
-            sums->this_run += counts[i].count;
-            sums->result->cpu_s += counts[i].cpu_s;
-            sums->result->pass = pass + 1;
-            if (counts[i].scaled)
-                ebs_notice(plan->notices,
-                           "%s shared its counter with another user of the PMU, so its count is "
-                           "scaled up from the time that it ran",
-                           planned->event->name);
-        }
+    const pass_in_progress *pass = context;
+    const ebs_plan *plan = pass->plan;
+    EBS_EACH(ebs_recorded_count, count, interval->counts) {
+        const ebs_planned_event *planned = ebs_plan_event(plan, count->event);
+        guint index = 0;
+        g_ptr_array_find(plan->activity->events, planned->setting, &index);
+        double fraction = ebs_running_fraction(count->running_ns, count->enabled_ns);
+        double idle_ns = (double)interval->idle_ns * hwloc_bitmap_weight(planned->cpus) /
+                         hwloc_bitmap_weight(plan->cpus);
+        tally *sums = &pass->tallies[index];
+        sums->planned = sums->planned ? sums->planned : planned;
+        sums->this_run += (double)ebs_scale_count(count->value, fraction);
+        sums->result->cpu_s += fmax((double)count->enabled_ns - idle_ns, 0) / EBS_SECOND;
+        sums->result->pass = pass->number;
+        if (fraction < 1)
+            ebs_notice(plan->notices,
+                       "%s shared its counter with another user of the PMU, so its count is "
+                       "scaled up from the time that it ran",
+                       planned->event->name);
     }
-    return NULL;
 }
 
-static ebs_error *count_runs(ebs_counting *counting, const ebs_plan *plan, unsigned repeat,
+static ebs_error *count_pass(ebs_batch_runs *runs, const GArray *events, pass_in_progress *pass)
+{
+    const ebs_activity *activity = pass->plan->activity;
+    g_autoptr(ebs_loop) loop = NULL;
+    EBS_TRY(ebs_loop_new(pass->plan, runs->signals, runs->output_fd, &loop));
+    ebs_counting counting = {
+        {.plan = pass->plan, .events = events}, .take = take_counts, .context = pass};
+    ebs_stop_reason reason;
+    EBS_TRY(ebs_counting_run(&counting, loop, &reason));
+    ebs_loop_end_application(loop);
+    if (ebs_loop_running_application(loop) && !activity->detach) {
+        if (!ebs_loop_was_interrupted(loop))
+            runs->say("counting is over; waiting for the application (--terminate ends it)");
+        ebs_loop_wait(loop);
+    }
+    runs->interrupted = ebs_loop_was_interrupted(loop);
+    if (runs->interrupted)
+        return ebs_error_failed("interrupted");
+    int status = activity->command ? ebs_application_status(ebs_loop_application(loop)) : 0;
+    return status ? ebs_error_failed("%s ended with status %d, so its counts are not those of a "
+                                     "real run; make it succeed first",
+                                     activity->command[0], status)
+                  : NULL;
+}
+
+static ebs_error *count_runs(ebs_batch_runs *runs, const ebs_plan *plan, unsigned repeat,
                              tally *tallies)
 {
     tally *end = tallies + plan->activity->events->len;
@@ -85,10 +116,11 @@ static ebs_error *count_runs(ebs_counting *counting, const ebs_plan *plan, unsig
         g_autofree char *text = g_strdup_printf(
             "the events do not fit the counters together, so each run takes %u passes",
             passes->len);
-        counting->say(text);
+        runs->say(text);
     }
     for (unsigned run = 0; run < repeat; run++) {
-        EBS_TRY(count_one_run(counting, plan, passes, tallies));
+        for (guint i = 0; i < passes->len; i++)
+            EBS_TRY(count_pass(runs, passes->pdata[i], &(pass_in_progress){plan, tallies, i + 1}));
         for (tally *sums = tallies; sums < end; sums++) {
             sums->lowest = run ? fmin(sums->lowest, sums->this_run) : sums->this_run;
             sums->highest = fmax(sums->highest, sums->this_run);
@@ -160,17 +192,6 @@ static ebs_error *conclude(const ebs_plan *plan, const ebs_event_setting *settin
     return NULL;
 }
 
-/* Nothing is sampled, so neither a number of samples nor a size can end a run. */
-static void bound_duration(ebs_plan *plan)
-{
-    const ebs_activity *activity = plan->activity;
-    if (plan->duration_ns || (!activity->max_samples && !activity->max_size))
-        return;
-    plan->duration_ns = activity->delay_ns + LONGEST_UNBOUNDED_NS;
-    ebs_notice(plan->notices, "counting takes no samples, so max-samples and max-size cannot end a "
-                              "run; each counts for at most 10 s unless it has a duration");
-}
-
 /* Stacks and switches play no part in counting, so what they lack here needs no notice. */
 static ebs_activity without_tracing(const ebs_activity *activity)
 {
@@ -185,21 +206,20 @@ static void clear_counted(void *counted)
     g_free(((ebs_counted *)counted)->event);
 }
 
-static ebs_error *count_plan(ebs_counting *counting, ebs_plan *plan, unsigned repeat,
-                             GArray *results)
+static ebs_error *count_plan(ebs_batch_runs *runs, ebs_plan *plan, unsigned repeat, GArray *results)
 {
     const GPtrArray *settings = plan->activity->events;
     g_autofree tally *tallies = g_new0(tally, settings->len);
     for (guint i = 0; i < settings->len; i++)
         tallies[i].result = &g_array_index(results, ebs_counted, i);
-    bound_duration(plan);
-    EBS_TRY(count_runs(counting, plan, repeat, tallies));
+    ebs_counting_bound_duration(plan);
+    EBS_TRY(count_runs(runs, plan, repeat, tallies));
     for (guint i = 0; i < settings->len; i++)
         EBS_TRY(conclude(plan, settings->pdata[i], &tallies[i]));
     return NULL;
 }
 
-ebs_error *ebs_count_and_fix(ebs_counting *counting, ebs_draft *draft, unsigned repeat,
+ebs_error *ebs_count_and_fix(ebs_batch_runs *runs, ebs_draft *draft, unsigned repeat,
                              GArray **counted, ebs_notices *notices)
 {
     ebs_activity activity = without_tracing(draft->activity);
@@ -210,7 +230,7 @@ ebs_error *ebs_count_and_fix(ebs_counting *counting, ebs_draft *draft, unsigned 
     g_autoptr(GArray) results = g_array_new(FALSE, TRUE, sizeof(ebs_counted));
     g_array_set_clear_func(results, clear_counted);
     g_array_set_size(results, activity.events->len);
-    ebs_error *error = count_plan(counting, plan, repeat, results);
+    ebs_error *error = count_plan(runs, plan, repeat, results);
     for (guint i = 0; i < plan->notices->len; i++)
         ebs_notice(notices, "%s", (const char *)plan->notices->pdata[i]);
     EBS_TRY(error);

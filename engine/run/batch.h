@@ -2,7 +2,16 @@
 #pragma once
 
 #include "activity/draft.h"
-#include "engine/run/count_pass.h"
+#include "base/notices.h"
+#include "engine/run/signals.h"
+
+/* What all runs of a batch share. */
+typedef struct {
+    const ebs_signals *signals;
+    int output_fd;                 /* the applications' standard output */
+    void (*say)(const char *text); /* for what cannot wait until the end */
+    bool interrupted;              /* set once ebs has been asked to stop */
+} ebs_batch_runs;
 
 typedef enum {
     EBS_COUNTED_OK,
@@ -23,5 +32,5 @@ typedef struct {
 
 /* Runs the activity `repeat` times for each pass that its events need, and puts the values that it
  * chooses into the draft. `counted` gets an ebs_counted for each of the activity's events. */
-ebs_error *ebs_count_and_fix(ebs_counting *counting, ebs_draft *draft, unsigned repeat,
+ebs_error *ebs_count_and_fix(ebs_batch_runs *runs, ebs_draft *draft, unsigned repeat,
                              GArray **counted, ebs_notices *notices);
