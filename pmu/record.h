@@ -92,21 +92,3 @@ static inline size_t ebs_record_origin_offset(const struct perf_event_header *he
         return sampled ? offsetof(ebs_sample_record, origin) : offsetof(ebs_trace_record, origin);
     return header->size - sizeof(ebs_record_origin) - (sampled ? sizeof(uint64_t) : 0);
 }
-
-/* A sample's optional parts. They point into the record. */
-typedef struct {
-    uint64_t ip;
-    unsigned mode;   /* PERF_RECORD_MISC_KERNEL, _USER and so on */
-    uint64_t period; /* 0 if not asked for */
-    const uint64_t *kernel_chain;
-    size_t kernel_length;
-    const uint64_t *user_chain;
-    size_t user_length;
-    const uint64_t *registers; /* NULL in a kernel thread and in 32-bit code */
-    const uint8_t *stack;
-    size_t stack_size;      /* really copied */
-    size_t stack_requested; /* the room that the record has for it */
-} ebs_sample_parts;
-
-void ebs_sample_parse(const ebs_sample_record *record, const struct perf_event_attr *attr,
-                      ebs_sample_parts *parts);

@@ -6,39 +6,34 @@
 #include "base/units.h"
 #include "pmu/advice.h"
 
-/* A child inherits early in a fork, and the fork's record comes at its end, at most this later. */
-#define LONGEST_FORK_NS (20 * EBS_MS)
 #define WORK_NS (4 * EBS_MS)
 #define REFUSAL_REST_NS (2 * EBS_SECOND)
 
 enum {
     GENERATION_BUDGET = 8192, /* descriptors */
     CLOSES_AT_A_TIME = 64,
-    MOST_DOUBTS = 3,
-    REST_PER_WORK = 10, /* bounds the share of time spent on going over */
+    REST_PER_WORK = 10, /* bounds the share of time spent on changing generations */
 };
 
 static void note_periods(ebs_counters *counters, const ebs_generation *generation, bool first)
 {
-    ebs_journal *journal = counters->tasks->journal;
     EBS_EACH(ebs_member, member, generation->members) {
         if (member->event == EBS_NONE ||
             (!first && counters->periods[member->event] == ebs_member_period(member)))
             continue;
         counters->periods[member->event] = ebs_member_period(member);
-        ebs_period_change change = {member->event, ebs_journal_time(journal, ebs_ring_now_ns()),
-                                    ebs_member_period(member)};
-        g_array_append_val(journal->batch->periods, change);
+        ebs_recorder_period(counters->recorder, member->event, ebs_ring_now_ns(),
+                            ebs_member_period(member));
     }
 }
 
 void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_rings *rings,
-                       ebs_tasks *tasks, size_t spare_descriptors)
+                       ebs_recorder *recorder, size_t spare_descriptors)
 {
     *counters = (ebs_counters){
         .plan = plan,
         .rings = rings,
-        .tasks = tasks,
+        .recorder = recorder,
         .groups = ebs_groups_plan(plan),
         .streams = g_hash_table_new_full(NULL, NULL, NULL, g_free),
         .wanted.copy = rings->first_copy,
@@ -46,12 +41,14 @@ void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_r
         .vanished = g_array_new(FALSE, FALSE, sizeof(pid_t)),
         .forbidden = g_hash_table_new(NULL, NULL),
     };
-    tasks->coverage_slots = 2 * (size_t)counters->groups->len;
+    ebs_coverage_init(&counters->coverage, 2 * (size_t)counters->groups->len);
     for (uint32_t id = 0; id < plan->events->len; id++)
         counters->wanted.periods[id] = ebs_plan_event(plan, id)->period;
     EBS_EACH(ebs_event_group, group, counters->groups) {
         group->current =
             ebs_group_make_generation(group, plan, &counters->wanted, counters->streams);
+        if (!group->current->cpu_wide)
+            ebs_coverage_begin_slot(&counters->coverage, group->current->slot);
         note_periods(counters, group->current, true);
     }
 }
@@ -64,7 +61,7 @@ void ebs_counters_clear(ebs_counters *counters)
     g_hash_table_unref(counters->streams);
     g_hash_table_unref(counters->forbidden);
     g_array_unref(counters->vanished);
-    g_queue_clear(&counters->uncovered);
+    ebs_coverage_clear(&counters->coverage);
 }
 
 static bool is_on(const ebs_counters *counters, const ebs_event_group *group)
@@ -107,85 +104,41 @@ void ebs_counters_reopen(ebs_counters *counters, int cpu)
                                   &counters->past);
 }
 
-ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, ebs_task *task, bool sampling)
+ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, pid_t pid, bool sampling)
 {
     counters->sampling = sampling;
-    ebs_counters_note_covered(counters, task);
     EBS_EACH(ebs_event_group, group, counters->groups) {
         if (group->current->cpu_wide)
             continue;
         int errnum =
-            ebs_generation_open(group->current, counters->rings, task->tid, 0,
+            ebs_generation_open(group->current, counters->rings, pid, 0,
                                 is_on(counters, group) ? EBS_OPEN_ON_AT_EXEC : EBS_OPEN_OFF);
         if (errnum)
-            return open_error(counters, group->current, task->tid, errnum);
+            return open_error(counters, group->current, pid, errnum);
     }
     return NULL;
 }
 
-void ebs_counters_note_uncovered(ebs_counters *counters, const ebs_task *task)
+static bool needs_opening(const ebs_generation *generation, const ebs_covered_task *task)
 {
-    if (counters->plan->target != EBS_TARGET_MACHINE)
-        g_queue_push_tail(&counters->uncovered, GINT_TO_POINTER(task->tid));
-}
-
-void ebs_counters_note_covered(const ebs_counters *counters, ebs_task *task)
-{
-    for (size_t slot = 0; slot < counters->tasks->coverage_slots; slot++)
-        task->coverage[slot].covered = true;
-}
-
-static bool inherits(const ebs_generation *generation, const ebs_task *parent, ebs_task *child,
-                     int64_t time_ns)
-{
-    if (!generation || generation->cpu_wide)
-        return true;
-    const ebs_task_opening *from = &parent->coverage[generation->slot];
-    /* A line of short threads would be in doubt at every step, and pile opening on opening. Each
-     * earlier doubt makes it likelier that the line has its events, so it narrows the next. */
-    int64_t margin_ns = from->doubts < MOST_DOUBTS ? LONGEST_FORK_NS >> (4 * from->doubts) : 0;
-    bool in_doubt =
-        parent->last_fork_ns <= from->opened_ns && time_ns < from->opened_ns + margin_ns;
-    child->coverage[generation->slot] = (ebs_task_opening){
-        .covered = from->covered && !in_doubt,
-        .doubts = from->doubts + (in_doubt && time_ns > from->opened_ns),
-        .serial = from->serial,
-    };
-    return child->coverage[generation->slot].covered;
-}
-
-void ebs_counters_note_fork(ebs_counters *counters, ebs_task *parent, ebs_task *child,
-                            int64_t time_ns)
-{
-    bool covered = true;
-    EBS_EACH(ebs_event_group, group, counters->groups) {
-        covered &= inherits(group->current, parent, child, time_ns);
-        covered &= inherits(group->next, parent, child, time_ns);
-    }
-    parent->last_fork_ns = time_ns;
-    if (!covered)
-        ebs_counters_note_uncovered(counters, child);
-}
-
-static bool needs_opening(const ebs_generation *generation, const ebs_task *task)
-{
-    return generation && !generation->cpu_wide && !task->coverage[generation->slot].covered;
+    return generation && !generation->cpu_wide && !task->slots[generation->slot].covered;
 }
 
 /* Returns 0 or errno. */
-static int cover(ebs_counters *counters, ebs_generation *generation, ebs_task *task, bool on)
+static int cover(ebs_counters *counters, ebs_generation *generation, ebs_covered_task *task,
+                 bool on)
 {
     uint32_t serial = ++counters->serial;
     int errnum = ebs_generation_open(generation, counters->rings, task->tid, serial,
                                      on ? EBS_OPEN_ON : EBS_OPEN_OFF);
-    ebs_task_opening *coverage = &task->coverage[generation->slot];
     if (!errnum)
-        *coverage = (ebs_task_opening){true, coverage->doubts, serial, ebs_ring_now_ns()};
+        ebs_coverage_note_opening(task, generation->slot, serial, ebs_ring_now_ns());
     return errnum;
 }
 
 static void keep_generation(ebs_counters *counters, ebs_event_group *group, const char *reason)
 {
+    ebs_coverage_end_slot(&counters->coverage, group->next->slot);
     g_clear_pointer(&group->next, ebs_generation_free);
     group->rest_until_ns = ebs_ring_now_ns() + REFUSAL_REST_NS;
     EBS_EACH(ebs_member, member, group->current->members) {
@@ -207,7 +160,7 @@ static void refuse_next(ebs_counters *counters, ebs_event_group *group, pid_t ti
     keep_generation(counters, group, advice);
 }
 
-static ebs_error *cover_task(ebs_counters *counters, ebs_task *task)
+static ebs_error *cover_task(ebs_counters *counters, ebs_covered_task *task)
 {
     EBS_EACH(ebs_event_group, group, counters->groups) {
         int errnum = 0;
@@ -239,7 +192,7 @@ static size_t descriptors_in_use(const ebs_counters *counters)
     EBS_EACH(ebs_event_group, group, counters->groups) {
         count += group->current->descriptors->len;
         if (group->next)
-            count += ebs_generation_cost(group->next) * g_hash_table_size(counters->tasks->by_tid);
+            count += ebs_generation_cost(group->next) * ebs_coverage_count(&counters->coverage);
     }
     return count;
 }
@@ -253,7 +206,7 @@ static void begin_generation(ebs_counters *counters, ebs_event_group *group)
         int errnum = ebs_generation_open(next, counters->rings, -1, 0, EBS_OPEN_OFF);
         if (errnum)
             refuse_next(counters, group, -1, errnum);
-    } else if (ebs_generation_cost(next) * g_hash_table_size(counters->tasks->by_tid) >
+    } else if (ebs_generation_cost(next) * ebs_coverage_count(&counters->coverage) >
                GENERATION_BUDGET) {
         keep_generation(counters, group,
                         "a new value takes a descriptor for each thread on each CPU, and the "
@@ -261,14 +214,10 @@ static void begin_generation(ebs_counters *counters, ebs_event_group *group)
     } else if (descriptors_in_use(counters) > counters->spare_descriptors) {
         refuse_next(counters, group, 0, EMFILE);
     } else {
-        EBS_EACH_VALUE(ebs_task, task, counters->tasks->by_tid) {
-            task->coverage[next->slot] = (ebs_task_opening){0};
-            ebs_counters_note_uncovered(counters, task);
-        }
+        ebs_coverage_begin_slot(&counters->coverage, next->slot);
     }
 }
 
-/* The old generation stops before the new one starts, so nothing is counted twice. */
 static void switch_generation(ebs_counters *counters, ebs_event_group *group)
 {
     if (is_on(counters, group)) {
@@ -277,6 +226,7 @@ static void switch_generation(ebs_counters *counters, ebs_event_group *group)
         counters->repeat_switch = true;
     }
     ebs_generation_read(group->current, &counters->past);
+    ebs_coverage_end_slot(&counters->coverage, group->current->slot);
     group->retired = group->current;
     group->current = g_steal_pointer(&group->next);
     note_periods(counters, group->current, false);
@@ -306,12 +256,9 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
             !ebs_group_is_tuned(group, &counters->wanted))
             begin_generation(counters, group);
     }
-    while (counters->uncovered.length) {
-        ebs_task *task = ebs_tasks_find(counters->tasks,
-                                        GPOINTER_TO_INT(g_queue_pop_head(&counters->uncovered)));
-        if (task && !task->exiting)
-            EBS_TRY(cover_task(counters, task));
-        if (counters->uncovered.length && ebs_ring_now_ns() - start > WORK_NS)
+    for (ebs_covered_task *task; (task = ebs_coverage_next_pending(&counters->coverage));) {
+        EBS_TRY(cover_task(counters, task));
+        if (counters->coverage.pending.length && ebs_ring_now_ns() - start > WORK_NS)
             return NULL;
     }
     EBS_EACH(ebs_event_group, group, counters->groups)
@@ -325,7 +272,7 @@ bool ebs_counters_have_work(const ebs_counters *counters)
     EBS_EACH(ebs_event_group, group, counters->groups)
         if (group->retired)
             return true;
-    return counters->uncovered.length || counters->vanished->len;
+    return counters->coverage.pending.length || counters->vanished->len;
 }
 
 void ebs_counters_set_sampling(ebs_counters *counters, bool sampling)

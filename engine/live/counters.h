@@ -1,45 +1,74 @@
-/* Keeps every task of the target reached by every group of events, and takes groups over to new
- * generations (docs/architecture.md explains the races). */
+/* Keeps every task of the target reached by every group of events, and takes a group over to a new
+ * generation when its period or its stack copy changes: the kernel cannot change either in an event
+ * that tasks have inherited.
+ *
+ * An "opening" is one generation opened on one task, on each CPU; whatever that task forks later
+ * inherits it. A task is "covered" if some opening of the generation surely reaches it. Attaching
+ * is the case in which no task starts out covered by the current generation.
+ *
+ * A group goes round these states:
+ *
+ *   STEADY    Only `current` exists.
+ *      |      begin_generation: the tuner wants other values, and the group's rest is over.
+ *   OPENING   `next` exists too, turned off. Each call of ebs_counters_serve opens it on tasks for
+ *      |      a few milliseconds. If the kernel or the budget refuses, it is dropped: STEADY again.
+ *      |      switch_generation: no task is pending.
+ *   CLOSING   `next` has become `current`. The old one is `retired`: turned off, read for the last
+ *      |      time, and closed a few descriptors at a time.
+ *   STEADY
+ *
+ * Invariants:
+ *
+ *   1. At most one generation of a group is on. The old one is turned off before the new one is
+ *      turned on, so nothing is counted twice.
+ *   2. Every task is covered by `current` and `next`, or is pending. A generation is turned on only
+ *      when no task is pending.
+ *   3. A child counts as covered only if its fork surely began after its parent was covered. The
+ *      kernel does not say whether a child born at about that moment has inherited the events, so
+ *      it is pending, and may end up with two openings.
+ *   4. Openings have rising serial numbers, and a sample's ID tells its opening. A task's samples
+ *      count only from the latest opening that reaches it. The weight of the others is set aside,
+ *      and taken off the counter.
+ *   5. A fork that is under way can miss an enable or a disable, so each is done again at the next
+ *      call (`repeat_switch`).
+ *   6. `past` and a reading of `current` make up all that was counted.
+ *   7. A group has two slots in the coverage, which its generations use in turn. A slot is used
+ *      again only once the generation that had it is closed.
+ */
 #pragma once
 
+#include "engine/live/coverage.h"
 #include "engine/live/groups.h"
-#include "engine/recorder/tasks.h"
+#include "engine/recorder/recorder.h"
 
 typedef struct {
     const ebs_plan *plan;
     const ebs_rings *rings;
-    ebs_tasks *tasks;
+    ebs_recorder *recorder;
+    ebs_coverage coverage;
     GArray *groups; /* of ebs_event_group */
     GHashTable *streams;
     ebs_tuning wanted;
     uint64_t periods[EBS_MAX_EVENTS]; /* in force */
     bool sampling;
-    bool repeat_switch; /* a fork can miss an enable or a disable, so each is done twice */
-    uint32_t serial;
+    bool repeat_switch;
+    uint32_t serial; /* of the latest opening */
     size_t spare_descriptors;
-    GQueue uncovered;      /* of TIDs */
     GArray *vanished;      /* of pid_t: tasks that had ended when ebs came to open events on them */
     GHashTable *forbidden; /* TIDs that this user may not watch */
     bool may_have_missed_forks; /* a task ran for a time without the mappings group */
     ebs_usage past;             /* of retired generations */
 } ebs_counters;
 
-/* Also sets the tasks' number of coverage slots. */
 void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_rings *rings,
-                       ebs_tasks *tasks, size_t spare_descriptors);
+                       ebs_recorder *recorder, size_t spare_descriptors);
 void ebs_counters_clear(ebs_counters *counters);
 
 ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters);
 void ebs_counters_reopen(ebs_counters *counters, int cpu); /* those of that whole CPU */
 
 /* For a held application: everything starts at its exec, sampling too if `sampling`. */
-ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, ebs_task *task, bool sampling);
-
-/* Notes how a new task is reached: through its parent, by nothing yet, or by what is open. */
-void ebs_counters_note_fork(ebs_counters *counters, ebs_task *parent, ebs_task *child,
-                            int64_t time_ns);
-void ebs_counters_note_uncovered(ebs_counters *counters, const ebs_task *task);
-void ebs_counters_note_covered(const ebs_counters *counters, ebs_task *task);
+ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, pid_t pid, bool sampling);
 
 /* Does a few milliseconds of the work that is due. Call it just after draining the rings. An error
  * means that a task cannot be sampled. */
@@ -57,11 +86,10 @@ static inline const ebs_stream *ebs_counters_stream(const ebs_counters *counters
     return g_hash_table_lookup(counters->streams, GSIZE_TO_POINTER(id));
 }
 
-/* A task that has events of its own ignores those that it may have inherited as well. */
-static inline bool ebs_stream_is_duplicate(const ebs_stream *stream, ebs_task *task)
+/* Invariant 4. */
+static inline bool ebs_counters_is_duplicate(ebs_counters *counters, const ebs_stream *stream,
+                                             pid_t tid)
 {
-    /* Where its birth was lost, only its samples tell which opening is its latest. */
-    ebs_task_opening *coverage = &task->coverage[stream->slot];
-    coverage->serial = MAX(coverage->serial, stream->serial);
-    return stream->serial < coverage->serial;
+    return counters->serial &&
+           ebs_coverage_is_duplicate(&counters->coverage, tid, stream->slot, stream->serial);
 }

@@ -1,176 +1,176 @@
-/* Tasks that no fork record announced: those that were there first, and those whose record was
- * lost. */
+#include "engine/live/discovery.h"
+
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/each.h"
-#include "base/units.h"
-#include "engine/recorder/collector.h"
+#include "engine/procfs.h"
 
-/* Each round reaches the threads born during the one before; a few do even in a storm. */
 enum {
-    MOST_ROUNDS = 100
+    /* Each round reaches the threads born during the one before; a few do even in a storm. */
+    MOST_ROUNDS = 100,
+    REST_PER_SEARCH = 10, /* bounds the share of time spent on searching */
 };
 
-static ebs_task *add_found(ebs_collector *collector, pid_t pid, pid_t tid,
-                           const ebs_task_status *status, bool covered)
+static void task_added(void *context, pid_t tid, pid_t parent_tid, ebs_task_arrival arrival)
 {
-    ebs_task *task = ebs_tasks_add_found(&collector->tasks, pid, tid, status, collector->time_ns);
-    if (covered)
-        ebs_counters_note_covered(&collector->counters, task);
-    else
-        ebs_counters_note_uncovered(&collector->counters, task);
-    ebs_switching_found(&collector->switching, task);
-    return task;
+    ebs_discovery *discovery = context;
+    ebs_feed *feed = discovery->feed;
+    ebs_coverage *coverage = &feed->counters->coverage;
+    if (parent_tid) {
+        ebs_coverage_add_child(coverage, tid, parent_tid, feed->status->time_ns);
+        return;
+    }
+    bool covered = arrival == EBS_TASK_FORKED || discovery->adding_covered;
+    if (arrival == EBS_TASK_ADOPTED) {
+        discovery->missed_exit |= !ebs_proc_status(tid, &(ebs_task_status){0});
+        /* It may have inherited only some groups, if ebs was attaching as it was born. */
+        covered = feed->plan->target == EBS_TARGET_APPLICATION || feed->mapping_gaps;
+    }
+    ebs_coverage_add(coverage, tid, covered || feed->plan->target == EBS_TARGET_MACHINE);
 }
 
-static bool is_new(const ebs_collector *collector, pid_t tid)
+static void task_renumbered(void *context, pid_t old_tid, pid_t tid)
 {
-    return !ebs_tasks_find(&collector->tasks, tid) &&
-           ebs_tasks_just_ended(&collector->tasks, tid, collector->time_ns) == EBS_NONE;
+    ebs_feed *feed = ((ebs_discovery *)context)->feed;
+    ebs_coverage_renumber(&feed->counters->coverage, old_tid, tid);
+    ebs_wakeups_forget(&feed->wakeups, old_tid);
 }
 
-ebs_task *ebs_collector_adopt(ebs_collector *collector, pid_t pid, pid_t tid)
+static void task_removed(void *context, pid_t tid)
 {
-    if (pid <= 0 || tid <= 0 || collector->stop_reason || collector->plan->cpu_wide_births ||
-        !is_new(collector, tid))
-        return NULL;
-    ebs_task_status status = {.name = "[unknown]"};
-    collector->mappings_lost |= !ebs_proc_status(tid, &status);
-    status.state = 'R';
-    /* It may have inherited only some groups, if ebs was attaching as it was born. */
-    return add_found(collector, pid, tid, &status,
-                     collector->plan->target == EBS_TARGET_APPLICATION ||
-                         collector->last_mapping_loss_ns);
+    ebs_feed *feed = ((ebs_discovery *)context)->feed;
+    ebs_coverage_remove(&feed->counters->coverage, tid);
+    ebs_wakeups_forget(&feed->wakeups, tid);
+    if (tid == feed->held)
+        feed->held = 0;
 }
 
-static GArray *list_processes(const ebs_collector *collector)
+ebs_task_observer ebs_discovery_observer(ebs_discovery *discovery)
 {
-    const ebs_plan *plan = collector->plan;
+    return (ebs_task_observer){discovery, task_added, task_renumbered, task_removed};
+}
+
+ebs_error *ebs_discovery_hold(ebs_discovery *discovery, bool sampling)
+{
+    pid_t pid = discovery->application;
+    discovery->adding_covered = true;
+    ebs_recorder_advance(discovery->feed->recorder, ebs_ring_now_ns());
+    ebs_recorder_add_held(discovery->feed->recorder, pid, getpriority(PRIO_PROCESS, (id_t)pid));
+    return ebs_counters_open_at_exec(discovery->feed->counters, pid, sampling);
+}
+
+static GArray *list_processes(const ebs_discovery *discovery)
+{
+    const ebs_plan *plan = discovery->feed->plan;
     if (plan->target == EBS_TARGET_MACHINE || plan->target == EBS_TARGET_OWN_PROCESSES)
         return ebs_proc_processes(plan->target == EBS_TARGET_OWN_PROCESSES);
     if (plan->target == EBS_TARGET_APPLICATION)
-        return ebs_proc_family(&collector->root_pid, 1);
+        return ebs_proc_family(&discovery->application, 1);
     return ebs_proc_family((const pid_t *)plan->activity->pids->data, plan->activity->pids->len);
 }
 
-static void add_threads_of(ebs_collector *collector, pid_t pid, bool covered)
+static void add_threads_of(ebs_discovery *discovery, pid_t pid)
 {
-    if (pid == getpid() && collector->plan->target != EBS_TARGET_MACHINE)
+    ebs_feed *feed = discovery->feed;
+    bool whole_machine = feed->plan->target == EBS_TARGET_MACHINE;
+    if (pid == getpid() && !whole_machine)
         return;
     /* Listed first and drained second, so that a thread with a fork record is known by then. */
     unsigned count = ebs_proc_thread_count(pid);
     g_autoptr(GArray) tids = ebs_proc_threads(pid);
     /* The kernel's list can stop short at a thread that is ending. */
     bool missed = tids->len < count && tids->len < ebs_proc_thread_count(pid);
-    ebs_collector_drain(collector);
+    ebs_feed_drain(feed);
     EBS_EACH(pid_t, tid, tids) {
         ebs_task_status status;
-        if (!is_new(collector, *tid) ||
-            g_hash_table_contains(collector->counters.forbidden, GINT_TO_POINTER(*tid)))
+        if (ebs_recorder_knows_task(feed->recorder, *tid) ||
+            g_hash_table_contains(feed->counters->forbidden, GINT_TO_POINTER(*tid)))
             continue;
         if (ebs_proc_status(*tid, &status) && status.state != 'Z' && status.state != 'X')
-            add_found(collector, pid, *tid, &status, covered);
+            ebs_recorder_add_task(feed->recorder, pid, *tid, &status);
         else /* it may have left a child */
             missed |= *tid != pid;
     }
-    if (missed && !covered && collector->plan->target != EBS_TARGET_MACHINE)
-        collector->counters.may_have_missed_forks = true;
+    if (missed && !discovery->adding_covered && !whole_machine)
+        feed->counters->may_have_missed_forks = true;
 }
 
-static void add_all(ebs_collector *collector, bool covered)
+static void add_all(ebs_discovery *discovery, bool covered)
 {
-    collector->counters.may_have_missed_forks = false;
-    g_autoptr(GArray) pids = list_processes(collector);
+    discovery->adding_covered = covered;
+    discovery->feed->counters->may_have_missed_forks = false;
+    g_autoptr(GArray) pids = list_processes(discovery);
     EBS_EACH(pid_t, pid, pids)
-        if (!collector->stop_reason)
-            add_threads_of(collector, *pid, covered);
+        if (!discovery->feed->status->stop_reason)
+            add_threads_of(discovery, *pid);
 }
 
-static void end_tasks(ebs_collector *collector, GArray *tids)
+static void remove_tasks(ebs_recorder *recorder, GArray *tids)
 {
-    EBS_EACH(pid_t, tid, tids) {
-        ebs_task *task = ebs_tasks_find(&collector->tasks, *tid);
-        if (task && !task->exiting)
-            ebs_collector_end_task(collector, task, -1, EBS_NONE);
-    }
+    EBS_EACH(pid_t, tid, tids)
+        ebs_recorder_remove_task(recorder, *tid);
     g_array_set_size(tids, 0);
 }
 
-/* What /proc said of a thread before its switches were followed may be out of date. */
-static void look_again(ebs_collector *collector)
+ebs_error *ebs_discovery_attach(ebs_discovery *discovery)
 {
-    if (!collector->plan->switches || collector->plan->cpu_wide_switches)
-        return;
-    EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid) {
-        ebs_task_status status;
-        if (task->schedule.since_ns == task->seen_ns && task->entry.parent == EBS_NONE &&
-            ebs_proc_status(task->tid, &status))
-            ebs_task_take_status(task, &status, ebs_ring_now_ns());
-    }
-}
-
-static void reload_mappings(ebs_collector *collector)
-{
-    g_autoptr(GHashTable) loaded = g_hash_table_new(NULL, NULL);
-    EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid)
-        if (!task->exiting && g_hash_table_add(loaded, task->process))
-            ebs_address_space_load(&task->process->space, task->tid);
-}
-
-ebs_error *ebs_collector_attach(ebs_collector *collector)
-{
-    ebs_counters *counters = &collector->counters;
+    ebs_feed *feed = discovery->feed;
+    const ebs_plan *plan = feed->plan;
+    ebs_counters *counters = feed->counters;
     int round = 0;
     do {
-        add_all(collector, false);
+        add_all(discovery, false);
         while (ebs_counters_have_work(counters)) {
             EBS_TRY(ebs_counters_serve(counters));
-            ebs_collector_drain(collector);
-            end_tasks(collector, counters->vanished);
+            ebs_feed_drain(feed);
+            remove_tasks(feed->recorder, counters->vanished);
         }
     } while (counters->may_have_missed_forks && ++round < MOST_ROUNDS);
     if (counters->may_have_missed_forks)
-        ebs_notice(collector->plan->notices,
+        ebs_notice(plan->notices,
                    "threads came and went faster than ebs could attach to them, so some may be "
                    "left out; launch the application under ebs, or use --system-wide");
-    if (collector->plan->target != EBS_TARGET_MACHINE)
-        reload_mappings(collector);
-    look_again(collector);
+    /* What /proc said of a task before events were opened on it may be out of date. */
+    if (plan->target != EBS_TARGET_MACHINE)
+        ebs_recorder_reload_mappings(feed->recorder);
+    if (plan->switches && !plan->cpu_wide_switches)
+        ebs_recorder_reload_states(feed->recorder);
     return NULL;
 }
 
 /* Ends the tasks whose exit was lost, and finds those whose birth or mappings were. */
-static void make_up_for_loss(ebs_collector *collector)
+static void make_up_for_loss(ebs_discovery *discovery)
 {
+    ebs_feed *feed = discovery->feed;
+    discovery->missed_exit = false;
+    discovery->gaps_made_up = feed->mapping_gaps;
     g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    EBS_EACH_VALUE(ebs_task, task, collector->tasks.by_tid)
+    EBS_EACH_VALUE(ebs_covered_task, task, feed->counters->coverage.by_tid)
         if (ebs_proc_is_gone(task->tid))
             g_array_append_val(gone, task->tid);
-    ebs_collector_drain(collector);
-    end_tasks(collector, gone);
-    add_all(collector, true);
-    reload_mappings(collector);
+    ebs_feed_drain(feed);
+    remove_tasks(feed->recorder, gone);
+    add_all(discovery, true);
+    ebs_recorder_reload_mappings(feed->recorder);
 }
 
-void ebs_collector_rescan_tasks(ebs_collector *collector)
+void ebs_discovery_update(ebs_discovery *discovery)
 {
-    end_tasks(collector, collector->counters.vanished);
-    bool due = collector->time_ns >= collector->next_search_ns && !collector->stop_reason;
-    if (!due || (!collector->mappings_lost && !collector->counters.may_have_missed_forks))
+    ebs_feed *feed = discovery->feed;
+    const ebs_recorder_status *status = feed->status;
+    remove_tasks(feed->recorder, feed->counters->vanished);
+    bool due = status->time_ns >= discovery->next_search_ns && !status->stop_reason,
+         lost = discovery->missed_exit || discovery->gaps_made_up != feed->mapping_gaps;
+    if (!due || (!lost && !feed->counters->may_have_missed_forks))
         return;
-    enum {
-        REST_PER_SEARCH = 10
-    };
-    int64_t start_ns = collector->time_ns;
-    if (collector->mappings_lost) {
-        collector->mappings_lost = false;
-        make_up_for_loss(collector);
-    } else if (collector->searches++ < MOST_ROUNDS) {
-        add_all(collector, false);
-    } else {
-        collector->counters.may_have_missed_forks = false;
-    }
-    ebs_collector_drain(collector);
-    collector->next_search_ns =
-        collector->time_ns + REST_PER_SEARCH * (collector->time_ns - start_ns);
+    int64_t start_ns = status->time_ns;
+    if (lost)
+        make_up_for_loss(discovery);
+    else if (discovery->searches++ < MOST_ROUNDS)
+        add_all(discovery, false);
+    else
+        feed->counters->may_have_missed_forks = false;
+    ebs_feed_drain(feed);
+    discovery->next_search_ns = status->time_ns + REST_PER_SEARCH * (status->time_ns - start_ns);
 }

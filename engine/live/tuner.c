@@ -20,14 +20,12 @@ enum {
     SMALLEST_AUTO_COPY = 16 * 1024,
 };
 
-void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings,
-                    ebs_stacks_builder *stacks)
+void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings)
 {
     const ebs_plan *plan = counters->plan;
     *tuner = (ebs_tuner){
         .counters = counters,
         .rings = rings,
-        .stacks = stacks,
         .calibrators = g_new0(ebs_calibrator, plan->events->len),
         .ceiling = rings->most_copy,
     };
@@ -110,12 +108,13 @@ static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
 static bool shrinking_pays(const ebs_counters *counters)
 {
     return counters->plan->target != EBS_TARGET_APPLICATION ||
-           g_hash_table_size(counters->tasks->by_tid) == 1;
+           ebs_coverage_count(&counters->coverage) == 1;
 }
 
 static void heed_demand(ebs_tuner *tuner)
 {
-    ebs_stack_demand recent = ebs_stacks_take_demand(tuner->stacks), *demand = &tuner->demand;
+    ebs_stack_demand recent = ebs_recorder_take_stack_demand(tuner->counters->recorder),
+                     *demand = &tuner->demand;
     demand->samples += recent.samples;
     demand->cut += recent.cut;
     demand->most_used = MAX(demand->most_used, recent.most_used);
@@ -130,23 +129,24 @@ static void heed_demand(ebs_tuner *tuner)
                             : copy);
 }
 
-void ebs_tuner_update(ebs_tuner *tuner, int64_t now_ns, uint64_t lost_samples,
-                      int64_t (*idle_ns)(void *context), void *context)
+void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *context), void *context)
 {
     const ebs_plan *plan = tuner->counters->plan;
-    bool lost = lost_samples > tuner->lost_samples;
-    tuner->lost_samples = lost_samples;
+    const ebs_recorder_status *status = ebs_recorder_get_status(tuner->counters->recorder);
+    int64_t now_ns = status->time_ns;
+    bool lost = status->lost[EBS_LOST_SAMPLES] > tuner->lost_samples;
+    tuner->lost_samples = status->lost[EBS_LOST_SAMPLES];
     if (tuner->rings->most_copy) {
         heed_strain(tuner, now_ns, lost);
         heed_demand(tuner);
     }
     double flood = FLOOD_SECONDS * plan->rate * hwloc_bitmap_weight(plan->cpus) * plan->events->len;
-    if (!tuner->measures ||
-        (now_ns < tuner->next_measure_ns && !lost && (double)tuner->samples_since_measure < flood))
+    if (!tuner->measures || (now_ns < tuner->next_measure_ns && !lost &&
+                             (double)(status->samples - tuner->samples_at_measure) < flood))
         return;
     int64_t started_ns = ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     measure(tuner, plan->target == EBS_TARGET_MACHINE ? idle_ns(context) : 0);
-    tuner->samples_since_measure = 0;
+    tuner->samples_at_measure = status->samples;
     tuner->next_measure_ns =
         now_ns + MAX(MEASURE_EVERY_NS,
                      REST_PER_MEASURE * (ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns));

@@ -3,17 +3,15 @@
 
 #include "calib/calibrator.h"
 #include "engine/live/counters.h"
-#include "engine/recorder/stacks.h"
 
 typedef struct {
     ebs_counters *counters;
     ebs_rings *rings;
-    ebs_stacks_builder *stacks;
 
     ebs_calibrator *calibrators; /* by event; a target of 0 for one that needs no measuring */
     bool measures;
     int64_t next_measure_ns;
-    uint64_t samples_since_measure;
+    uint64_t samples_at_measure;
 
     ebs_stack_demand demand; /* since the copy last changed */
     size_t ceiling;          /* lowered while the collector falls behind */
@@ -22,11 +20,9 @@ typedef struct {
     uint64_t lost_samples;
 } ebs_tuner;
 
-void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings,
-                    ebs_stacks_builder *stacks);
+void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings);
 void ebs_tuner_clear(ebs_tuner *tuner);
 
-/* Changes what the counters want. `lost_samples` is the total so far; `idle_ns` gives the masked
+/* Changes what the counters want. `idle_ns` gives the masked
  * CPUs' idle time while sampling, which events on whole CPUs must leave out. */
-void ebs_tuner_update(ebs_tuner *tuner, int64_t now_ns, uint64_t lost_samples,
-                      int64_t (*idle_ns)(void *context), void *context);
+void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *context), void *context);

@@ -74,21 +74,26 @@ static guint clear_range(ebs_address_space *space, uint64_t start, uint64_t end)
     return index;
 }
 
-void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report)
+void ebs_address_space_map_file(ebs_address_space *space, const ebs_mapping_report *report,
+                                ebs_code_file *file)
 {
     ebs_mapping mapping = {
         .code = {.start = report->start, .end = report->start + report->length},
-        .file = ebs_code_files_find(space->files, tid, report),
+        .file = file,
         .file_offset = report->file_offset,
     };
-    if (!mapping.file && !space->jit) {
+    if (mapping.code.end > mapping.code.start)
+        insert(space, clear_range(space, mapping.code.start, mapping.code.end), &mapping);
+}
+
+void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report)
+{
+    ebs_code_file *file = ebs_code_files_find(space->files, tid, report);
+    if (!file && !space->jit) {
         space->jit = ebs_code_files_new_jit(space->files, space->pid);
         space->jit->users++;
     }
-    if (!mapping.file)
-        mapping.file = space->jit;
-    if (mapping.code.end > mapping.code.start)
-        insert(space, clear_range(space, mapping.code.start, mapping.code.end), &mapping);
+    ebs_address_space_map_file(space, report, file ? file : space->jit);
 }
 
 typedef struct {
@@ -115,7 +120,7 @@ static void prepare(ebs_address_space *space, ebs_mapping *mapping)
     ebs_code_file *file = mapping->file;
     ebs_code *code = &mapping->code;
     mapping->prepared = true;
-    if (file->kind == EBS_MODULE_JIT)
+    if (file->kind == EBS_MODULE_JIT || file->kind == EBS_MODULE_KERNEL)
         return;
     if (!file->elf && (file->elf = ebs_code_file_read(file)))
         file->rules = ebs_frame_rules_new(file->elf);
@@ -125,6 +130,8 @@ static void prepare(ebs_address_space *space, ebs_mapping *mapping)
         return;
     }
     code->bias = code->start - mapping->file_offset;
+    if (file->kind == EBS_MODULE_UNKNOWN)
+        return;
     mapping->file = ebs_code_files_unreadable(space->files, file->path);
     mapping->file->users++;
     file->users--;

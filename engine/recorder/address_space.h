@@ -26,6 +26,8 @@ void ebs_address_space_empty(ebs_address_space *space); /* at an exec */
 
 /* Replaces whatever it overlaps. `tid` is any thread of the process. */
 void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report);
+void ebs_address_space_map_file(ebs_address_space *space, const ebs_mapping_report *report,
+                                ebs_code_file *file);
 void ebs_address_space_load(ebs_address_space *space, pid_t tid); /* from the machine */
 
 /* An ebs_code_finder whose context is the space. */

@@ -2,7 +2,7 @@
 
 #include "base/each.h"
 
-/* Past this, the collector waits for the disk, and the kernel counts what it has to drop. */
+/* Past this, the recorder waits for the disk, and the kernel counts what it has to drop. */
 enum {
     MOST_IN_FLIGHT = 4
 };
@@ -94,8 +94,9 @@ static void *run_jobs(void *data)
 
 void ebs_journal_init(ebs_journal *journal, ebs_notices *notices)
 {
-    *journal = (ebs_journal){
-        .notices = notices, .epoch_ns = INT64_MAX, .writer = g_new0(struct ebs_writer_thread, 1)};
+    *journal = (ebs_journal){.notices = notices,
+                             .status.epoch_ns = INT64_MAX,
+                             .writer = g_new0(struct ebs_writer_thread, 1)};
     journal->writer->namer = ebs_namer_new();
     journal->writer->to_write = g_async_queue_new();
     journal->writer->written = g_async_queue_new_full(free_job);
@@ -121,7 +122,7 @@ ebs_error *ebs_journal_start(ebs_journal *journal, int fd, const ebs_setup *setu
 {
     struct ebs_writer_thread *self = journal->writer;
     EBS_TRY(ebs_writer_new(fd, setup, &self->writer));
-    journal->size = ebs_writer_size(self->writer);
+    journal->status.size = ebs_writer_size(self->writer);
     g_autoptr(GError) failure = NULL;
     self->thread = g_thread_try_new("ebs-writer", run_jobs, self, &failure);
     return self->thread
@@ -137,7 +138,7 @@ static ebs_error *take_back(ebs_journal *journal, unsigned leave_in_flight)
     while ((done = self->in_flight > leave_in_flight ? g_async_queue_pop(self->written)
                                                      : g_async_queue_try_pop(self->written))) {
         self->in_flight--;
-        journal->size = done->size;
+        journal->status.size = done->size;
         for (guint i = 0; i < done->notices->len; i++)
             ebs_notice(journal->notices, "%s", (const char *)done->notices->pdata[i]);
         self->notices_sent = journal->notices->len;

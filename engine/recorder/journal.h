@@ -1,9 +1,10 @@
-/* Gathers what the collector learns into batches, which a second thread names, compresses and
+/* Gathers what the recorder learns into batches, which a second thread names, compresses and
  * writes, so that none of that holds up the draining of the rings. */
 #pragma once
 
 #include "base/notices.h"
 #include "engine/recorder/namer.h"
+#include "engine/recorder/types.h"
 
 typedef struct {
     ebs_batch *batch;   /* being filled */
@@ -12,10 +13,8 @@ typedef struct {
     uint64_t batch_number;
     ebs_notices *notices; /* borrowed; new ones go out with each batch */
 
-    int64_t epoch_ns; /* the activity's start on the rings' clock */
-    bool recording;   /* within a window */
-    int64_t window_start_ns;
-    uint64_t size; /* of the file, as far as it is known to be written */
+    ebs_recorder_status status;
+    int64_t window_start_ns; /* of the last window */
 
     struct ebs_writer_thread *writer;
 } ebs_journal;
@@ -30,10 +29,10 @@ ebs_error *ebs_journal_start(ebs_journal *journal, int fd, const ebs_setup *setu
  * An error is that of this or an earlier write. */
 ebs_error *ebs_journal_flush(ebs_journal *journal, const ebs_totals *totals, bool wait);
 
-/* From the rings' clock to the result's time. */
+/* From the source's clock to the result's time. */
 static inline int64_t ebs_journal_time(const ebs_journal *journal, int64_t clock_ns)
 {
-    return clock_ns > journal->epoch_ns ? clock_ns - journal->epoch_ns : 0;
+    return clock_ns > journal->status.epoch_ns ? clock_ns - journal->status.epoch_ns : 0;
 }
 
 /* More bytes than the batch is likely to take in the file. */

@@ -2,7 +2,7 @@
 
 #include "base/units.h"
 
-/* No record tells of a stranger's exit or exec, so /proc is asked again after this long. */
+/* No record tells of a stranger's exit or exec, so the machine is asked again after this long. */
 #define TRUST_NS EBS_SECOND
 enum {
     MOST_STRANGERS = 16384
@@ -34,7 +34,7 @@ static uint32_t stranger_id(ebs_neighbours *neighbours, pid_t pid, pid_t tid, in
         return known->id;
 
     ebs_task_status status = {0};
-    bool lives = ebs_proc_status(tid, &status);
+    bool lives = ebs_tasks_describe(neighbours->tasks, tid, &status);
     if (!known || (lives && (status.start_ticks != known->status.start_ticks ||
                              !g_str_equal(status.name, known->status.name)))) {
         if (g_hash_table_size(neighbours->strangers) >= MOST_STRANGERS)

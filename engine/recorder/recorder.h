@@ -10,30 +10,8 @@
 
 #include "base/notices.h"
 #include "engine/recorder/machine.h"
+#include "engine/recorder/types.h"
 #include "pmu/decode.h"
-#include "result/model.h"
-
-enum {
-    EBS_TID_HIDDEN = -2, /* a task that has no TID in the source's PID namespace */
-    EBS_GAP_KINDS = EBS_LOST_MAPPINGS + 1
-};
-
-/* How the recorder learned of a task. */
-typedef enum {
-    EBS_TASK_FORKED,  /* from its fork record */
-    EBS_TASK_ADOPTED, /* another record named it, though no fork announced it */
-    EBS_TASK_GIVEN,   /* from ebs_recorder_add_held or ebs_recorder_add_task */
-} ebs_task_arrival;
-
-/* For a source that keeps something of its own for each task. Any function may be NULL. */
-typedef struct {
-    void *context;
-    /* `parent_tid` is 0 unless the task was forked by one that is followed. */
-    void (*added)(void *context, pid_t tid, pid_t parent_tid, ebs_task_arrival arrival);
-    /* A thread that calls exec takes its process's ID. */
-    void (*renumbered)(void *context, pid_t old_tid, pid_t tid);
-    void (*removed)(void *context, pid_t tid);
-} ebs_task_observer;
 
 typedef struct {
     const ebs_setup *setup; /* borrowed until the recorder is freed; its `has_` flags are obeyed */
@@ -93,14 +71,6 @@ void ebs_recorder_exit(ebs_recorder *recorder, const ebs_sample_id *origin);
  * address in none of these belongs to "[kernel]". */
 void ebs_recorder_kernel_mapping(ebs_recorder *recorder, const ebs_mapping_report *report);
 
-typedef struct {
-    bool out;
-    bool preempted; /* going out, though it could run on */
-    bool cpu_wide;  /* it may be about a task that is not followed, and names the other task */
-    pid_t other_pid;
-    pid_t other_tid; /* the next task when going out, else the previous; like an origin's `tid` */
-} ebs_switch_record;
-
 void ebs_recorder_switch(ebs_recorder *recorder, const ebs_sample_id *origin,
                          const ebs_switch_record *record);
 
@@ -119,22 +89,17 @@ void ebs_recorder_loss(ebs_recorder *recorder, ebs_gap_kind kind, int cpu, int64
 /* `period` is 0 for frequency mode. */
 void ebs_recorder_period(ebs_recorder *recorder, uint32_t event, int64_t time_ns, uint64_t period);
 
-/* What an event's counter says so far. Without one, the event counted what its samples weigh. */
-typedef struct {
-    uint64_t count;          /* not scaled */
-    double running_fraction; /* the share of the time that it had a counter */
-    uint64_t lost;           /* samples */
-} ebs_event_reading;
-
+/* An event that gets no reading counted just what its samples weigh. */
 void ebs_recorder_reading(ebs_recorder *recorder, uint32_t event, const ebs_event_reading *reading);
 void ebs_recorder_stolen_time(ebs_recorder *recorder, uint64_t total_ns);
 
 /* Tasks that no record announces. */
 
 /* The launched application, which begins at its exec. */
-void ebs_recorder_add_held(ebs_recorder *recorder, pid_t pid);
+void ebs_recorder_add_held(ebs_recorder *recorder, pid_t pid, int nice);
 
-/* A task that is there already. A new process gets its mappings from the machine. */
+/* A task that is there already. A new process gets its mappings from the machine. The status's
+ * `state` is 0 if it is not known. */
 void ebs_recorder_add_task(ebs_recorder *recorder, pid_t pid, pid_t tid,
                            const ebs_task_status *status);
 
@@ -152,27 +117,10 @@ bool ebs_recorder_follows_process(const ebs_recorder *recorder, pid_t pid);
 
 /* How things stand. */
 
-typedef struct {
-    int64_t epoch_ns;
-    int64_t time_ns; /* the latest */
-    bool sampling;
-    ebs_stop_reason stop_reason;
-    uint64_t samples;
-    uint64_t lost[EBS_GAP_KINDS];
-    uint64_t size; /* of the file, as far as it is known to be written */
-} ebs_recorder_status;
-
 /* The recorder keeps what it points to up to date. */
 const ebs_recorder_status *ebs_recorder_get_status(const ebs_recorder *recorder);
 
 void ebs_recorder_get_totals(const ebs_recorder *recorder, ebs_totals *totals);
-
-/* How much copied stack the samples needed. */
-typedef struct {
-    uint64_t samples;
-    uint64_t cut; /* for want of a larger copy */
-    size_t most_used;
-} ebs_stack_demand;
 
 /* Since the last call. */
 ebs_stack_demand ebs_recorder_take_stack_demand(ebs_recorder *recorder);

@@ -21,6 +21,7 @@ typedef struct {
 struct ebs_stacks_builder {
     ebs_journal *journal;
     ebs_code_files *files;
+    ebs_address_space kernel; /* empty unless the source reports its parts */
     bool take_stacks;
     ebs_unwinder *unwinder;
     ebs_id_table frames;
@@ -38,6 +39,7 @@ ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files, 
     ebs_stacks_builder *stacks = g_new0(ebs_stacks_builder, 1);
     stacks->journal = journal;
     stacks->files = files;
+    ebs_address_space_init(&stacks->kernel, files, 0, NULL);
     stacks->take_stacks = take_stacks;
     stacks->unwinder = take_stacks ? ebs_unwinder_new() : NULL;
     stacks->frames = (ebs_id_table){.most_slots = MOST_FRAME_SLOTS};
@@ -48,6 +50,7 @@ ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files, 
 void ebs_stacks_free(ebs_stacks_builder *stacks)
 {
     g_clear_pointer(&stacks->unwinder, ebs_unwinder_free);
+    ebs_address_space_clear(&stacks->kernel);
     ebs_id_table_clear(&stacks->frames);
     ebs_id_table_clear(&stacks->nodes);
     g_free(stacks);
@@ -105,26 +108,37 @@ static ebs_code_address user_place(const ebs_stacks_builder *stacks, const ebs_c
     return (ebs_code_address){((const ebs_mapping *)code)->file, pc - code->bias};
 }
 
-static ebs_code_address leaf_place(const ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+void ebs_stacks_map_kernel(ebs_stacks_builder *stacks, const ebs_mapping_report *report)
+{
+    ebs_address_space_map_file(&stacks->kernel, report,
+                               ebs_code_files_kernel_part(stacks->files, report));
+}
+
+static ebs_code_address kernel_place(ebs_stacks_builder *stacks, uint64_t pc)
+{
+    const ebs_mapping *part = (const ebs_mapping *)ebs_address_space_find(&stacks->kernel, pc);
+    return (ebs_code_address){part ? part->file : stacks->files->kernel, pc};
+}
+
+static ebs_code_address leaf_place(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
                                    ebs_address_space *space)
 {
     if (sample->mode == PERF_RECORD_MISC_KERNEL)
-        return (ebs_code_address){stacks->files->kernel, sample->ip};
+        return kernel_place(stacks, sample->ip);
     bool in_process = space && sample->mode == PERF_RECORD_MISC_USER;
     return user_place(stacks, in_process ? ebs_address_space_find(space, sample->ip) : NULL,
                       sample->ip);
 }
 
-static void add_kernel_frames(ebs_stacks_builder *stacks, const ebs_sample_parts *sample)
+static void add_kernel_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample)
 {
     size_t length = MIN(sample->kernel_length, EBS_MAX_DEPTH / 2);
     for (size_t i = 1; i < length; i++)
-        stacks->places[stacks->depth++] =
-            (ebs_code_address){stacks->files->kernel, sample->kernel_chain[i] - 1};
+        stacks->places[stacks->depth++] = kernel_place(stacks, sample->kernel_chain[i] - 1);
 }
 
 /* Returns whether they reach an entry point. */
-static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
                             ebs_address_space *space)
 {
     ebs_unwind_input input = {
@@ -149,7 +163,7 @@ static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_sample_parts *
     return outcome.whole;
 }
 
-uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
                         ebs_address_space *space)
 {
     stacks->places[0] = leaf_place(stacks, sample, space);

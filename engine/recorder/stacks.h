@@ -4,7 +4,7 @@
 
 #include "engine/recorder/address_space.h"
 #include "engine/recorder/journal.h"
-#include "pmu/record.h"
+#include "pmu/decode.h"
 
 typedef struct ebs_stacks_builder ebs_stacks_builder;
 
@@ -12,15 +12,10 @@ ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files, 
 void ebs_stacks_free(ebs_stacks_builder *stacks);
 
 /* `space` is NULL for a task whose mappings are not known. */
-uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_sample_parts *sample,
+uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
                         ebs_address_space *space);
 
-/* How much copied stack the samples needed. */
-typedef struct {
-    uint64_t samples;
-    uint64_t cut; /* for want of a larger copy */
-    size_t most_used;
-} ebs_stack_demand;
+void ebs_stacks_map_kernel(ebs_stacks_builder *stacks, const ebs_mapping_report *report);
 
 /* Since the last call. */
 ebs_stack_demand ebs_stacks_take_demand(ebs_stacks_builder *stacks);

@@ -6,7 +6,7 @@ static void emit(const ebs_switching *switching, const ebs_task *task, ebs_trans
                  int64_t time_ns, uint32_t other)
 {
     ebs_journal *journal = switching->tasks->journal;
-    if (!journal->recording)
+    if (!journal->status.sampling || !switching->setup->has_switches)
         return;
     ebs_transition transition = {
         .time_ns = ebs_journal_time(journal, MAX(time_ns, journal->window_start_ns)),
@@ -31,7 +31,7 @@ static void count_unrecorded(ebs_task *task, int64_t until_ns)
 static void enter(const ebs_switching *switching, ebs_task *task, ebs_task_state state,
                   int64_t time_ns, int cpu)
 {
-    if (!switching->tasks->journal->recording)
+    if (!switching->tasks->journal->status.sampling)
         count_unrecorded(task, time_ns);
     task->schedule.state = state;
     task->schedule.since_ns = time_ns;
@@ -41,13 +41,15 @@ static void enter(const ebs_switching *switching, ebs_task *task, ebs_task_state
 void ebs_switching_found(ebs_switching *switching, ebs_task *task)
 {
     static const ebs_transition_kind kinds[] = {
+        [EBS_TASK_UNKNOWN] = EBS_FOUND_UNKNOWN,
         [EBS_TASK_RUNNING] = EBS_FOUND_RUNNING,
         [EBS_TASK_PREEMPTED] = EBS_FOUND_PREEMPTED,
         [EBS_TASK_WAITING] = EBS_FOUND_WAITING,
     };
     const ebs_journal *journal = switching->tasks->journal;
     const ebs_task_schedule *schedule = &task->schedule;
-    if (!switching->enabled || !journal->recording || schedule->state < EBS_TASK_RUNNING)
+    if (!switching->setup->has_switches || !journal->status.sampling ||
+        schedule->state < EBS_TASK_UNKNOWN)
         return;
     count_unrecorded(task, journal->window_start_ns);
     if (task->entry.unrecorded_cpu_ns)
@@ -60,7 +62,7 @@ void ebs_switching_found(ebs_switching *switching, ebs_task *task)
 void ebs_switching_born(ebs_switching *switching, ebs_task *task)
 {
     task->schedule.state = EBS_TASK_WAITING;
-    if (switching->wakers) {
+    if (switching->setup->has_wakers) {
         task->schedule.woken_ns = task->schedule.since_ns;
         task->schedule.waker = task->entry.parent;
     }
@@ -77,7 +79,8 @@ static void decide(ebs_switching *switching, ebs_task *task, bool running, int c
     ebs_switching_found(switching, task);
 }
 
-/* A task that two openings reach has each record twice; after a loss, a repeat is news. */
+/* A task that has both inherited events and its own gives each switch record twice. But after a
+ * loss, a second record of one kind may be real, with the one between them missing. */
 static bool may_be_duplicate(const ebs_switching *switching, const ebs_task *task)
 {
     return switching->last_loss_ns < task->schedule.since_ns;
@@ -107,7 +110,7 @@ void ebs_switching_out(ebs_switching *switching, ebs_task *task, int64_t time_ns
     ebs_task_schedule *schedule = &task->schedule;
     decide(switching, task, true, cpu);
     /* A task found asleep may still have been on its way out; it then has no CPU yet. */
-    bool is_duplicate = schedule->state != EBS_TASK_RUNNING && schedule->cpu == cpu &&
+    bool is_duplicate = schedule->state > EBS_TASK_RUNNING && schedule->cpu == cpu &&
                         may_be_duplicate(switching, task);
     if (schedule->state == EBS_TASK_HELD || is_duplicate)
         return;
@@ -130,23 +133,32 @@ void ebs_switching_wake(ebs_switching *switching, ebs_task *task, int64_t time_n
 void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
                         uint32_t next)
 {
-    if (!switching->enabled || task->schedule.state == EBS_TASK_HELD)
+    if (!switching->setup->has_switches || task->schedule.state == EBS_TASK_HELD)
         return;
     decide(switching, task, cpu >= 0, cpu);
     enter(switching, task, EBS_TASK_WAITING, time_ns, cpu);
     emit(switching, task, EBS_EXITED, time_ns, next);
 }
 
+static bool is_online(const ebs_setup *setup, int cpu)
+{
+    EBS_EACH(int, online, setup->online_cpus)
+        if (*online == cpu)
+            return true;
+    return false;
+}
+
 void ebs_switching_settle(ebs_switching *switching)
 {
-    if (!switching->enabled)
+    if (!switching->setup->has_switches)
         return;
     EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {
         int cpu = task->schedule.cpu;
         if (task->schedule.state == EBS_TASK_UNDECIDED)
             decide(switching, task,
-                   hwloc_bitmap_isset(switching->online, (unsigned)cpu) &&
-                       ebs_proc_cpu_ns(task->tid) != task->entry.unrecorded_cpu_ns,
+                   is_online(switching->setup, cpu) &&
+                       ebs_tasks_cpu_ns(switching->tasks, task->tid) !=
+                           task->entry.unrecorded_cpu_ns,
                    cpu);
     }
 }
@@ -159,7 +171,7 @@ void ebs_switching_begin_window(ebs_switching *switching)
 
 void ebs_switching_end_window(ebs_switching *switching, int64_t time_ns)
 {
-    if (!switching->enabled)
+    if (!switching->setup->has_switches)
         return;
     ebs_switching_settle(switching);
     EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {

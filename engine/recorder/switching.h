@@ -6,9 +6,7 @@
 
 typedef struct {
     ebs_tasks *tasks;
-    const ebs_cpuset *online;
-    bool enabled; /* without it, every call does nothing */
-    bool wakers;
+    const ebs_setup *setup; /* without `has_switches`, nothing is written */
     int64_t last_loss_ns;
 } ebs_switching;
 

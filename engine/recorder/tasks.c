@@ -3,7 +3,8 @@
 #include "base/each.h"
 #include "base/units.h"
 
-#define AFTERLIFE_NS EBS_SECOND
+/* How long after its exit record a task may still be named by other records. */
+#define LONGEST_EXIT_NS EBS_SECOND
 
 static void free_process(void *data)
 {
@@ -12,17 +13,20 @@ static void free_process(void *data)
     g_free(process);
 }
 
-void ebs_tasks_init(ebs_tasks *tasks)
+void ebs_tasks_init(ebs_tasks *tasks, ebs_journal *journal, ebs_code_files *files,
+                    bool store_lifetimes)
 {
+    tasks->journal = journal;
+    tasks->files = files;
+    tasks->machine = files->machine;
+    tasks->store_lifetimes = store_lifetimes;
     tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free);
-    tasks->by_global_tid = g_hash_table_new(NULL, NULL);
     tasks->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 }
 
 void ebs_tasks_clear(ebs_tasks *tasks)
 {
     g_clear_pointer(&tasks->by_tid, g_hash_table_unref);
-    g_clear_pointer(&tasks->by_global_tid, g_hash_table_unref);
     g_clear_pointer(&tasks->processes, g_hash_table_unref);
 }
 
@@ -30,7 +34,7 @@ uint32_t ebs_tasks_just_ended(const ebs_tasks *tasks, pid_t tid, int64_t time_ns
 {
     size_t slot = (unsigned)tid % EBS_ENDED_TASKS;
     bool found = tid > 0 && tasks->ended[slot].tid == tid &&
-                 time_ns - tasks->ended[slot].time_ns < AFTERLIFE_NS;
+                 time_ns - tasks->ended[slot].time_ns < LONGEST_EXIT_NS;
     return found ? tasks->ended[slot].id : EBS_NONE;
 }
 
@@ -75,7 +79,7 @@ void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task)
 static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task *parent,
                           int64_t time_ns)
 {
-    ebs_task *task = g_malloc0(sizeof *task + tasks->coverage_slots * sizeof(ebs_task_opening));
+    ebs_task *task = g_new0(ebs_task, 1);
     task->entry = new_entry(tasks, pid, tid);
     task->tid = tid;
     task->seen_ns = time_ns;
@@ -91,7 +95,6 @@ static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task
                                parent ? &parent->process->space : NULL);
         g_hash_table_insert(tasks->processes, GINT_TO_POINTER(pid), process);
     }
-    tasks->followed++;
     process->thread_count++;
     task->process = process;
     task->entry.process = process->first_thread;
@@ -102,7 +105,7 @@ ebs_task *ebs_tasks_add_born(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_t
                              int64_t time_ns)
 {
     ebs_task *task = add_task(tasks, pid, tid, parent, time_ns);
-    if (time_ns >= tasks->journal->epoch_ns)
+    if (time_ns >= tasks->journal->status.epoch_ns)
         task->entry.start_ns = ebs_journal_time(tasks->journal, time_ns);
     if (parent) {
         task->entry.parent = parent->entry.id;
@@ -113,10 +116,25 @@ ebs_task *ebs_tasks_add_born(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_t
     return task;
 }
 
-void ebs_task_take_status(ebs_task *task, const ebs_task_status *status, int64_t time_ns)
+bool ebs_tasks_describe(const ebs_tasks *tasks, pid_t tid, ebs_task_status *status)
 {
-    task->entry.unrecorded_cpu_ns = ebs_proc_cpu_ns(task->tid);
-    task->schedule.state = status->state == 'R' ? EBS_TASK_UNDECIDED : EBS_TASK_WAITING;
+    const ebs_machine *machine = tasks->machine;
+    return machine->describe_task && machine->describe_task(machine->context, tid, status);
+}
+
+int64_t ebs_tasks_cpu_ns(const ebs_tasks *tasks, pid_t tid)
+{
+    const ebs_machine *machine = tasks->machine;
+    return machine->task_cpu_ns ? machine->task_cpu_ns(machine->context, tid) : 0;
+}
+
+void ebs_tasks_take_status(const ebs_tasks *tasks, ebs_task *task, const ebs_task_status *status,
+                           int64_t time_ns)
+{
+    task->entry.unrecorded_cpu_ns = ebs_tasks_cpu_ns(tasks, task->tid);
+    task->schedule.state = status->state == 'R' ? EBS_TASK_UNDECIDED
+                           : status->state      ? EBS_TASK_WAITING
+                                                : EBS_TASK_UNKNOWN;
     task->schedule.cpu = status->state == 'R' ? status->cpu : -1;
     task->schedule.since_ns = time_ns;
 }
@@ -127,42 +145,33 @@ ebs_task *ebs_tasks_add_found(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_
     ebs_task *task = add_task(tasks, pid, tid, NULL, time_ns);
     g_strlcpy(task->name, status->name, sizeof task->name);
     task->entry.priority = status->nice;
-    ebs_task_take_status(task, status, time_ns);
+    ebs_tasks_take_status(tasks, task, status, time_ns);
     if (task->process->thread_count == 1)
         ebs_address_space_load(&task->process->space, tid);
     ebs_tasks_store(tasks, task);
     return task;
 }
 
-ebs_task *ebs_tasks_exec(ebs_tasks *tasks, pid_t pid)
+ebs_task *ebs_tasks_exec_caller(const ebs_tasks *tasks, pid_t pid)
 {
-    ebs_task *caller = ebs_tasks_find(tasks, pid);
-    if (!caller) {
-        /* Every other thread has ended, the first one too. */
-        EBS_EACH_VALUE(ebs_task, task, tasks->by_tid)
-            if (task->process->pid == pid && !task->exiting)
-                caller = task;
-        if (!caller)
-            return NULL;
-        g_hash_table_steal(tasks->by_tid, GINT_TO_POINTER(caller->tid));
-        caller->tid = pid;
-        g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(pid), caller);
-    }
-    ebs_address_space_empty(&caller->process->space);
-    return caller;
+    ebs_task *first = ebs_tasks_find(tasks, pid);
+    if (first)
+        return first->process->pid == pid ? first : NULL;
+    if (!g_hash_table_contains(tasks->processes, GINT_TO_POINTER(pid)))
+        return NULL;
+    /* Another thread than the first has called exec, which ended all the others. */
+    EBS_EACH_VALUE(ebs_task, task, tasks->by_tid)
+        if (task->process->pid == pid && !task->exiting)
+            return task;
+    return NULL;
 }
 
-void ebs_tasks_set_global_tid(ebs_tasks *tasks, ebs_task *task, pid_t global_tid)
+void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller)
 {
-    if (task->global_tid == global_tid)
-        return;
-    ebs_task *previous = g_hash_table_lookup(tasks->by_global_tid, GINT_TO_POINTER(global_tid));
-    if (previous)
-        previous->global_tid = 0;
-    g_hash_table_remove(tasks->by_global_tid, GINT_TO_POINTER(task->global_tid));
-    task->global_tid = global_tid;
-    if (global_tid)
-        g_hash_table_insert(tasks->by_global_tid, GINT_TO_POINTER(global_tid), task);
+    g_hash_table_steal(tasks->by_tid, GINT_TO_POINTER(caller->tid));
+    caller->tid = caller->process->pid;
+    g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(caller->tid), caller);
+    ebs_address_space_empty(&caller->process->space);
 }
 
 void ebs_tasks_end(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)
@@ -173,7 +182,6 @@ void ebs_tasks_end(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)
     tasks->ended[slot].tid = task->tid;
     tasks->ended[slot].id = task->entry.id;
     tasks->ended[slot].time_ns = time_ns;
-    ebs_tasks_set_global_tid(tasks, task, 0);
     if (--task->process->thread_count == 0)
         g_hash_table_remove(tasks->processes, GINT_TO_POINTER(task->process->pid));
     g_hash_table_remove(tasks->by_tid, GINT_TO_POINTER(task->tid));

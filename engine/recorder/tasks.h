@@ -1,7 +1,6 @@
-/* The live threads and processes of the target. Times are on the rings' clock. */
+/* The live threads and processes of the target. Times are on the source's clock. */
 #pragma once
 
-#include "engine/procfs.h"
 #include "engine/recorder/address_space.h"
 #include "engine/recorder/journal.h"
 
@@ -14,7 +13,8 @@ typedef struct {
 
 typedef enum {
     EBS_TASK_HELD,      /* the application before its exec */
-    EBS_TASK_UNDECIDED, /* /proc says only that it is running or could be */
+    EBS_TASK_UNDECIDED, /* the machine says only that it is running or could be */
+    EBS_TASK_UNKNOWN,   /* there is no machine to ask */
     EBS_TASK_RUNNING,
     EBS_TASK_PREEMPTED,
     EBS_TASK_WAITING,
@@ -31,27 +31,16 @@ typedef struct {
     bool woken_early; /* before it had left the CPU */
 } ebs_task_schedule;
 
-/* For engine/live/counters.c: which opening of a group of events reaches this task. */
-typedef struct {
-    bool covered;
-    uint8_t doubts; /* ancestors that may or may not have inherited it */
-    uint32_t serial;
-    int64_t opened_ns; /* 0 if inherited */
-} ebs_task_opening;
-
 typedef struct {
     ebs_thread entry;
     char name[EBS_NAME_SIZE];
-    pid_t tid;        /* the entry's, until an exec gives it the process's */
-    pid_t global_tid; /* in a PID namespace, once known */
+    pid_t tid; /* the entry's, until an exec gives it the process's */
     ebs_process *process;
     bool exiting; /* its exit record has come, and its last switch has not */
     int64_t seen_ns;
-    int64_t last_fork_ns;
     uint64_t stored_in_batch;
     guint stored_at;
     ebs_task_schedule schedule;
-    ebs_task_opening coverage[];
 } ebs_task;
 
 enum {
@@ -61,13 +50,11 @@ enum {
 typedef struct {
     ebs_journal *journal;
     ebs_code_files *files;
+    const ebs_machine *machine;
     bool store_lifetimes;
-    size_t coverage_slots;
     GHashTable *by_tid;
-    GHashTable *by_global_tid;
     GHashTable *processes;
     uint32_t next_id;
-    uint64_t followed; /* so far; IDs also go to threads outside the target */
     struct {
         pid_t tid;
         uint32_t id;
@@ -75,8 +62,8 @@ typedef struct {
     } ended[EBS_ENDED_TASKS];
 } ebs_tasks;
 
-/* Set the first four fields before. */
-void ebs_tasks_init(ebs_tasks *tasks);
+void ebs_tasks_init(ebs_tasks *tasks, ebs_journal *journal, ebs_code_files *files,
+                    bool store_lifetimes);
 void ebs_tasks_clear(ebs_tasks *tasks);
 
 static inline ebs_task *ebs_tasks_find(const ebs_tasks *tasks, pid_t tid)
@@ -91,17 +78,23 @@ uint32_t ebs_tasks_just_ended(const ebs_tasks *tasks, pid_t tid, int64_t time_ns
 ebs_task *ebs_tasks_add_born(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task *parent,
                              int64_t time_ns);
 
-/* A task that was there already, with the mappings that /proc gives for a new process. */
+/* A task that was there already, with the mappings that the machine gives for a new process. */
 ebs_task *ebs_tasks_add_found(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task_status *status,
                               int64_t time_ns);
 
-/* Sets its state and its CPU time so far from /proc. */
-void ebs_task_take_status(ebs_task *task, const ebs_task_status *status, int64_t time_ns);
+/* What the machine says of any task now: false or 0 if it is gone, or if there is no machine. */
+bool ebs_tasks_describe(const ebs_tasks *tasks, pid_t tid, ebs_task_status *status);
+int64_t ebs_tasks_cpu_ns(const ebs_tasks *tasks, pid_t tid);
 
-/* The task that has called exec, which now has the process's ID, or NULL. */
-ebs_task *ebs_tasks_exec(ebs_tasks *tasks, pid_t pid);
+/* Sets its state, and asks the machine for its CPU time so far. */
+void ebs_tasks_take_status(const ebs_tasks *tasks, ebs_task *task, const ebs_task_status *status,
+                           int64_t time_ns);
 
-void ebs_tasks_set_global_tid(ebs_tasks *tasks, ebs_task *task, pid_t global_tid);
+/* The one thread of a process that is left after an exec, or NULL. */
+ebs_task *ebs_tasks_exec_caller(const ebs_tasks *tasks, pid_t pid);
+
+/* Gives the caller its process's ID, and the process an empty address space. */
+void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller);
 
 /* Writes the task's entry again after a change. */
 void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task);

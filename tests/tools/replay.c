@@ -10,8 +10,10 @@
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/units.h"
+#include "engine/live/discovery.h"
 #include "engine/live/ring_sizes.h"
-#include "engine/recorder/collector.h"
+#include "engine/live/this_machine.h"
+#include "engine/plan/description.h"
 #include "engine/run/application.h"
 #include "result/reader.h"
 
@@ -27,7 +29,14 @@ static int claimed_cpus = 64;
 static double replayed_seconds = 2;
 
 typedef struct {
-    ebs_collector *collector;
+    /* A collector's parts, for the capture. */
+    ebs_setup *setup;
+    ebs_recorder *recorder;
+    ebs_rings real_rings;
+    ebs_counters counters;
+    ebs_feed feed;
+    ebs_discovery discovery;
+
     GPtrArray *samples; /* of ebs_sample_record, each with its PID's place in `pids` as its PID */
     GArray *pids;
     size_t largest;
@@ -47,7 +56,11 @@ static void clear_replay(replay *self)
     g_array_unref(self->rings.all);
     g_free(self->rings.heap);
     g_free(self->rings.scratch);
-    ebs_collector_free(self->collector);
+    ebs_counters_clear(&self->counters);
+    ebs_rings_close(&self->real_rings);
+    ebs_feed_clear(&self->feed);
+    ebs_recorder_free(self->recorder);
+    ebs_setup_free(self->setup);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(replay, clear_replay)
 
@@ -57,20 +70,20 @@ static void keep_samples(void *context, ebs_cpu_ring *ring, const struct perf_ev
 {
     replay *self = context;
     if (ring->kind != EBS_SAMPLE_RING || record->type != PERF_RECORD_SAMPLE)
-        ebs_collector_take_record(self->collector, ring, record, origin);
+        ebs_feed_take(&self->feed, ring, record, origin);
     else
         g_ptr_array_add(self->samples, g_memdup2(record, record->size));
 }
 
 static void capture(replay *self, int64_t length_ns)
 {
-    ebs_rings *rings = &self->collector->rings;
+    ebs_rings *rings = &self->real_rings;
     int64_t end_ns = ebs_ring_now_ns() + length_ns;
     for (bool last = false; !last;) {
         poll(&(struct pollfd){rings->filling_fd, POLLIN, 0}, 1, CAPTURE_POLL_MS);
         last = ebs_ring_now_ns() >= end_ns;
         if (last)
-            ebs_counters_disable_all(&self->collector->counters);
+            ebs_counters_disable_all(&self->counters);
         ebs_rings_drain(rings, ebs_ring_now_ns(), keep_samples, self);
     }
 }
@@ -80,7 +93,7 @@ static void number_processes(replay *self)
 {
     for (guint i = self->samples->len; i-- > 0;) {
         ebs_sample_record *sample = self->samples->pdata[i];
-        if (!ebs_tasks_find(&self->collector->tasks, sample->origin.pid)) {
+        if (!ebs_recorder_follows_process(self->recorder, sample->origin.pid)) {
             g_ptr_array_remove_index(self->samples, i);
             continue;
         }
@@ -100,20 +113,39 @@ static pid_t copied_pid(const replay *self, int cpu, guint place)
     return UNUSED_PIDS + cpu * (pid_t)self->pids->len + (pid_t)place;
 }
 
-/* After the real events have been opened, and before the result says what the machine is. */
-static void claim_cpus(ebs_plan *plan, ebs_collector *collector)
+static void claim_cpus(GArray *cpus)
 {
-    ebs_cpuset *sets[] = {plan->cpus, plan->online, plan->available};
-    for (size_t i = 0; i < G_N_ELEMENTS(sets); i++)
-        hwloc_bitmap_set_range(sets[i], 0, claimed_cpus - 1);
-    g_free(collector->cpus);
-    collector->cpus = g_new0(ebs_cpu_state, (size_t)hwloc_bitmap_last(plan->online) + 1);
+    int last = g_array_index(cpus, int, cpus->len - 1);
+    g_array_set_size(cpus, 0);
+    for (int cpu = 0; cpu < MAX(claimed_cpus, last + 1); cpu++)
+        g_array_append_val(cpus, cpu);
+}
+
+static ebs_error *start(replay *self, const ebs_plan *plan, pid_t application, int fd)
+{
+    self->setup = ebs_describe_run(plan);
+    claim_cpus(self->setup->cpus);
+    claim_cpus(self->setup->online_cpus);
+    self->discovery = (ebs_discovery){.feed = &self->feed, .application = application};
+    self->recorder = ebs_recorder_new(&(ebs_recorder_options){
+        .setup = self->setup,
+        .machine = &ebs_this_machine,
+        .notices = plan->notices,
+        .observer = ebs_discovery_observer(&self->discovery),
+    });
+    EBS_TRY(ebs_rings_open(&self->real_rings, plan));
+    ebs_counters_init(&self->counters, plan, &self->real_rings, self->recorder, SIZE_MAX);
+    ebs_feed_init(&self->feed, &self->real_rings, &self->counters, application);
+    EBS_TRY(ebs_counters_open_cpu_wide(&self->counters));
+    EBS_TRY(ebs_discovery_hold(&self->discovery, true));
+    EBS_TRY(ebs_recorder_start(self->recorder, fd, ebs_ring_now_ns()));
+    ebs_recorder_set_sampling(self->recorder, true);
+    return NULL;
 }
 
 static void add_cpus(replay *self)
 {
-    ebs_tasks *tasks = &self->collector->tasks;
-    size_t size = MAX(ebs_ring_sizes_choose(self->collector->plan).bytes[EBS_SAMPLE_RING], EBS_MIB);
+    size_t size = MAX(ebs_ring_sizes_choose(self->feed.plan).bytes[EBS_SAMPLE_RING], EBS_MIB);
     self->rings.heap = g_new(ebs_cpu_ring *, claimed_cpus);
     self->rings.scratch = g_malloc(EBS_LARGEST_RECORD);
     for (int cpu = 0; cpu < claimed_cpus; cpu++) {
@@ -124,9 +156,9 @@ static void add_cpus(replay *self)
         g_array_append_val(self->rings.all, ring);
         for (guint place = 0; place < self->pids->len; place++) {
             pid_t pid = copied_pid(self, cpu, place);
-            ebs_tasks_add_born(tasks, pid, pid,
-                               ebs_tasks_find(tasks, g_array_index(self->pids, pid_t, place)),
-                               self->collector->time_ns);
+            pid_t parent = g_array_index(self->pids, pid_t, place);
+            ebs_recorder_fork(self->recorder, &(ebs_sample_id){.pid = pid, .tid = pid, .cpu = cpu},
+                              parent, parent);
         }
     }
 }
@@ -154,7 +186,7 @@ static void feed(replay *self)
     size_t ring_size = g_array_index(self->rings.all, ebs_cpu_ring, 0).ring.size;
     uint64_t round = MIN(ring_size / FULL_ONE_IN / self->largest, MOST_IN_A_ROUND),
              each = (uint64_t)(replayed_seconds * RATE);
-    int64_t start_ns = self->collector->time_ns, period_ns = EBS_SECOND / RATE;
+    int64_t start_ns = self->feed.status->time_ns, period_ns = EBS_SECOND / RATE;
     g_autoptr(GRand) jitter = g_rand_new_with_seed(1);
     for (uint64_t first = 0; first < each; first += round) {
         EBS_EACH(ebs_cpu_ring, ring, self->rings.all) {
@@ -164,7 +196,7 @@ static void feed(replay *self)
                                  g_rand_int_range(jitter, 0, (gint32)period_ns));
         }
         self->reader_ns -= ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        ebs_rings_drain(&self->rings, INT64_MAX, ebs_collector_take_record, self->collector);
+        ebs_rings_drain(&self->rings, INT64_MAX, ebs_feed_take, &self->feed);
         self->reader_ns += ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     }
 }
@@ -206,9 +238,7 @@ static ebs_error *run(ebs_plan *plan)
                            .rings.all = g_array_new(FALSE, FALSE, sizeof(ebs_cpu_ring))};
     EBS_TRY(ebs_signals_new(&signals));
     EBS_TRY(ebs_application_new(plan->activity, signals, STDERR_FILENO, &application));
-    EBS_TRY(ebs_collector_new(plan, ebs_application_pid(application), true, &self.collector));
-    claim_cpus(plan, self.collector);
-    EBS_TRY(ebs_collector_start(self.collector, fd, true));
+    EBS_TRY(start(&self, plan, ebs_application_pid(application), fd));
     EBS_TRY(ebs_application_release(application));
     capture(&self, plan->duration_ns ? plan->duration_ns : 2 * EBS_SECOND);
     ebs_application_terminate(application);
@@ -220,7 +250,8 @@ static ebs_error *run(ebs_plan *plan)
     add_cpus(&self);
     int64_t before_ns = writer_cpu_ns();
     feed(&self);
-    EBS_TRY(ebs_collector_finish(self.collector, EBS_STOP_DURATION, NULL));
+    ebs_recorder_stop(self.recorder, EBS_STOP_DURATION);
+    EBS_TRY(ebs_recorder_finish(self.recorder));
     return print_figures(&self, fd, writer_cpu_ns() - before_ns);
 }
 

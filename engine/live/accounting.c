@@ -1,30 +1,47 @@
-/* The collector's sums, and the notices that they call for. */
+#include "engine/live/accounting.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/each.h"
 #include "base/units.h"
-#include "engine/recorder/collector.h"
 #include "pmu/advice.h"
 
-#define NOT_MULTIPLEXED                                                                            \
-    0.99 /* an event and its reference do not start at quite the same moment                       \
-          */
+/* An event and its reference do not start at quite the same moment. */
+#define NOT_MULTIPLEXED 0.99
 #define DISAGREEMENT 0.1
 #define NOTABLE_KERNEL_SHARE 0.02
 #define NOTABLE_KERNEL_S 0.02
 
-ebs_cpu_times ebs_collector_cpu_times(const ebs_collector *collector)
+ebs_cpu_times ebs_accounting_cpu_times(const ebs_accounting *accounting)
 {
-    ebs_cpu_times times = collector->past_times;
-    if (collector->journal.recording) {
-        ebs_cpu_times now = ebs_proc_cpu_times(collector->plan->cpus);
-        times.idle_ns += MAX(now.idle_ns - collector->window_times.idle_ns, 0);
-        times.stolen_ns += MAX(now.stolen_ns - collector->window_times.stolen_ns, 0);
-        if (now.online < collector->window_times.online)
-            ebs_notice(collector->plan->notices, "a CPU of the mask went offline during the run");
+    const ebs_plan *plan = accounting->feed->plan;
+    ebs_cpu_times times = accounting->past_times;
+    if (accounting->in_window) {
+        ebs_cpu_times now = ebs_proc_cpu_times(plan->cpus);
+        times.idle_ns += MAX(now.idle_ns - accounting->window_times.idle_ns, 0);
+        times.stolen_ns += MAX(now.stolen_ns - accounting->window_times.stolen_ns, 0);
+        if (now.online < accounting->window_times.online)
+            ebs_notice(plan->notices, "a CPU of the mask went offline during the run");
     }
     return times;
+}
+
+void ebs_accounting_set_sampling(ebs_accounting *accounting, bool sampling)
+{
+    if (sampling == accounting->in_window)
+        return;
+    if (sampling)
+        accounting->window_times = ebs_proc_cpu_times(accounting->feed->plan->cpus);
+    else
+        accounting->past_times = ebs_accounting_cpu_times(accounting);
+    accounting->in_window = sampling;
+    accounting->had_window = true;
+}
+
+void ebs_accounting_read_counters(ebs_accounting *accounting)
+{
+    ebs_counters_read(accounting->feed->counters, false, &accounting->usage);
 }
 
 static uint64_t less(uint64_t value, uint64_t amount)
@@ -32,88 +49,78 @@ static uint64_t less(uint64_t value, uint64_t amount)
     return value > amount ? value - amount : 0;
 }
 
-static ebs_event_totals sum_event(const ebs_collector *collector, uint32_t id, int64_t idle_ns)
+static ebs_event_reading reading_of(const ebs_accounting *accounting, uint32_t id, int64_t idle_ns)
 {
-    const ebs_event *event = ebs_plan_event(collector->plan, id)->event;
-    const ebs_event_usage *usage = &collector->usage.events[id];
-    const ebs_event_state *state = &collector->events[id];
-    uint64_t count = less(usage->count, state->set_aside), period = collector->counters.periods[id];
+    const ebs_plan *plan = accounting->feed->plan;
+    const ebs_event *event = ebs_plan_event(plan, id)->event;
+    const ebs_event_usage *usage = &accounting->usage.events[id];
+    uint64_t count = less(usage->count, accounting->feed->set_aside[id]);
     /* A clock on a whole CPU counts idle time too, which is neither sampled nor work. */
-    if (event->kind == EBS_EVENT_CLOCK && collector->plan->target == EBS_TARGET_MACHINE)
+    if (event->kind == EBS_EVENT_CLOCK && plan->target == EBS_TARGET_MACHINE)
         count = less(count, (uint64_t)idle_ns);
     double fraction = event->kind == EBS_EVENT_HARDWARE && usage->busy_ns
                           ? (double)usage->running_ns / (double)usage->busy_ns
                           : 1;
-    if (fraction > NOT_MULTIPLEXED)
-        fraction = 1;
-    return (ebs_event_totals){
-        .samples = state->samples,
-        .estimated = fraction > 0 ? (uint64_t)((double)state->weight / fraction) : state->weight,
-        .counted = fraction > 0 && fraction < 1 ? (uint64_t)((double)count / fraction) : count,
-        .lost = usage->lost,
-        .throttles = state->throttles,
-        .throttled_ns = state->throttled_ns,
-        .sample_after = period || !state->samples ? period : state->weight / state->samples,
-        .running_fraction = fraction,
-    };
+    return (ebs_event_reading){count, fraction > NOT_MULTIPLEXED ? 1 : fraction, usage->lost};
 }
 
-void ebs_collector_sum(const ebs_collector *collector, ebs_totals *totals)
+void ebs_accounting_give_readings(const ebs_accounting *accounting)
 {
-    ebs_cpu_times times = ebs_collector_cpu_times(collector);
-    *totals = (ebs_totals){
-        .time_ns = ebs_journal_time(&collector->journal, collector->time_ns + EBS_TICK),
-        .lost_samples = collector->lost[EBS_SAMPLE_RING],
-        .stolen_ns = (uint64_t)times.stolen_ns,
-    };
-    for (int kind = 0; kind < EBS_RING_KINDS; kind++)
-        totals->lost += collector->lost[kind];
-    for (uint32_t id = 0; id < collector->plan->events->len; id++)
-        totals->events[id] = sum_event(collector, id, times.idle_ns);
+    ebs_recorder *recorder = accounting->feed->recorder;
+    ebs_cpu_times times = ebs_accounting_cpu_times(accounting);
+    ebs_recorder_stolen_time(recorder, (uint64_t)times.stolen_ns);
+    for (uint32_t id = 0; id < accounting->feed->plan->events->len; id++) {
+        ebs_event_reading reading = reading_of(accounting, id, times.idle_ns);
+        ebs_recorder_reading(recorder, id, &reading);
+    }
 }
 
 /* The counters run on between the record that met a limit and the moment that ebs reads it. The
  * kernel does not say whose samples each loss held, so the late ones are shared out. */
-static void set_aside_late_losses(ebs_collector *collector)
+static void set_aside_late_losses(ebs_accounting *accounting)
 {
-    uint64_t all = collector->usage.lost[EBS_SAMPLE_RING],
-             late = less(all, collector->lost[EBS_SAMPLE_RING]);
-    for (uint32_t id = 0; late && id < collector->plan->events->len; id++) {
-        ebs_event_usage *usage = &collector->usage.events[id];
+    ebs_feed *feed = accounting->feed;
+    ebs_totals totals;
+    ebs_recorder_get_totals(feed->recorder, &totals);
+    uint64_t all = accounting->usage.lost[EBS_SAMPLE_RING], late = less(all, totals.lost_samples);
+    for (uint32_t id = 0; late && id < feed->plan->events->len; id++) {
+        ebs_event_usage *usage = &accounting->usage.events[id];
         uint64_t own = (uint64_t)((double)usage->lost * ((double)late / (double)all));
         usage->lost -= own;
-        collector->events[id].set_aside += own * sum_event(collector, id, 0).sample_after;
+        feed->set_aside[id] += own * totals.events[id].sample_after;
     }
 }
 
-void ebs_collector_count_hidden_losses(ebs_collector *collector)
+void ebs_accounting_count_hidden_losses(ebs_accounting *accounting)
 {
-    if (collector->stop_reason) {
-        set_aside_late_losses(collector);
+    ebs_feed *feed = accounting->feed;
+    if (feed->status->stop_reason) {
+        set_aside_late_losses(accounting);
         return;
     }
-    EBS_EACH(ebs_cpu_ring, ring, collector->rings.all) {
-        uint64_t unreported = less(collector->usage.lost[ring->kind], collector->lost[ring->kind]);
+    EBS_EACH(ebs_cpu_ring, ring, feed->rings->all) {
+        uint64_t unreported =
+            less(accounting->usage.lost[ring->kind], feed->status->lost[ring->kind]);
         if (!ebs_cpu_ring_may_hide_loss(ring))
             continue;
         /* The kernel gives one count for all rings of a kind, and none before Linux 6.0. */
-        ebs_collector_add_gap(collector, ring, unreported);
-        if (!collector->usage.lost[ring->kind])
+        ebs_feed_loss(feed, ring, unreported);
+        if (!accounting->usage.lost[ring->kind])
             ebs_notice(
-                collector->plan->notices,
+                feed->plan->notices,
                 "a buffer was full as the run ended, so more records may be lost than are counted");
     }
     /* Timers and some PMUs count a sample as lost though there was room, and write no record. */
     uint64_t dropped =
-        less(collector->usage.lost[EBS_SAMPLE_RING], collector->lost[EBS_SAMPLE_RING]);
+        less(accounting->usage.lost[EBS_SAMPLE_RING], feed->status->lost[EBS_SAMPLE_RING]);
     if (dropped)
-        ebs_notice(collector->plan->notices,
+        ebs_notice(feed->plan->notices,
                    "the kernel dropped %" PRIu64 " samples before they reached a buffer ('ebs "
                    "info' counts them as each event's lost ones); a lower rate may avoid this",
                    dropped);
 }
 
-static void notice_losses(const ebs_collector *collector)
+static void notice_losses(const ebs_feed *feed)
 {
     static const char *const effects[] = {
         [EBS_SAMPLE_RING] =
@@ -124,22 +131,22 @@ static void notice_losses(const ebs_collector *collector)
                              "and addresses may have no name",
     };
     for (int kind = 0; kind < EBS_RING_KINDS; kind++)
-        if (collector->lost[kind])
-            ebs_notice(collector->plan->notices, "%" PRIu64 " %s", collector->lost[kind],
+        if (feed->status->lost[kind])
+            ebs_notice(feed->plan->notices, "%" PRIu64 " %s", feed->status->lost[kind],
                        effects[kind]);
 }
 
-static const char *cause_of_shortfall(const ebs_collector *collector, const ebs_event *event,
+static const char *cause_of_shortfall(const ebs_feed *feed, const ebs_event *event,
                                       const ebs_event_totals *totals)
 {
     double missing = (double)totals->counted - (double)totals->estimated,
            period = (double)totals->sample_after / totals->running_fraction;
     double threads =
-        collector->plan->target == EBS_TARGET_MACHINE ? 1 : (double)collector->tasks.followed;
-    double remainders = period * threads * MIN(hwloc_bitmap_weight(collector->plan->cpus), 2);
+        feed->plan->target == EBS_TARGET_MACHINE ? 1 : (double)feed->counters->coverage.added;
+    double remainders = period * threads * MIN(hwloc_bitmap_weight(feed->plan->cpus), 2);
     if (missing < 0)
         return "the kernel gave samples more weight than it counted";
-    if ((double)MAX(totals->lost, collector->lost[EBS_SAMPLE_RING]) * period > missing / 2)
+    if ((double)MAX(totals->lost, feed->status->lost[EBS_SAMPLE_RING]) * period > missing / 2)
         return "samples were lost";
     if (totals->throttles)
         return "the kernel throttled it";
@@ -161,10 +168,10 @@ static const char *cause_of_shortfall(const ebs_collector *collector, const ebs_
                : "the cause is not known";
 }
 
-static void notice_event(const ebs_collector *collector, const ebs_event *event,
+static void notice_event(const ebs_feed *feed, const ebs_event *event,
                          const ebs_event_totals *totals, bool ran)
 {
-    ebs_notices *notices = collector->plan->notices;
+    ebs_notices *notices = feed->plan->notices;
     if (totals->running_fraction < 1) {
         g_autofree char *advice = ebs_advice_for_multiplexing();
         if (totals->running_fraction > 0)
@@ -196,7 +203,7 @@ static void notice_event(const ebs_collector *collector, const ebs_event *event,
                    "the samples and the counter of %s disagree: the weights are %.0f%% of the "
                    "count, because %s",
                    event->name, 100 * (double)totals->estimated / (double)MAX(totals->counted, 1),
-                   cause_of_shortfall(collector, event, totals));
+                   cause_of_shortfall(feed, event, totals));
     }
 }
 
@@ -205,12 +212,14 @@ static double seconds_of(struct timeval time)
     return (double)time.tv_sec + (double)time.tv_usec / 1e6;
 }
 
-void ebs_collector_add_notices(const ebs_collector *collector, const ebs_totals *totals,
-                               const struct rusage *usage)
+void ebs_accounting_add_notices(const ebs_accounting *accounting, const struct rusage *usage)
 {
-    const ebs_plan *plan = collector->plan;
-    notice_losses(collector);
-    if (!collector->journal.window_start_ns) {
+    const ebs_feed *feed = accounting->feed;
+    const ebs_plan *plan = feed->plan;
+    ebs_totals totals;
+    ebs_recorder_get_totals(feed->recorder, &totals);
+    notice_losses(feed);
+    if (!accounting->had_window) {
         ebs_notice(plan->notices,
                    "sampling was never on: the activity ended during its delay or while paused");
         return;
@@ -218,8 +227,7 @@ void ebs_collector_add_notices(const ebs_collector *collector, const ebs_totals 
     bool kernel_hidden = false;
     for (uint32_t id = 0; id < plan->events->len; id++) {
         const ebs_event *event = ebs_plan_event(plan, id)->event;
-        notice_event(collector, event, &totals->events[id],
-                     collector->usage.events[id].busy_ns > 0);
+        notice_event(feed, event, &totals.events[id], accounting->usage.events[id].busy_ns > 0);
         kernel_hidden |= event->kernel_hidden;
     }
     double kernel_s = usage ? seconds_of(usage->ru_stime) : 0,

@@ -1,0 +1,133 @@
+#include "engine/live/coverage.h"
+
+#include "base/each.h"
+#include "base/units.h"
+
+/* A child inherits early in a fork, and the fork's record comes at its end, at most this later. */
+#define LONGEST_FORK_NS (20 * EBS_MS)
+
+enum {
+    MOST_DOUBTS = 3
+};
+
+void ebs_coverage_init(ebs_coverage *coverage, size_t slot_count)
+{
+    *coverage = (ebs_coverage){.slot_count = slot_count,
+                               .in_use = g_new0(bool, slot_count),
+                               .by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+}
+
+void ebs_coverage_clear(ebs_coverage *coverage)
+{
+    g_clear_pointer(&coverage->by_tid, g_hash_table_unref);
+    g_free(coverage->in_use);
+    g_queue_clear(&coverage->pending);
+}
+
+static ebs_covered_task *add_task(ebs_coverage *coverage, pid_t tid)
+{
+    ebs_covered_task *task = g_malloc0(sizeof *task + coverage->slot_count * sizeof *task->slots);
+    task->tid = tid;
+    g_hash_table_insert(coverage->by_tid, GINT_TO_POINTER(tid), task);
+    coverage->added++;
+    return task;
+}
+
+static void make_pending(ebs_coverage *coverage, pid_t tid)
+{
+    g_queue_push_tail(&coverage->pending, GINT_TO_POINTER(tid));
+}
+
+void ebs_coverage_add(ebs_coverage *coverage, pid_t tid, bool covered)
+{
+    ebs_covered_task *task = add_task(coverage, tid);
+    for (size_t slot = 0; slot < coverage->slot_count; slot++)
+        task->slots[slot].covered = covered;
+    if (!covered)
+        make_pending(coverage, tid);
+}
+
+/* Only the parent's first fork after an opening can have begun before it. That child is in doubt,
+ * and gets an opening of its own, which puts its first child in doubt in turn. Where each thread
+ * starts the next and ends, this would never stop, and every thread would inherit one more copy of
+ * the events. So each doubt in a row cuts the margin to a sixteenth, and the third is the last:
+ * by then one of the openings has almost surely been inherited. */
+static ebs_task_opening inherit(const ebs_covered_task *parent, size_t slot, int64_t time_ns)
+{
+    const ebs_task_opening *from = &parent->slots[slot];
+    int64_t margin_ns = from->doubts < MOST_DOUBTS ? LONGEST_FORK_NS >> (4 * from->doubts) : 0;
+    bool in_doubt = from->opened_ns && parent->last_fork_ns <= from->opened_ns &&
+                    time_ns < from->opened_ns + margin_ns;
+    return (ebs_task_opening){
+        .covered = from->covered && !in_doubt,
+        .doubts = from->doubts + (in_doubt && time_ns > from->opened_ns),
+        .serial = from->serial,
+    };
+}
+
+void ebs_coverage_add_child(ebs_coverage *coverage, pid_t tid, pid_t parent_tid, int64_t time_ns)
+{
+    ebs_covered_task *parent = ebs_coverage_find(coverage, parent_tid),
+                     *child = add_task(coverage, tid);
+    bool covered = true;
+    for (size_t slot = 0; slot < coverage->slot_count; slot++) {
+        child->slots[slot] = inherit(parent, slot, time_ns);
+        covered &= child->slots[slot].covered || !coverage->in_use[slot];
+    }
+    parent->last_fork_ns = time_ns;
+    if (!covered)
+        make_pending(coverage, tid);
+}
+
+void ebs_coverage_renumber(ebs_coverage *coverage, pid_t old_tid, pid_t tid)
+{
+    ebs_covered_task *task = ebs_coverage_find(coverage, old_tid);
+    g_hash_table_steal(coverage->by_tid, GINT_TO_POINTER(old_tid));
+    task->tid = tid;
+    g_hash_table_insert(coverage->by_tid, GINT_TO_POINTER(tid), task);
+    make_pending(coverage, tid); /* it may be waiting under its old TID */
+}
+
+void ebs_coverage_remove(ebs_coverage *coverage, pid_t tid)
+{
+    g_hash_table_remove(coverage->by_tid, GINT_TO_POINTER(tid));
+}
+
+void ebs_coverage_begin_slot(ebs_coverage *coverage, unsigned slot)
+{
+    coverage->in_use[slot] = true;
+    EBS_EACH_VALUE(ebs_covered_task, task, coverage->by_tid) {
+        task->slots[slot] = (ebs_task_opening){0};
+        make_pending(coverage, task->tid);
+    }
+}
+
+void ebs_coverage_end_slot(ebs_coverage *coverage, unsigned slot)
+{
+    coverage->in_use[slot] = false;
+}
+
+ebs_covered_task *ebs_coverage_next_pending(ebs_coverage *coverage)
+{
+    ebs_covered_task *task = NULL;
+    while (!task && coverage->pending.length)
+        task = ebs_coverage_find(coverage, GPOINTER_TO_INT(g_queue_pop_head(&coverage->pending)));
+    return task;
+}
+
+void ebs_coverage_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial,
+                               int64_t time_ns)
+{
+    task->slots[slot] = (ebs_task_opening){true, task->slots[slot].doubts, serial, time_ns};
+}
+
+bool ebs_coverage_is_duplicate(ebs_coverage *coverage, pid_t tid, unsigned slot, uint32_t serial)
+{
+    ebs_covered_task *task = ebs_coverage_find(coverage, tid);
+    if (!task)
+        return false;
+    /* If the task's fork record was lost, only its samples tell which opening is its latest. */
+    ebs_task_opening *opening = &task->slots[slot];
+    opening->serial = MAX(opening->serial, serial);
+    return serial < opening->serial;
+}

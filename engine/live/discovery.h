@@ -1,0 +1,26 @@
+/* Finds in /proc the tasks that no fork record announced: those that were there first, and those
+ * whose record was lost. It also keeps the counters' list of tasks in step with the recorder's. */
+#pragma once
+
+#include "engine/live/feed.h"
+
+typedef struct {
+    ebs_feed *feed;
+    pid_t application;     /* or 0 */
+    bool adding_covered;   /* the tasks that are being added have inherited the events */
+    bool missed_exit;      /* an adopted task was gone already, and may have left others */
+    uint64_t gaps_made_up; /* of the feed's `mapping_gaps` */
+    int64_t next_search_ns;
+    uint64_t searches; /* in mid-run, for threads that attaching may have missed */
+} ebs_discovery;
+
+ebs_task_observer ebs_discovery_observer(ebs_discovery *discovery);
+
+/* Gives the recorder the held application, and opens the events that start at its exec. */
+ebs_error *ebs_discovery_hold(ebs_discovery *discovery, bool sampling);
+
+/* Finds every task of the target, and opens events on it. */
+ebs_error *ebs_discovery_attach(ebs_discovery *discovery);
+
+/* Searches again, if a loss or a race calls for it. Call it just after draining the rings. */
+void ebs_discovery_update(ebs_discovery *discovery);

@@ -1,0 +1,186 @@
+#include "engine/live/feed.h"
+
+#include <sys/sysmacros.h>
+
+#include "base/units.h"
+
+void ebs_feed_init(ebs_feed *feed, ebs_rings *rings, ebs_counters *counters, pid_t held)
+{
+    feed->plan = counters->plan;
+    feed->rings = rings;
+    feed->counters = counters;
+    feed->recorder = counters->recorder;
+    feed->status = ebs_recorder_get_status(feed->recorder);
+    feed->held = held;
+    ebs_wakeups_init(&feed->wakeups, feed->plan, feed->recorder, &counters->coverage);
+}
+
+void ebs_feed_clear(ebs_feed *feed)
+{
+    ebs_wakeups_clear(&feed->wakeups);
+}
+
+/* In frequency mode a software event reports the period that begins, not the one that has ended,
+ * so a sample stands for the period of the one before it on that thread and CPU. */
+static uint64_t weight_of(ebs_feed *feed, const ebs_stream *stream,
+                          const ebs_decoded_sample *sample)
+{
+    if (!stream->attr->freq)
+        return stream->attr->sample_period;
+    if (ebs_plan_event(feed->plan, stream->event)->event->kind != EBS_EVENT_SOFTWARE)
+        return sample->period;
+    uint64_t owner = sample->origin.id << 32 | (uint32_t)sample->origin.tid;
+    ebs_open_period *open = &feed->open_periods[owner % EBS_OPEN_PERIODS];
+    uint64_t ended = open->owner == owner ? open->period : sample->period;
+    *open = (ebs_open_period){owner, sample->period};
+    return ended;
+}
+
+static void take_sample(ebs_feed *feed, const ebs_sample_id *origin,
+                        const ebs_sample_record *record)
+{
+    /* There is no stream for a closed generation, which a child that missed its disabling has. */
+    const ebs_stream *stream = ebs_counters_stream(feed->counters, record->id);
+    ebs_decoded_sample sample;
+    if (!stream || !ebs_decode_sample(stream->attr, &record->header, &sample))
+        return;
+    sample.origin.tid = origin->tid;
+    sample.origin.cpu = origin->cpu;
+    if (stream->event == EBS_NONE) {
+        ebs_recorder_switch_stack(feed->recorder, &sample);
+        return;
+    }
+    uint64_t weight = weight_of(feed, stream, &sample);
+    if (ebs_counters_is_duplicate(feed->counters, stream, origin->tid) ||
+        !ebs_recorder_sample(feed->recorder, &sample, stream->event, weight))
+        feed->set_aside[stream->event] += weight;
+}
+
+static void take_switch(ebs_feed *feed, const ebs_sample_id *origin,
+                        const ebs_cpu_switch_record *record)
+{
+    ebs_switch_record decoded = {
+        .out = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT,
+        .preempted = record->header.misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT,
+        .cpu_wide = record->header.type == PERF_RECORD_SWITCH_CPU_WIDE,
+    };
+    if (decoded.cpu_wide) {
+        decoded.other_pid = record->other_pid;
+        decoded.other_tid = record->other_tid
+                                ? record->other_tid
+                                : ebs_wakeups_nameless_next(&feed->wakeups, origin->cpu);
+    }
+    ebs_recorder_switch(feed->recorder, origin, &decoded);
+}
+
+/* The origin, with the task that a record is about in place of the one that was on the CPU. */
+static ebs_sample_id about(const ebs_sample_id *origin, pid_t pid, pid_t tid)
+{
+    return (ebs_sample_id){.pid = pid, .tid = tid, .cpu = origin->cpu, .time = origin->time};
+}
+
+static void take_mmap(ebs_feed *feed, const ebs_sample_id *origin, const ebs_mmap_record *record)
+{
+    ebs_mapping_report report = {
+        .start = record->start,
+        .length = record->length,
+        .file_offset = record->file_offset,
+        .device = makedev(record->major, record->minor),
+        .inode = record->inode,
+        .generation = record->generation,
+        .path = record->path,
+        .realtime_ns = ebs_clock_ns(CLOCK_REALTIME) - (ebs_ring_now_ns() - (int64_t)origin->time),
+    };
+    ebs_sample_id task = about(origin, record->pid, record->tid);
+    ebs_recorder_mapping(feed->recorder, &task, &report);
+}
+
+static void take_comm(ebs_feed *feed, const ebs_sample_id *origin, const ebs_comm_record *record)
+{
+    if (record->tid == feed->held)
+        feed->held = 0;
+    ebs_sample_id task = about(origin, record->pid, record->tid);
+    ebs_recorder_comm(feed->recorder, &task, record->name,
+                      record->header.misc & PERF_RECORD_MISC_COMM_EXEC);
+}
+
+static void take_task(ebs_feed *feed, const ebs_sample_id *origin, const ebs_task_record *record)
+{
+    ebs_sample_id task = about(origin, record->pid, record->tid);
+    if (record->header.type == PERF_RECORD_FORK)
+        ebs_recorder_fork(feed->recorder, &task, record->parent_pid, record->parent_tid);
+    else
+        ebs_recorder_exit(feed->recorder, &task);
+}
+
+static void take_throttle(ebs_feed *feed, const ebs_sample_id *origin,
+                          const ebs_throttle_record *record)
+{
+    const ebs_stream *stream = ebs_counters_stream(feed->counters, record->id);
+    if (stream && stream->event != EBS_NONE)
+        ebs_recorder_throttle(feed->recorder, origin, stream->event,
+                              record->header.type == PERF_RECORD_THROTTLE);
+}
+
+void ebs_feed_loss(ebs_feed *feed, const ebs_cpu_ring *ring, uint64_t records)
+{
+    ebs_recorder_loss(feed->recorder, (ebs_gap_kind)ring->kind, ring->cpu, ring->last_ns, records);
+    feed->mapping_gaps += ring->kind == EBS_MAPPING_RING;
+}
+
+void ebs_feed_take(void *context, ebs_cpu_ring *ring, const struct perf_event_header *record,
+                   const ebs_record_origin *from)
+{
+    ebs_feed *feed = context;
+    const ebs_sample_id origin = {
+        .pid = from->pid,
+        .tid = !from->tid && feed->plan->in_pid_namespace ? EBS_TID_HIDDEN : from->tid,
+        .cpu = ring->cpu,
+        .time = from->time,
+    };
+    const void *body = record;
+    switch (record->type) {
+    case PERF_RECORD_SAMPLE:
+        if (ring->kind == EBS_SAMPLE_RING) {
+            take_sample(feed, &origin, body);
+        } else {
+            const ebs_trace_record *trace = body;
+            ebs_wakeups_take(&feed->wakeups, &origin, trace->raw, trace->raw_size);
+        }
+        break;
+    case PERF_RECORD_SWITCH:
+    case PERF_RECORD_SWITCH_CPU_WIDE:
+        take_switch(feed, &origin, body);
+        break;
+    case PERF_RECORD_MMAP2:
+        take_mmap(feed, &origin, body);
+        break;
+    case PERF_RECORD_COMM:
+        take_comm(feed, &origin, body);
+        break;
+    case PERF_RECORD_FORK:
+    case PERF_RECORD_EXIT:
+        take_task(feed, &origin, body);
+        break;
+    case PERF_RECORD_THROTTLE:
+    case PERF_RECORD_UNTHROTTLE:
+        take_throttle(feed, &origin, body);
+        break;
+    case PERF_RECORD_LOST:
+        ebs_recorder_advance(feed->recorder, (int64_t)origin.time);
+        ebs_feed_loss(feed, ring, ((const ebs_lost_record *)body)->count);
+        break;
+    default:
+        break;
+    }
+    /* Once the recorder has met a limit, more samples would only cost the application. */
+    if (feed->status->stop_reason)
+        ebs_counters_set_sampling(feed->counters, false);
+}
+
+void ebs_feed_drain(ebs_feed *feed)
+{
+    int64_t until_ns = ebs_ring_now_ns();
+    ebs_rings_drain(feed->rings, until_ns, ebs_feed_take, feed);
+    ebs_recorder_advance(feed->recorder, until_ns);
+}

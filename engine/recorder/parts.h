@@ -1,0 +1,33 @@
+/* What the recorder is made of. Only recorder.c (its life, windows and batches) and records.c (each
+ * kind of record) include this. */
+#pragma once
+
+#include "engine/recorder/recorder.h"
+#include "engine/recorder/stacks.h"
+#include "engine/recorder/tracker.h"
+
+typedef struct {
+    uint64_t samples;
+    uint64_t weight;
+    uint64_t period; /* in force; 0 in frequency mode */
+    uint64_t throttles;
+    uint64_t throttled_ns;
+    bool has_reading;
+    ebs_event_reading reading;
+} ebs_event_sums;
+
+struct ebs_recorder {
+    ebs_recorder_options options;
+    ebs_journal journal;
+    ebs_code_files files;
+    ebs_tracker tracker;
+    ebs_stacks_builder *stacks;
+    ebs_event_sums events[EBS_MAX_EVENTS];
+    int64_t throttled_since_ns[EBS_MAX_CPUS + 1]; /* by CPU, after an entry for an unknown one */
+    uint64_t stolen_ns;
+    size_t batch_budget; /* bytes, as ebs_journal_pending counts them */
+    ebs_error *error;
+};
+
+/* Writes the batch, and stops the recorder if the file has no room for another. */
+void ebs_recorder_write_batch(ebs_recorder *recorder);

@@ -1,0 +1,60 @@
+/* What passes between a source and the recorder; recorder.h says how. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "result/model.h"
+
+enum {
+    EBS_TID_HIDDEN = -2, /* a task that has no TID in the source's PID namespace */
+    EBS_GAP_KINDS = EBS_LOST_MAPPINGS + 1
+};
+
+/* How the recorder learned of a task. */
+typedef enum {
+    EBS_TASK_FORKED,  /* from its fork record */
+    EBS_TASK_ADOPTED, /* another record named it, though no fork announced it */
+    EBS_TASK_GIVEN,   /* from ebs_recorder_add_held or ebs_recorder_add_task */
+} ebs_task_arrival;
+
+/* For a source that keeps something of its own for each task. Set all three functions or none. */
+typedef struct {
+    void *context;
+    /* `parent_tid` is 0 unless the task was forked by one that is followed. */
+    void (*added)(void *context, pid_t tid, pid_t parent_tid, ebs_task_arrival arrival);
+    /* A thread that calls exec takes its process's ID. */
+    void (*renumbered)(void *context, pid_t old_tid, pid_t tid);
+    void (*removed)(void *context, pid_t tid);
+} ebs_task_observer;
+
+typedef struct {
+    bool out;
+    bool preempted; /* going out, though it could run on */
+    bool cpu_wide;  /* it may be about a task that is not followed, and names the other task */
+    pid_t other_pid;
+    pid_t other_tid; /* the next task when going out, else the previous; like an origin's `tid` */
+} ebs_switch_record;
+
+/* What an event's counter says so far. */
+typedef struct {
+    uint64_t count;          /* not scaled */
+    double running_fraction; /* the share of the time that it had a counter */
+    uint64_t lost;           /* samples */
+} ebs_event_reading;
+
+typedef struct {
+    int64_t epoch_ns; /* the result's time 0; INT64_MAX before the start */
+    int64_t time_ns;  /* the latest */
+    bool sampling;    /* within a window */
+    ebs_stop_reason stop_reason;
+    uint64_t samples;
+    uint64_t lost[EBS_GAP_KINDS];
+    uint64_t size; /* of the file, as far as it is known to be written */
+} ebs_recorder_status;
+
+/* How much copied stack the samples needed. */
+typedef struct {
+    uint64_t samples;
+    uint64_t cut; /* for want of a larger copy */
+    size_t most_used;
+} ebs_stack_demand;
