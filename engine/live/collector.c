@@ -229,7 +229,7 @@ ebs_collector_status ebs_collector_get_status(const ebs_collector *collector)
         .stop_reason = recorded->stop_reason,
         .samples = recorded->samples,
         .size = recorded->size,
-        .threads = ebs_coverage_count(&collector->counters.coverage),
+        .threads = ebs_openings_count(&collector->counters.openings),
         .filling_fd = collector->rings.filling_fd,
         .mappings_fd = collector->rings.mappings_fd,
     };

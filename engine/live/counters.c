@@ -41,14 +41,14 @@ void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_r
         .vanished = g_array_new(FALSE, FALSE, sizeof(pid_t)),
         .forbidden = g_hash_table_new(NULL, NULL),
     };
-    ebs_coverage_init(&counters->coverage, 2 * (size_t)counters->groups->len);
+    ebs_openings_init(&counters->openings, 2 * (size_t)counters->groups->len);
     for (uint32_t id = 0; id < plan->events->len; id++)
         counters->wanted.periods[id] = ebs_plan_event(plan, id)->period;
-    EBS_EACH(ebs_event_group, group, counters->groups) {
+    EBS_EACH(ebs_live_group, group, counters->groups) {
         group->current =
             ebs_group_make_generation(group, plan, &counters->wanted, counters->streams);
         if (!group->current->cpu_wide)
-            ebs_coverage_begin_slot(&counters->coverage, group->current->slot);
+            ebs_openings_begin_slot(&counters->openings, group->current->slot);
         note_periods(counters, group->current, true);
     }
 }
@@ -61,10 +61,10 @@ void ebs_counters_clear(ebs_counters *counters)
     g_hash_table_unref(counters->streams);
     g_hash_table_unref(counters->forbidden);
     g_array_unref(counters->vanished);
-    ebs_coverage_clear(&counters->coverage);
+    ebs_openings_clear(&counters->openings);
 }
 
-static bool is_on(const ebs_counters *counters, const ebs_event_group *group)
+static bool is_on(const ebs_counters *counters, const ebs_live_group *group)
 {
     return group->role != EBS_GROUP_SAMPLES || counters->sampling;
 }
@@ -84,7 +84,7 @@ static ebs_error *open_error(const ebs_counters *counters, const ebs_generation 
 
 ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters)
 {
-    EBS_EACH(ebs_event_group, group, counters->groups) {
+    EBS_EACH(ebs_live_group, group, counters->groups) {
         if (!group->current->cpu_wide)
             continue;
         int errnum = ebs_generation_open(group->current, counters->rings, -1, 0,
@@ -97,7 +97,7 @@ ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters)
 
 void ebs_counters_reopen(ebs_counters *counters, int cpu)
 {
-    EBS_EACH(ebs_event_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups)
         if (group->current->cpu_wide && hwloc_bitmap_isset(group->current->cpus, (unsigned)cpu))
             ebs_generation_reopen(group->current, counters->rings, cpu,
                                   is_on(counters, group) ? EBS_OPEN_ON : EBS_OPEN_OFF,
@@ -107,7 +107,7 @@ void ebs_counters_reopen(ebs_counters *counters, int cpu)
 ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, pid_t pid, bool sampling)
 {
     counters->sampling = sampling;
-    EBS_EACH(ebs_event_group, group, counters->groups) {
+    EBS_EACH(ebs_live_group, group, counters->groups) {
         if (group->current->cpu_wide)
             continue;
         int errnum =
@@ -132,13 +132,13 @@ static int cover(ebs_counters *counters, ebs_generation *generation, ebs_covered
     int errnum = ebs_generation_open(generation, counters->rings, task->tid, serial,
                                      on ? EBS_OPEN_ON : EBS_OPEN_OFF);
     if (!errnum)
-        ebs_coverage_note_opening(task, generation->slot, serial, ebs_ring_now_ns());
+        ebs_openings_note_opening(task, generation->slot, serial, ebs_ring_now_ns());
     return errnum;
 }
 
-static void keep_generation(ebs_counters *counters, ebs_event_group *group, const char *reason)
+static void keep_generation(ebs_counters *counters, ebs_live_group *group, const char *reason)
 {
-    ebs_coverage_end_slot(&counters->coverage, group->next->slot);
+    ebs_openings_end_slot(&counters->openings, group->next->slot);
     g_clear_pointer(&group->next, ebs_generation_free);
     group->rest_until_ns = ebs_ring_now_ns() + REFUSAL_REST_NS;
     EBS_EACH(ebs_member, member, group->current->members) {
@@ -153,7 +153,7 @@ static void keep_generation(ebs_counters *counters, ebs_event_group *group, cons
     }
 }
 
-static void refuse_next(ebs_counters *counters, ebs_event_group *group, pid_t tid, int errnum)
+static void refuse_next(ebs_counters *counters, ebs_live_group *group, pid_t tid, int errnum)
 {
     g_autofree char *advice =
         ebs_advice_for_open(&g_array_index(group->next->members, ebs_member, 0).attr, tid, errnum);
@@ -162,7 +162,7 @@ static void refuse_next(ebs_counters *counters, ebs_event_group *group, pid_t ti
 
 static ebs_error *cover_task(ebs_counters *counters, ebs_covered_task *task)
 {
-    EBS_EACH(ebs_event_group, group, counters->groups) {
+    EBS_EACH(ebs_live_group, group, counters->groups) {
         int errnum = 0;
         if (needs_opening(group->current, task)) {
             errnum = cover(counters, group->current, task, is_on(counters, group));
@@ -189,15 +189,15 @@ static ebs_error *cover_task(ebs_counters *counters, ebs_covered_task *task)
 static size_t descriptors_in_use(const ebs_counters *counters)
 {
     size_t count = 0;
-    EBS_EACH(ebs_event_group, group, counters->groups) {
+    EBS_EACH(ebs_live_group, group, counters->groups) {
         count += group->current->descriptors->len;
         if (group->next)
-            count += ebs_generation_cost(group->next) * ebs_coverage_count(&counters->coverage);
+            count += ebs_generation_cost(group->next) * ebs_openings_count(&counters->openings);
     }
     return count;
 }
 
-static void begin_generation(ebs_counters *counters, ebs_event_group *group)
+static void begin_generation(ebs_counters *counters, ebs_live_group *group)
 {
     ebs_generation *next = group->next =
         ebs_group_make_generation(group, counters->plan, &counters->wanted, counters->streams);
@@ -206,7 +206,7 @@ static void begin_generation(ebs_counters *counters, ebs_event_group *group)
         int errnum = ebs_generation_open(next, counters->rings, -1, 0, EBS_OPEN_OFF);
         if (errnum)
             refuse_next(counters, group, -1, errnum);
-    } else if (ebs_generation_cost(next) * ebs_coverage_count(&counters->coverage) >
+    } else if (ebs_generation_cost(next) * ebs_openings_count(&counters->openings) >
                GENERATION_BUDGET) {
         keep_generation(counters, group,
                         "a new value takes a descriptor for each thread on each CPU, and the "
@@ -214,11 +214,11 @@ static void begin_generation(ebs_counters *counters, ebs_event_group *group)
     } else if (descriptors_in_use(counters) > counters->spare_descriptors) {
         refuse_next(counters, group, 0, EMFILE);
     } else {
-        ebs_coverage_begin_slot(&counters->coverage, next->slot);
+        ebs_openings_begin_slot(&counters->openings, next->slot);
     }
 }
 
-static void switch_generation(ebs_counters *counters, ebs_event_group *group)
+static void switch_generation(ebs_counters *counters, ebs_live_group *group)
 {
     if (is_on(counters, group)) {
         ebs_generation_set_enabled(group->current, false);
@@ -226,7 +226,7 @@ static void switch_generation(ebs_counters *counters, ebs_event_group *group)
         counters->repeat_switch = true;
     }
     ebs_generation_read(group->current, &counters->past);
-    ebs_coverage_end_slot(&counters->coverage, group->current->slot);
+    ebs_openings_end_slot(&counters->openings, group->current->slot);
     group->retired = group->current;
     group->current = g_steal_pointer(&group->next);
     note_periods(counters, group->current, false);
@@ -238,7 +238,7 @@ static void switch_generation(ebs_counters *counters, ebs_event_group *group)
 
 static void apply_sampling(const ebs_counters *counters)
 {
-    EBS_EACH(ebs_event_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups)
         if (group->current->ring_kind == EBS_SAMPLE_RING)
             ebs_generation_set_enabled(group->current, is_on(counters, group));
 }
@@ -249,19 +249,19 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
     if (counters->repeat_switch)
         apply_sampling(counters);
     counters->repeat_switch = false;
-    EBS_EACH(ebs_event_group, group, counters->groups) {
+    EBS_EACH(ebs_live_group, group, counters->groups) {
         if (group->retired && ebs_generation_close_some(group->retired, CLOSES_AT_A_TIME))
             g_clear_pointer(&group->retired, ebs_generation_free);
         if (!group->retired && !group->next && start >= group->rest_until_ns &&
             !ebs_group_is_tuned(group, &counters->wanted))
             begin_generation(counters, group);
     }
-    for (ebs_covered_task *task; (task = ebs_coverage_next_pending(&counters->coverage));) {
+    for (ebs_covered_task *task; (task = ebs_openings_next_pending(&counters->openings));) {
         EBS_TRY(cover_task(counters, task));
-        if (counters->coverage.pending.length && ebs_ring_now_ns() - start > WORK_NS)
+        if (counters->openings.pending.length && ebs_ring_now_ns() - start > WORK_NS)
             return NULL;
     }
-    EBS_EACH(ebs_event_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups)
         if (group->next)
             switch_generation(counters, group);
     return NULL;
@@ -269,10 +269,10 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
 
 bool ebs_counters_have_work(const ebs_counters *counters)
 {
-    EBS_EACH(ebs_event_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups)
         if (group->retired)
             return true;
-    return counters->coverage.pending.length || counters->vanished->len;
+    return counters->openings.pending.length || counters->vanished->len;
 }
 
 void ebs_counters_set_sampling(ebs_counters *counters, bool sampling)
@@ -287,12 +287,12 @@ void ebs_counters_set_sampling(ebs_counters *counters, bool sampling)
 void ebs_counters_disable_all(ebs_counters *counters)
 {
     ebs_counters_set_sampling(counters, false);
-    EBS_EACH(ebs_event_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups)
         if (group->role != EBS_GROUP_SAMPLES)
             ebs_generation_set_enabled(group->current, false);
 }
 
-static bool is_measured(const ebs_counters *counters, const ebs_event_group *group)
+static bool is_measured(const ebs_counters *counters, const ebs_live_group *group)
 {
     EBS_EACH(ebs_member, member, group->current->members)
         if (member->event != EBS_NONE && !ebs_plan_event(counters->plan, member->event)->period)
@@ -303,7 +303,7 @@ static bool is_measured(const ebs_counters *counters, const ebs_event_group *gro
 void ebs_counters_read(const ebs_counters *counters, bool calibrated_only, ebs_usage *usage)
 {
     *usage = counters->past;
-    EBS_EACH(ebs_event_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups)
         if (!calibrated_only || is_measured(counters, group))
             ebs_generation_read(group->current, usage);
 }

@@ -32,21 +32,21 @@
  *   5. A fork that is under way can miss an enable or a disable, so each is done again at the next
  *      call (`repeat_switch`).
  *   6. `past` and a reading of `current` make up all that was counted.
- *   7. A group has two slots in the coverage, which its generations use in turn. A slot is used
+ *   7. A group has two slots in the openings, which its generations use in turn. A slot is used
  *      again only once the generation that had it is closed.
  */
 #pragma once
 
-#include "engine/live/coverage.h"
 #include "engine/live/groups.h"
+#include "engine/live/openings.h"
 #include "engine/recorder/recorder.h"
 
 typedef struct {
     const ebs_plan *plan;
     const ebs_rings *rings;
     ebs_recorder *recorder;
-    ebs_coverage coverage;
-    GArray *groups; /* of ebs_event_group */
+    ebs_openings openings;
+    GArray *groups; /* of ebs_live_group */
     GHashTable *streams;
     ebs_tuning wanted;
     uint64_t periods[EBS_MAX_EVENTS]; /* in force */
@@ -91,5 +91,5 @@ static inline bool ebs_counters_is_duplicate(ebs_counters *counters, const ebs_s
                                              pid_t tid)
 {
     return counters->serial &&
-           ebs_coverage_is_duplicate(&counters->coverage, tid, stream->slot, stream->serial);
+           ebs_openings_is_duplicate(&counters->openings, tid, stream->slot, stream->serial);
 }

@@ -16,9 +16,9 @@ static void task_added(void *context, pid_t tid, pid_t parent_tid, ebs_task_arri
 {
     ebs_discovery *discovery = context;
     ebs_feed *feed = discovery->feed;
-    ebs_coverage *coverage = &feed->counters->coverage;
+    ebs_openings *openings = &feed->counters->openings;
     if (parent_tid) {
-        ebs_coverage_add_child(coverage, tid, parent_tid, feed->status->time_ns);
+        ebs_openings_add_child(openings, tid, parent_tid, feed->status->time_ns);
         return;
     }
     bool covered = arrival == EBS_TASK_FORKED || discovery->adding_covered;
@@ -27,20 +27,20 @@ static void task_added(void *context, pid_t tid, pid_t parent_tid, ebs_task_arri
         /* It may have inherited only some groups, if ebs was attaching as it was born. */
         covered = feed->plan->target == EBS_TARGET_APPLICATION || feed->mapping_gaps;
     }
-    ebs_coverage_add(coverage, tid, covered || feed->plan->target == EBS_TARGET_MACHINE);
+    ebs_openings_add(openings, tid, covered || feed->plan->target == EBS_TARGET_MACHINE);
 }
 
 static void task_renumbered(void *context, pid_t old_tid, pid_t tid)
 {
     ebs_feed *feed = ((ebs_discovery *)context)->feed;
-    ebs_coverage_renumber(&feed->counters->coverage, old_tid, tid);
+    ebs_openings_renumber(&feed->counters->openings, old_tid, tid);
     ebs_wakeups_forget(&feed->wakeups, old_tid);
 }
 
 static void task_removed(void *context, pid_t tid)
 {
     ebs_feed *feed = ((ebs_discovery *)context)->feed;
-    ebs_coverage_remove(&feed->counters->coverage, tid);
+    ebs_openings_remove(&feed->counters->openings, tid);
     ebs_wakeups_forget(&feed->wakeups, tid);
     if (tid == feed->held)
         feed->held = 0;
@@ -146,7 +146,7 @@ static void make_up_for_loss(ebs_discovery *discovery)
     discovery->missed_exit = false;
     discovery->gaps_made_up = feed->mapping_gaps;
     g_autoptr(GArray) gone = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    EBS_EACH_VALUE(ebs_covered_task, task, feed->counters->coverage.by_tid)
+    EBS_EACH_VALUE(ebs_covered_task, task, feed->counters->openings.by_tid)
         if (ebs_proc_is_gone(task->tid))
             g_array_append_val(gone, task->tid);
     ebs_feed_drain(feed);

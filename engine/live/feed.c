@@ -12,7 +12,7 @@ void ebs_feed_init(ebs_feed *feed, ebs_rings *rings, ebs_counters *counters, pid
     feed->recorder = counters->recorder;
     feed->status = ebs_recorder_get_status(feed->recorder);
     feed->held = held;
-    ebs_wakeups_init(&feed->wakeups, feed->plan, feed->recorder, &counters->coverage);
+    ebs_wakeups_init(&feed->wakeups, feed->plan, feed->recorder, &counters->openings);
 }
 
 void ebs_feed_clear(ebs_feed *feed)

@@ -8,7 +8,7 @@
 typedef struct {
     const struct perf_event_attr *attr;
     uint32_t event; /* EBS_NONE for the stack at a switch */
-    unsigned slot;  /* in a task's coverage */
+    unsigned slot;  /* in a task's openings */
     uint32_t serial;
 } ebs_stream;
 

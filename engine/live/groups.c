@@ -6,7 +6,7 @@
 
 static void clear_group(void *data)
 {
-    ebs_event_group *group = data;
+    ebs_live_group *group = data;
     if (group->role == EBS_GROUP_TRACEPOINT && group->current)
         ebs_generation_close_later(group->current);
     ebs_generation_free(group->current);
@@ -14,7 +14,7 @@ static void clear_group(void *data)
     ebs_generation_free(group->retired);
 }
 
-static void add_group(GArray *groups, ebs_event_group group)
+static void add_group(GArray *groups, ebs_live_group group)
 {
     group.first_slot = 2 * groups->len;
     g_array_append_val(groups, group);
@@ -22,21 +22,21 @@ static void add_group(GArray *groups, ebs_event_group group)
 
 GArray *ebs_groups_plan(const ebs_plan *plan)
 {
-    GArray *groups = g_array_new(FALSE, FALSE, sizeof(ebs_event_group));
+    GArray *groups = g_array_new(FALSE, FALSE, sizeof(ebs_live_group));
     g_array_set_clear_func(groups, clear_group);
-    add_group(groups, (ebs_event_group){.role = EBS_GROUP_MAPPINGS});
+    add_group(groups, (ebs_live_group){.role = EBS_GROUP_MAPPINGS});
     if (plan->switches)
-        add_group(groups, (ebs_event_group){.role = EBS_GROUP_SWITCHES});
+        add_group(groups, (ebs_live_group){.role = EBS_GROUP_SWITCHES});
     if (plan->waking)
         add_group(groups,
-                  (ebs_event_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->waking});
+                  (ebs_live_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->waking});
     if (plan->switching)
         add_group(groups,
-                  (ebs_event_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->switching});
+                  (ebs_live_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->switching});
     if (plan->switch_stacks)
-        add_group(groups, (ebs_event_group){.role = EBS_GROUP_SWITCH_STACKS});
+        add_group(groups, (ebs_live_group){.role = EBS_GROUP_SWITCH_STACKS});
     for (uint32_t number = 0; number < plan->group_count; number++)
-        add_group(groups, (ebs_event_group){.role = EBS_GROUP_SAMPLES, .number = number});
+        add_group(groups, (ebs_live_group){.role = EBS_GROUP_SAMPLES, .number = number});
     return groups;
 }
 
@@ -94,7 +94,7 @@ static void add_planned(ebs_generation *model, const ebs_plan *plan, const ebs_t
     add_sampled(model, plan, tuning->copy, attr, id);
 }
 
-ebs_generation *ebs_group_make_generation(const ebs_event_group *group, const ebs_plan *plan,
+ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs_plan *plan,
                                           const ebs_tuning *tuning, GHashTable *streams)
 {
     ebs_generation model = {
@@ -140,7 +140,7 @@ ebs_generation *ebs_group_make_generation(const ebs_event_group *group, const eb
     return ebs_generation_new(&model);
 }
 
-bool ebs_group_is_tuned(const ebs_event_group *group, const ebs_tuning *tuning)
+bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_tuning *tuning)
 {
     if (group->current->ring_kind != EBS_SAMPLE_RING)
         return true;

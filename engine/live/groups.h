@@ -21,22 +21,22 @@ typedef struct {
     ebs_group_role role;
     uint32_t number;                  /* in the plan, for sampled events */
     const ebs_tracepoint *tracepoint; /* for EBS_GROUP_TRACEPOINT */
-    unsigned first_slot;              /* it has two in a task's coverage, used in turn */
+    unsigned first_slot;              /* it has two in a task's openings, used in turn */
     ebs_generation *current;
     ebs_generation *next;    /* being opened, and still off */
     ebs_generation *retired; /* off, and being closed */
     int64_t rest_until_ns;   /* it takes no new generation before this */
     int64_t next_started_ns;
-} ebs_event_group;
+} ebs_live_group;
 
-/* An array of ebs_event_group, with no generations yet. */
+/* An array of ebs_live_group, with no generations yet. */
 GArray *ebs_groups_plan(const ebs_plan *plan);
 
-ebs_generation *ebs_group_make_generation(const ebs_event_group *group, const ebs_plan *plan,
+ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs_plan *plan,
                                           const ebs_tuning *tuning, GHashTable *streams);
 
 /* Whether its current generation is the one that `tuning` would give. */
-bool ebs_group_is_tuned(const ebs_event_group *group, const ebs_tuning *tuning);
+bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_tuning *tuning);
 
 /* The period of a member, or 0 in frequency mode. */
 static inline uint64_t ebs_member_period(const ebs_member *member)

@@ -9,7 +9,7 @@
 /* A group of whole CPUs that is never turned off: its time stands still only once detached. */
 static const ebs_generation *find_witness(const ebs_counters *counters)
 {
-    EBS_EACH(ebs_event_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups)
         if (group->current->cpu_wide && group->role != EBS_GROUP_SAMPLES)
             return group->current;
     return NULL;

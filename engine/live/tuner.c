@@ -108,7 +108,7 @@ static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
 static bool shrinking_pays(const ebs_counters *counters)
 {
     return counters->plan->target != EBS_TARGET_APPLICATION ||
-           ebs_coverage_count(&counters->coverage) == 1;
+           ebs_openings_count(&counters->openings) == 1;
 }
 
 static void heed_demand(ebs_tuner *tuner)

@@ -17,12 +17,12 @@ enum {
 };
 
 void ebs_wakeups_init(ebs_wakeups *wakeups, const ebs_plan *plan, ebs_recorder *recorder,
-                      const ebs_coverage *coverage)
+                      const ebs_openings *openings)
 {
     *wakeups = (ebs_wakeups){
         .plan = plan,
         .recorder = recorder,
-        .coverage = coverage,
+        .openings = openings,
         .woken_offset = plan->waking ? ebs_tracepoint_offset(plan->waking, "pid") : -1,
         .next_offset = plan->switching ? ebs_tracepoint_offset(plan->switching, "next_pid") : -1,
         .local_tids = g_hash_table_new(NULL, NULL),
@@ -78,7 +78,7 @@ void ebs_wakeups_take(ebs_wakeups *wakeups, const ebs_sample_id *origin, const u
             hwloc_bitmap_clr(wakeups->going_idle, (unsigned)origin->cpu);
         else
             hwloc_bitmap_set(wakeups->going_idle, (unsigned)origin->cpu);
-        if (ebs_coverage_find(wakeups->coverage, origin->tid))
+        if (ebs_openings_find(wakeups->openings, origin->tid))
             tie(wakeups, origin->tid, common.global_tid);
         return;
     }

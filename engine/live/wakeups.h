@@ -3,14 +3,14 @@
  * recorded too, since it ties the one kind to the other. */
 #pragma once
 
-#include "engine/live/coverage.h"
+#include "engine/live/openings.h"
 #include "engine/plan/plan.h"
 #include "engine/recorder/recorder.h"
 
 typedef struct {
     const ebs_plan *plan;
     ebs_recorder *recorder;
-    const ebs_coverage *coverage; /* tells which tasks are followed */
+    const ebs_openings *openings; /* tells which tasks are followed */
     int woken_offset;
     int next_offset;
     GHashTable *local_tids;  /* by global TID */
@@ -19,7 +19,7 @@ typedef struct {
 } ebs_wakeups;
 
 void ebs_wakeups_init(ebs_wakeups *wakeups, const ebs_plan *plan, ebs_recorder *recorder,
-                      const ebs_coverage *coverage);
+                      const ebs_openings *openings);
 void ebs_wakeups_clear(ebs_wakeups *wakeups);
 
 /* A sample of either tracepoint, with its raw fields. */

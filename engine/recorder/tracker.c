@@ -166,6 +166,7 @@ void ebs_tracker_exit(ebs_tracker *tracker, const ebs_sample_id *origin)
     }
     end_exiting_on(tracker, origin->cpu, EBS_NONE);
     task->exiting = true;
+    state_of(tracker, origin->cpu)->last_ended = task->entry.id;
     state_of(tracker, origin->cpu)->exiting_tid = task->tid;
 }
 

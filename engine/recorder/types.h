@@ -7,7 +7,7 @@
 
 enum {
     EBS_TID_HIDDEN = -2, /* a task that has no TID in the source's PID namespace */
-    EBS_GAP_KINDS = EBS_LOST_MAPPINGS + 1
+    EBS_GAP_KINDS = EBS_LOST_MARKS + 1
 };
 
 /* How the recorder learned of a task. */

@@ -26,41 +26,41 @@ typedef struct {
     GHashTable *by_tid;
     GQueue pending; /* the TIDs of tasks that may need an opening */
     uint64_t added; /* tasks so far */
-} ebs_coverage;
+} ebs_openings;
 
-void ebs_coverage_init(ebs_coverage *coverage, size_t slot_count);
-void ebs_coverage_clear(ebs_coverage *coverage);
+void ebs_openings_init(ebs_openings *openings, size_t slot_count);
+void ebs_openings_clear(ebs_openings *openings);
 
-static inline ebs_covered_task *ebs_coverage_find(const ebs_coverage *coverage, pid_t tid)
+static inline ebs_covered_task *ebs_openings_find(const ebs_openings *openings, pid_t tid)
 {
-    return g_hash_table_lookup(coverage->by_tid, GINT_TO_POINTER(tid));
+    return g_hash_table_lookup(openings->by_tid, GINT_TO_POINTER(tid));
 }
 
-static inline unsigned ebs_coverage_count(const ebs_coverage *coverage)
+static inline unsigned ebs_openings_count(const ebs_openings *openings)
 {
-    return g_hash_table_size(coverage->by_tid);
+    return g_hash_table_size(openings->by_tid);
 }
 
 /* A task that every generation reaches, or else none: it is then pending. */
-void ebs_coverage_add(ebs_coverage *coverage, pid_t tid, bool covered);
+void ebs_openings_add(ebs_openings *openings, pid_t tid, bool covered);
 
 /* A task forked at `time_ns`. It is pending unless it has surely inherited every generation. */
-void ebs_coverage_add_child(ebs_coverage *coverage, pid_t tid, pid_t parent_tid, int64_t time_ns);
+void ebs_openings_add_child(ebs_openings *openings, pid_t tid, pid_t parent_tid, int64_t time_ns);
 
-void ebs_coverage_renumber(ebs_coverage *coverage, pid_t old_tid, pid_t tid);
-void ebs_coverage_remove(ebs_coverage *coverage, pid_t tid);
+void ebs_openings_renumber(ebs_openings *openings, pid_t old_tid, pid_t tid);
+void ebs_openings_remove(ebs_openings *openings, pid_t tid);
 
 /* A new generation takes the slot, and every task is pending. */
-void ebs_coverage_begin_slot(ebs_coverage *coverage, unsigned slot);
+void ebs_openings_begin_slot(ebs_openings *openings, unsigned slot);
 
 /* No task needs an opening in this slot any more. */
-void ebs_coverage_end_slot(ebs_coverage *coverage, unsigned slot);
+void ebs_openings_end_slot(ebs_openings *openings, unsigned slot);
 
 /* Takes the next pending task, or NULL. */
-ebs_covered_task *ebs_coverage_next_pending(ebs_coverage *coverage);
+ebs_covered_task *ebs_openings_next_pending(ebs_openings *openings);
 
-void ebs_coverage_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial,
+void ebs_openings_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial,
                                int64_t time_ns);
 
 /* Whether a sample from this opening repeats what a later opening of the same task counts. */
-bool ebs_coverage_is_duplicate(ebs_coverage *coverage, pid_t tid, unsigned slot, uint32_t serial);
+bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial);
