@@ -79,7 +79,7 @@ def between_sub_folders(uses: Uses) -> Uses:
 
 def circle_faults(uses: Uses) -> list[str]:
     graph = {file: set(used) - {file} for file, used in uses.items()}
-    faults = []
+    faults: list[str] = []
     while True:
         try:
             graphlib.TopologicalSorter(graph).prepare()

@@ -2,14 +2,6 @@
 
 #include "cpumask/syntax.h"
 
-char *ebs_cpuset_format(const ebs_cpuset *cpus)
-{
-    size_t size = hwloc_bitmap_list_snprintf(NULL, 0, cpus) + 1;
-    char *text = g_malloc0(size);
-    hwloc_bitmap_list_snprintf(text, size, cpus);
-    return text;
-}
-
 static char *format_difference(const ebs_cpuset *these, const ebs_cpuset *without)
 {
     g_autoptr(ebs_cpuset) rest = hwloc_bitmap_alloc();

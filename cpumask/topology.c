@@ -14,6 +14,14 @@ struct ebs_topology {
 
 const char *const ebs_cpu_level_names[] = {"core", "package", "numa", "kind", NULL};
 
+char *ebs_cpuset_format(const ebs_cpuset *cpus)
+{
+    size_t size = hwloc_bitmap_list_snprintf(NULL, 0, cpus) + 1;
+    char *text = g_malloc0(size);
+    hwloc_bitmap_list_snprintf(text, size, cpus);
+    return text;
+}
+
 static const hwloc_obj_type_t object_types[] = {
     [EBS_CPU_CORE] = HWLOC_OBJ_CORE,
     [EBS_CPU_PACKAGE] = HWLOC_OBJ_PACKAGE,
