@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness import BUILD, IS_ROOT, NOBODY, PARANOID, Ebs
+from skips import pytest_runtest_makereport  # noqa: F401
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import resource
 import pytest
 import sysfs
 from guest import write_files
-from harness import needs_root
+from machine import needs_tracepoints
 
 # From Intel's perfmon event lists and AMD's Processor Programming References.
 VENDOR_CODES = [
@@ -96,10 +96,8 @@ def test_search_covers_names_and_descriptions(ebs):
     assert "did you mean cycles?" in ebs("events", "cylces", status=1).stderr
 
 
-@needs_root
+@needs_tracepoints
 def test_tracepoints_are_found_without_changing_mounts(ebs):
-    if not any(r["check"] == "wakers" and r["status"] == "ok" for r in ebs.json("doctor")):
-        pytest.skip("tracefs is out of reach")
     mounts = open("/proc/self/mounts").read().count("tracefs")
     row = by_name(ebs, "sched:sched_switch")["sched:sched_switch"]
     assert row["usable"] and row["kind"] == "tracepoint"

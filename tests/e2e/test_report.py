@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from harness import CPUS, needs_root
+from harness import PARANOID, CPUS, needs_root
 from scripted import columns
 
 SPLIT = {"heavy": 50, "medium": 30, "light": 20}
@@ -98,10 +98,9 @@ def test_a_sleeping_function_shows_in_wall_time_and_not_in_cpu_time(ebs):
     assert off == pytest.approx(sum(thread[state] or 0 for state in states), abs=1e-5)
 
 
+@pytest.mark.skipif(PARANOID < 2, reason="this kernel lets everyone take stacks at switches")
 def test_without_privilege_waits_have_threads_but_no_tree(user_ebs):
     user_ebs("run", "--switch-stacks", "--", user_ebs.workload("napper"), 10)
-    if user_ebs.info()["has_switch_stacks"]:
-        pytest.skip("this machine lets ordinary users take stacks at switches")
     refused = user_ebs("report", "--event", "off-cpu", "--tree", "top-down", status=1)
     assert "root" in refused.stderr and not refused.stdout
     (thread,) = user_ebs.json("report", "--event", "switches", "--by", "thread")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 from harness import finish, needs_root, wait_until
+from machine import needs_large_rings, needs_ptrace
 from profiles import (
     assert_whole,
     build,
@@ -86,10 +87,9 @@ def test_frames_are_those_of_backtrace(any_ebs, case):
     assert share(through(stacks, "leaf"), lambda stack: stack.whole and agrees(stack)) >= 0.97
 
 
+@needs_large_rings
 def test_the_copy_grows_to_what_the_program_needs(ebs):
     stacks, _ = run_case(ebs, "deep", 1)
-    if any("stack" in notice for notice in ebs.info("r.ebs")["notices"]):
-        pytest.skip("the rings could not take the largest copies")
     chain = ("main", "deep", *["recurse"] * 40, "leaf")
     assert share(through(stacks, "leaf"), lambda stack: stack.whole and stack.has(*chain)) >= 0.8
 
@@ -231,12 +231,11 @@ def test_real_programs_have_whole_stacks(any_ebs, name):
 
 
 @needs("sqlite3")
+@needs_ptrace
 @pytest.mark.parametrize("name", ["sqlite3", "python3"])
 def test_frames_are_those_of_libdwfl(ebs, name):
     command = real_program(ebs.folder, name, scale=100)
     counts = json.loads(finish(ebs.spawn(ebs.tool("cross_unwind"), 150, *command)).stdout)
-    if counts["compared"] == 0:
-        pytest.skip("ptrace is not allowed")
     assert counts["compared"] >= 50
     assert counts["agreed"] >= 0.98 * counts["compared"]
 
@@ -253,12 +252,14 @@ def open_events(pid):
 def test_threads_keep_the_events_that_they_inherited(ebs):
     """Events of their own would double the cost of a switch between them."""
     options = ("--events", "cpu-clock", "--rate", 2000)
-    run = ebs.start("run", *options, "--", ebs.workload("split"), 1.5, 2)
-    wait_until((ebs.folder / "r000.ebs").exists)
-    at_first = most = open_events(run.pid)
-    while run.poll() is None:
-        most = max(most, open_events(run.pid))
-        time.sleep(0.05)
-    if "fell behind" in finish(run).stderr:
-        pytest.skip("the machine is so busy that ebs had to copy less stack")
+    # A collector that falls behind rightly opens new events, so a busy machine gets more tries.
+    for attempt in range(3):
+        run = ebs.start("run", *options, "--", ebs.workload("split"), 1.5, 2)
+        wait_until((ebs.folder / f"r00{attempt}.ebs").exists)
+        at_first = most = open_events(run.pid)
+        while run.poll() is None:
+            most = max(most, open_events(run.pid))
+            time.sleep(0.05)
+        if "fell behind" not in finish(run).stderr:
+            break
     assert ebs.info()["samples"] > 4000 and most == at_first > 0

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 from harness import CPUS, PARANOID, finish, needs_root, wait_until
-from thread_checks import Clock, need_wakers, puppet, record, thread, thread_states, total
+from machine import needs_tracepoints
+from thread_checks import Clock, puppet, record, thread, thread_states, total
 
 NO_SAMPLES = ["--events", "none"]
 ONE_CPU = ["taskset", "-c", CPUS[0]]
@@ -51,11 +52,10 @@ def test_cpu_time_holds_with_frequent_switches(any_ebs):
         clock.check(thread(any_ebs, name)["cpu_s"], truths[name]["cpu_s"])
 
 
-@needs_root
+@needs_tracepoints
 def test_the_switch_itself_counts_as_cpu_time(ebs):
     """Here switching is a fifth of the work."""
     truths = record(ebs, *NO_SAMPLES, workload="ping_pong", arguments=[10000], prefix=ONE_CPU)
-    need_wakers(ebs)
     rows = ebs.json("threads", "--thread", "ping,pong")
     own_s = truths["ping"]["cpu_s"] + truths["pong"]["cpu_s"]
     assert sum(row["cpu_s"] + row["unknown_s"] for row in rows) > 0.93 * own_s
@@ -81,13 +81,13 @@ def test_a_wait_that_outlasts_the_recording_has_no_length(ebs):
 
 @needs_root
 @pytest.mark.parametrize("namespace", [[], NAMESPACE], ids=["here", "pid-namespace"])
+@needs_tracepoints
 def test_each_thread_wakes_and_follows_the_other(ebs, namespace):
     if namespace and finish(ebs.spawn(*namespace, "true"), None).returncode != 0:
         pytest.skip("cannot make a PID namespace")
     mounts = Path("/proc/self/mounts").read_text()
     truths = record(ebs, workload="ping_pong", arguments=[2000], prefix=[*ONE_CPU, *namespace])
     assert Path("/proc/self/mounts").read_text().count("tracefs") == mounts.count("tracefs")
-    need_wakers(ebs)
     for name, other in [("ping", "pong"), ("pong", "ping")]:
         rows = ebs.json("switches", "--thread", name)[:-1]
         waits = [row for row in rows if row["reason"] == "synchronization"]
@@ -101,34 +101,31 @@ def test_each_thread_wakes_and_follows_the_other(ebs, namespace):
     assert sum(row["runnable_s"] for row in ebs.json("threads")) > 0
 
 
-@needs_root
+@needs_tracepoints
 def test_a_timer_is_an_interrupt_and_not_the_thread_that_was_running(ebs):
     with puppet(ebs, *NO_SAMPLES) as app:
         orders = [f"pin {CPUS[0]}", "spin 30"] + ["sleep 0.002"] * 50
         app.tell("\n".join(orders))
-    need_wakers(ebs)
     rows = ebs.json("switches", "--thread", "obey")
     woken = Counter((row["woken_by"], row["woken_by_tid"]) for row in rows)
     assert woken["interrupt", None] >= 45
     assert woken["thread", thread(ebs, "spinner")["tid"]] <= 3  # as it starts and ends
 
 
-@needs_root
+@needs_tracepoints
 def test_a_waker_outside_the_application_is_named(ebs):
     with puppet(ebs, *NO_SAMPLES) as app:
         for _ in range(10):
             tid = app.do("burn 0")["tid"]
             wait_until(lambda: ("obey", "S") in thread_states(tid))
-    need_wakers(ebs)
     assert Counter(row["woken_by_tid"] for row in ebs.json("switches"))[os.getpid()] >= 9
     assert [row["tid"] for row in ebs.json("threads")] == [tid]
 
 
-@needs_root
+@needs_tracepoints
 def test_a_child_that_ends_wakes_its_parent(ebs):
     script = 'for i in 1 2 3 4 5 6 7 8; do "$0" 0.01 4; done'
     ebs("run", *NO_SAMPLES, "--", "sh", "-c", script, ebs.workload("split"), prefix=ONE_CPU)
-    need_wakers(ebs)
     rows = ebs.json("switches", "--thread", "sh", "--min-off", "30ms")
     assert sum(row["woken_by_name"] == "split" for row in rows) >= 7
 

@@ -2,13 +2,11 @@
 
 import json
 import os
-import re
 import select
 import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
 from harness import TIMEOUT_S, finish
 
 STATES = ["cpu", "waiting", "preempted", "runnable", "outside", "unknown"]
@@ -99,10 +97,3 @@ def control(ebs):
     finally:
         for end in ends:
             os.close(end)
-
-
-def need_wakers(ebs):
-    """Skips the test where even root may not trace, as in some containers."""
-    notices = ebs("switches", "--limit", 1).stderr
-    if re.search("(wakers|next threads) were not recorded", notices):
-        pytest.skip("this kernel does not tell wakers and next threads, even to root")

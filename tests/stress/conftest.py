@@ -2,6 +2,7 @@ import runpy
 
 import pytest
 from harness import SOURCE
+from skips import pytest_runtest_makereport  # noqa: F401
 from storms import Sessions
 
 _shared = runpy.run_path(str(SOURCE / "tests/e2e/conftest.py"))

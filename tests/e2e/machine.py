@@ -1,0 +1,37 @@
+"""What this machine allows, found without ebs, so that a fault in ebs cannot hide as a skip."""
+
+import resource
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import IS_ROOT
+
+PMUS = {path.name for path in Path("/sys/bus/event_source/devices").iterdir()}
+# A hybrid CPU has cpu_core and cpu_atom instead, or several Arm PMUs.
+HAS_ONE_PMU = len([name for name in PMUS if name == "cpu" or name.startswith("armv")]) == 1
+
+
+def succeeds(*command):
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def has_tracepoints():
+    waking = "/sys/kernel/tracing/events/sched/sched_waking/id"
+    script = f"cat {waking} || {{ mount -t tracefs none /sys/kernel/tracing && cat {waking}; }}"
+    return IS_ROOT and (succeeds("cat", waking) or succeeds("unshare", "-m", "sh", "-c", script))
+
+
+def may_ptrace_children():
+    scope = Path("/proc/sys/kernel/yama/ptrace_scope")
+    return not scope.exists() or int(scope.read_text()) < (3 if IS_ROOT else 2)
+
+
+def may_lock(size):
+    limit = resource.getrlimit(resource.RLIMIT_MEMLOCK)[0]
+    return IS_ROOT or limit == resource.RLIM_INFINITY or limit >= size
+
+
+needs_tracepoints = pytest.mark.skipif(not has_tracepoints(), reason="needs root, and tracefs")
+needs_ptrace = pytest.mark.skipif(not may_ptrace_children(), reason="ptrace is not allowed")
+needs_large_rings = pytest.mark.skipif(not may_lock(2**28), reason="needs more locked memory")
