@@ -101,13 +101,25 @@ static ebs_error *check_delay(const ebs_draft *draft)
                         draft->places[EBS_SET_DURATION]);
 }
 
+/* perf has no duration, so its users give the length of a recording as a command. */
+static ebs_error *suggest_duration(ebs_error *error, char *const *command)
+{
+    g_autofree char *program = g_path_get_basename(command[0]);
+    if (!g_str_equal(program, "sleep") || !command[1] || command[2])
+        return error;
+    return ebs_error_append(error, " (for perf's '-- sleep %s', use --duration %s)", command[1],
+                            command[1]);
+}
+
 ebs_error *ebs_draft_settle_conflicts(ebs_draft *draft)
 {
     for (conflict found; find_conflict(draft, &found);) {
         if (draft->by_option[found.setting] || !is_option(draft, found.other)) {
             g_autofree char *name = spell(draft, found.setting);
-            return ebs_error_at(ebs_error_usage("%s %s", name, found.problem),
-                                draft->places[found.setting]);
+            ebs_error *error = ebs_error_usage("%s %s", name, found.problem);
+            if (found.setting == EBS_SET_PIDS && found.other == COMMAND)
+                suggest_duration(error, draft->activity->command);
+            return ebs_error_at(error, draft->places[found.setting]);
         }
         ebs_draft_forget(draft, found.setting);
     }

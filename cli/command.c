@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/habits.h"
 
 void ebs_arguments_clear(ebs_arguments *arguments)
 {
@@ -12,9 +13,8 @@ void ebs_arguments_clear(ebs_arguments *arguments)
 }
 
 /* GOption does not list its options, but its help does. */
-static char *nearest_option(GOptionContext *context, const char *typed)
+static char *nearest_option(const char *help, const char *typed)
 {
-    g_autofree char *help = g_option_context_get_help(context, FALSE, NULL);
     g_auto(GStrv) words = g_strsplit_set(help, " =,;.\n", -1);
     g_autoptr(GPtrArray) options = g_ptr_array_new();
     for (char **word = words; *word; word++)
@@ -30,7 +30,11 @@ static ebs_error *option_error(GOptionContext *context, const GError *failure)
 {
     if (failure->code == G_OPTION_ERROR_UNKNOWN_OPTION && strchr(failure->message, '-')) {
         const char *typed = strchr(failure->message, '-');
-        g_autofree char *nearest = nearest_option(context, typed);
+        g_autofree char *help = g_option_context_get_help(context, FALSE, NULL);
+        g_autofree char *spelling = ebs_habit_spelling(typed, help);
+        if (spelling)
+            return ebs_error_usage("unknown option %s; %s", typed, spelling);
+        g_autofree char *nearest = nearest_option(help, typed);
         if (nearest)
             return ebs_error_usage("unknown option %s; did you mean --%s?", typed, nearest);
         return ebs_error_usage("unknown option %s; see '%s --help'", typed, g_get_prgname());

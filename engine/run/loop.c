@@ -179,7 +179,9 @@ static void take_signal(ebs_loop *loop, int number)
         loop->interrupted = true;
         obey(loop, EBS_CONTROL_STOP);
     }
-    if (number == SIGTSTP || number == SIGCONT)
+    if (number == SIGTSTP && !application_runs(loop))
+        ebs_signals_suspend();
+    else if (number == SIGTSTP || number == SIGCONT)
         loop->suspending = number == SIGTSTP;
     if (loop->application)
         ebs_application_signal(loop->application, number);
@@ -191,8 +193,8 @@ static void take_signals(ebs_loop *loop)
         take_signal(loop, number);
     /* The shell sees only ebs stop, so ebs stops when the application does and not before: an
      * editor first restores the terminal, and some programs do not stop at all. */
-    if (loop->suspending &&
-        (!application_runs(loop) || ebs_application_is_stopped(loop->application))) {
+    if (loop->suspending && application_runs(loop) &&
+        ebs_application_is_stopped(loop->application)) {
         loop->suspending = false;
         ebs_signals_suspend();
     }
