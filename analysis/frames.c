@@ -7,15 +7,35 @@ enum {
 
 /* The named frames at one recorded frame, the innermost first. */
 typedef struct {
-    uint32_t first; /* 0 until it is looked up */
-    uint32_t count;
+    uint32_t first;      /* 0 until it is looked up */
+    uint32_t count;      /* 0 if all are hidden */
+    ebs_matches matches; /* of the hidden ones too */
 } expansion;
+
+typedef enum {
+    UNDECIDED,
+    KEPT,
+    LEFT_OUT
+} verdict;
+
+/* What the filter says of one recorded function. */
+typedef struct {
+    ebs_matches matches;
+    bool known;
+} function_matches;
 
 struct ebs_frames {
     const ebs_result *result;
     ebs_naming naming;
-    GArray *named;         /* of ebs_named_frame */
-    expansion *expansions; /* by recorded frame */
+    ebs_stack_rules rules;
+    ebs_segment_watch *watch;
+    uint32_t epoch;
+    GArray *named;               /* of ebs_named_frame */
+    expansion *expansions;       /* by recorded frame; NULL until the segment is first used */
+    function_matches *functions; /* these three only with a filter, by recorded ID */
+    uint8_t *modules;            /* of verdict */
+    uint8_t *stacks;             /* of verdict */
+    uint8_t stackless[EBS_SPAN_UNKNOWN + 1]; /* of verdict, by state */
     uint32_t *path;
     size_t path_capacity;
 };
@@ -39,13 +59,38 @@ static void add_marker(ebs_frames *frames, const char *name)
     g_array_append_val(frames->named, marker);
 }
 
+static void begin_segment(ebs_frames *frames)
+{
+    const ebs_result *result = frames->result;
+    if (frames->expansions)
+        return;
+    frames->epoch++;
+    frames->expansions = g_new0(expansion, result->frames->len + 1);
+    if (frames->naming.filter) {
+        frames->functions = g_new0(function_matches, result->functions->len + 1);
+        frames->modules = g_new0(uint8_t, result->modules->len + 1);
+        frames->stacks = g_new0(uint8_t, result->stacks->len + 1);
+    }
+}
+
+static void end_segment(void *context)
+{
+    ebs_frames *frames = context;
+    g_array_set_size(frames->named, TRUNCATED + 1);
+    g_clear_pointer(&frames->expansions, g_free);
+    g_clear_pointer(&frames->functions, g_free);
+    g_clear_pointer(&frames->modules, g_free);
+    g_clear_pointer(&frames->stacks, g_free);
+}
+
 ebs_frames *ebs_frames_new(const ebs_result *result, const ebs_naming *naming)
 {
     ebs_frames *frames = g_new(ebs_frames, 1);
     *frames = (ebs_frames){.result = result,
                            .naming = *naming,
-                           .named = g_array_new(FALSE, FALSE, sizeof(ebs_named_frame)),
-                           .expansions = g_new0(expansion, result->frames->len + 1)};
+                           .rules = ebs_stack_filter_rules(naming->filter),
+                           .watch = ebs_result_watch_segments(result, end_segment, frames),
+                           .named = g_array_new(FALSE, FALSE, sizeof(ebs_named_frame))};
     for (ebs_span_kind state = 0; state <= EBS_SPAN_UNKNOWN; state++)
         add_marker(frames, ebs_stackless_name(state));
     add_marker(frames, "[truncated]");
@@ -56,10 +101,34 @@ void ebs_frames_free(ebs_frames *frames)
 {
     if (!frames)
         return;
+    ebs_segment_watch_free(frames->watch);
+    end_segment(frames);
     g_array_unref(frames->named);
-    g_free(frames->expansions);
     g_free(frames->path);
     g_free(frames);
+}
+
+static ebs_matches match(ebs_frames *frames, const ebs_named_frame *named)
+{
+    ebs_stack_filter *filter = frames->naming.filter;
+    if (!filter)
+        return 0;
+    if (named->function == EBS_NONE)
+        return ebs_stack_filter_match(filter, named->place.function);
+    function_matches *own = &frames->functions[named->function];
+    if (!own->known)
+        *own = (function_matches){ebs_stack_filter_match(filter, named->place.function), true};
+    return own->matches;
+}
+
+static bool hides_module(ebs_frames *frames, uint32_t id)
+{
+    ebs_stack_filter *filter = frames->naming.filter;
+    if (filter && frames->modules[id] == UNDECIDED)
+        frames->modules[id] =
+            ebs_stack_filter_hides_module(filter, ebs_result_module(frames->result, id)) ? LEFT_OUT
+                                                                                         : KEPT;
+    return filter && frames->modules[id] == LEFT_OUT;
 }
 
 static void expand(ebs_frames *frames, uint32_t id)
@@ -72,21 +141,35 @@ static void expand(ebs_frames *frames, uint32_t id)
     size_t count = 1;
     if (naming->locator)
         count = ebs_locator_expand(naming->locator, frames->result, id, naming->detail, places);
+    if (naming->as_recorded)
+        places[count - 1].function = function->name;
     bool as_recorded = g_str_equal(places[count - 1].function, function->name);
 
-    size_t first = naming->inlined ? 0 : count - 1;
-    frames->expansions[id] = (expansion){frames->named->len, (uint32_t)(count - first)};
-    for (size_t i = first; i < count; i++) {
+    bool all_hidden = hides_module(frames, function->module);
+    expansion *made = &frames->expansions[id];
+    made->first = frames->named->len;
+    for (size_t i = 0; i < count; i++) {
         bool inlined = i + 1 < count;
         ebs_named_frame named = {.place = places[i],
                                  .module = ebs_result_module(frames->result, function->module),
                                  .address = frame->address,
                                  .frame = id,
                                  .function = as_recorded && !inlined ? frame->function : EBS_NONE,
-                                 .inlined = inlined,
+                                 .inlined = true,
                                  .named = function->named || !as_recorded || inlined};
+        ebs_matches matches = match(frames, &named);
+        made->matches |= matches;
+        named.is_around = matches & frames->rules.around;
+        if (all_hidden || matches & frames->rules.hidden)
+            continue;
+        if (!naming->inlined && made->count)
+            g_array_set_size(frames->named, made->first);
         g_array_append_val(frames->named, named);
+        made->count = frames->named->len - made->first;
     }
+    /* Where the function in the binary is hidden, the outermost that is left stands for it. */
+    if (made->count)
+        g_array_index(frames->named, ebs_named_frame, frames->named->len - 1).inlined = false;
 }
 
 /* Makes room for one more recorded frame and a marker. */
@@ -98,32 +181,83 @@ static void reserve_path(ebs_frames *frames, size_t depth)
     frames->path = g_renew(uint32_t, frames->path, frames->path_capacity);
 }
 
-void ebs_frames_unfold(ebs_frames *frames, uint32_t stack, ebs_span_kind state, ebs_markers markers,
-                       ebs_named_stack *named)
+static bool passes(const ebs_stack_rules *rules, ebs_matches matches)
 {
+    return (matches & rules->needed) == rules->needed && !(matches & rules->banned);
+}
+
+/* A stack with no frames is judged by the name of its marker. */
+static bool keeps_stackless(ebs_frames *frames, ebs_span_kind state)
+{
+    ebs_stack_filter *filter = frames->naming.filter;
+    if (filter && frames->stackless[state] == UNDECIDED) {
+        ebs_matches matches = ebs_stack_filter_match(filter, ebs_stackless_name(state));
+        bool hidden = matches & frames->rules.hidden || ebs_stack_filter_hides_module(filter, NULL);
+        frames->stackless[state] = passes(&frames->rules, matches) && !hidden ? KEPT : LEFT_OUT;
+    }
+    return frames->stackless[state] != LEFT_OUT;
+}
+
+/* Puts the frames that are not hidden in `path`, and returns the patterns that the stack matches.
+ */
+static ebs_matches walk(ebs_frames *frames, uint32_t stack, ebs_named_stack *named)
+{
+    ebs_matches matches = 0;
     size_t depth = 0;
-    reserve_path(frames, depth);
-    uint32_t at = stack == EBS_NONE ? EBS_ROOT_LEAF_ONLY : stack;
-    while (at >= EBS_ROOT_COUNT) {
-        const ebs_stack_node *node = ebs_result_stack(frames->result, at);
+    while (stack >= EBS_ROOT_COUNT) {
+        const ebs_stack_node *node = ebs_result_stack(frames->result, stack);
         const expansion *found = &frames->expansions[node->frame];
         if (!found->first)
             expand(frames, node->frame);
         reserve_path(frames, depth);
         for (uint32_t i = 0; i < found->count; i++)
             frames->path[depth++] = found->first + i;
-        at = frames->naming.leaf_only ? EBS_ROOT_LEAF_ONLY : node->parent;
+        matches |= found->matches;
+        stack = frames->naming.leaf_only ? EBS_ROOT_LEAF_ONLY : node->parent;
     }
+    named->depth = depth;
+    named->root = stack;
+    return matches;
+}
 
-    if (!depth && markers >= EBS_MARK_EMPTY)
-        frames->path[depth++] = stack == EBS_NONE ? state : EBS_SPAN_WAITING;
-    else if (depth && at == EBS_ROOT_TRUNCATED && markers >= EBS_MARK_TRUNCATED)
-        frames->path[depth++] = TRUNCATED;
-    else if (depth && at == EBS_ROOT_LEAF_ONLY && markers >= EBS_MARK_LEAF_ONLY)
-        frames->path[depth++] = EBS_SPAN_WAITING;
-    *named = (ebs_named_stack){.frames = (const ebs_named_frame *)frames->named->data,
-                               .known = frames->named->len,
-                               .ids = frames->path,
-                               .depth = depth,
-                               .root = at};
+bool ebs_frames_unfold(ebs_frames *frames, uint32_t stack, ebs_span_kind state, ebs_markers markers,
+                       ebs_named_stack *named)
+{
+    begin_segment(frames);
+    reserve_path(frames, 0);
+    ebs_matches matches = walk(frames, stack == EBS_NONE ? EBS_ROOT_LEAF_ONLY : stack, named);
+    bool is_empty = stack == EBS_NONE || stack < EBS_ROOT_COUNT;
+    state = stack == EBS_NONE ? state : EBS_SPAN_WAITING;
+    bool kept =
+        is_empty ? keeps_stackless(frames, state) : named->depth && passes(&frames->rules, matches);
+    if (!kept)
+        named->depth = 0;
+    else if (is_empty && markers >= EBS_MARK_EMPTY)
+        frames->path[named->depth++] = state;
+    else if (!is_empty && named->root == EBS_ROOT_TRUNCATED && markers >= EBS_MARK_TRUNCATED)
+        frames->path[named->depth++] = TRUNCATED;
+    else if (!is_empty && named->root == EBS_ROOT_LEAF_ONLY && markers >= EBS_MARK_LEAF_ONLY)
+        frames->path[named->depth++] = EBS_SPAN_WAITING;
+
+    size_t cut = frames->rules.depth ? named->depth - MIN(named->depth, frames->rules.depth) : 0;
+    named->frames = (const ebs_named_frame *)frames->named->data;
+    named->known = frames->named->len;
+    named->epoch = frames->epoch;
+    named->ids = frames->path + cut;
+    named->depth -= cut;
+    return kept;
+}
+
+bool ebs_frames_keeps(ebs_frames *frames, uint32_t stack, ebs_span_kind state)
+{
+    if (!frames->naming.filter)
+        return true;
+    if (stack == EBS_NONE)
+        return keeps_stackless(frames, state);
+    begin_segment(frames);
+    ebs_named_stack named;
+    if (frames->stacks[stack] == UNDECIDED)
+        frames->stacks[stack] =
+            ebs_frames_unfold(frames, stack, state, EBS_MARK_NOTHING, &named) ? KEPT : LEFT_OUT;
+    return frames->stacks[stack] == KEPT;
 }

@@ -38,6 +38,7 @@ typedef enum {
     EBS_LABEL_PROCESS,
     EBS_LABEL_PROCESS_NAME,
     EBS_LABEL_REASON,
+    EBS_LABEL_RELATION, /* to the function of `--around` */
     EBS_LABEL_TEXTS
 } ebs_label_text;
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "base/units.h"
 #include "cli/command.h"
 
 enum {
@@ -29,6 +30,29 @@ static void add_filters(GOptionContext *context, ebs_reading_options *reading)
     g_option_context_add_main_entries(context, entries, NULL);
 }
 
+static void add_stack_filters(GOptionContext *context, unsigned shared,
+                              ebs_reading_options *reading)
+{
+    ebs_stack_options *options = &reading->stack_options;
+    const GOptionEntry entries[] = {
+        {"module", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->modules,
+         "Leave out the frames of all other binaries", "LIST"},
+        {"focus", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->focus,
+         "Only stacks that have such a function", "REGEX"},
+        {"ignore", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->ignore,
+         "Only stacks that have no such function", "REGEX"},
+        {"hide", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->hide,
+         "Leave such functions out of stacks; their cost goes to their callers", "REGEX"},
+        {"no-kernel", 0, 0, G_OPTION_ARG_NONE, &options->no_kernel,
+         "Leave out the kernel's frames likewise", NULL},
+        {"depth", 0, 0, G_OPTION_ARG_FILENAME, &reading->depth,
+         "Only the first N levels of a tree, or the outermost N frames of a stack", "N"},
+        {0},
+    };
+    g_option_context_add_main_entries(context, shared & EBS_TAKES_MODULE ? entries : entries + 1,
+                                      NULL);
+}
+
 static void add_paths(GOptionContext *context, ebs_reading_options *reading)
 {
     const GOptionEntry entries[] = {
@@ -49,15 +73,37 @@ ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, const GOption
         ebs_format_add_option(context, &reading->format);
     if (shared & EBS_TAKES_FILTERS)
         add_filters(context, reading);
+    if (shared & EBS_TAKES_STACK_FILTERS)
+        add_stack_filters(context, shared, reading);
     if (shared & EBS_TAKES_PATHS)
         add_paths(context, reading);
-    return ebs_command_parse(context, argv, &reading->results);
+    EBS_TRY(ebs_command_parse(context, argv, &reading->results));
+    uint64_t depth = 0;
+    if (reading->depth)
+        EBS_TRY(
+            ebs_error_prefix(ebs_parse_count(reading->depth, 1, G_MAXINT, &depth), "--depth: "));
+    reading->stack_options.depth = (uint32_t)depth;
+    return NULL;
+}
+
+ebs_error *ebs_reading_prepare(ebs_reading_options *reading)
+{
+    EBS_TRY(ebs_stack_filter_new(&reading->stack_options, &reading->stack_filter));
+    return ebs_locator_new((const char *const *)reading->symbol_paths,
+                           (const char *const *)reading->source_maps, &reading->locator);
+}
+
+ebs_error *ebs_reading_check_patterns(const ebs_reading_options *reading)
+{
+    g_autoptr(ebs_notices) notices = ebs_notices_new();
+    EBS_TRY(ebs_stack_filter_check(reading->stack_filter, notices));
+    ebs_say_notices(notices);
+    return NULL;
 }
 
 ebs_error *ebs_reading_open(ebs_reading_options *reading)
 {
-    EBS_TRY(ebs_locator_new((const char *const *)reading->symbol_paths,
-                            (const char *const *)reading->source_maps, &reading->locator));
+    EBS_TRY(ebs_reading_prepare(reading));
     return ebs_selection_new((const char *const *)reading->results, &reading->filter,
                              &reading->selection);
 }
@@ -77,6 +123,7 @@ ebs_error *ebs_reading_export(const ebs_reading_options *reading, ebs_exporter e
 {
     request.selection = reading->selection;
     request.locator = reading->locator;
+    request.stack_filter = reading->stack_filter;
     g_autoptr(ebs_notices) notices = ebs_notices_new();
     EBS_TRY(ebs_export_to_file(exporter, &request, path, notices));
     ebs_say_notices(notices);
@@ -117,6 +164,12 @@ void ebs_reading_close(ebs_reading_options *reading)
     g_strfreev(reading->filter.threads);
     g_strfreev(reading->filter.pids);
     g_strfreev(reading->filter.cpus);
+    ebs_stack_filter_free(reading->stack_filter);
+    g_strfreev(reading->stack_options.focus);
+    g_strfreev(reading->stack_options.ignore);
+    g_strfreev(reading->stack_options.hide);
+    g_strfreev(reading->stack_options.modules);
+    g_free(reading->depth);
     g_strfreev(reading->symbol_paths);
     g_strfreev(reading->source_maps);
     *reading = (ebs_reading_options){0};

@@ -8,16 +8,23 @@ typedef enum {
     EBS_TAKES_FORMAT = 1 << 0,  /* --format table|csv|json */
     EBS_TAKES_FILTERS = 1 << 1, /* --from, --to, --at, --interval, --thread, --pid and --cpu */
     EBS_TAKES_PATHS = 1 << 2,   /* --symbol-path and --source-map */
+    EBS_TAKES_STACK_FILTERS = 1 << 3, /* --focus, --ignore, --hide, --no-kernel and --depth */
+    EBS_TAKES_MODULE = 1 << 4,        /* --module, as one of those */
+    EBS_READS_STACKS =
+        EBS_TAKES_FILTERS | EBS_TAKES_PATHS | EBS_TAKES_STACK_FILTERS | EBS_TAKES_MODULE,
 } ebs_shared_options;
 
 typedef struct {
     GStrv results; /* the operands */
     ebs_format format;
     ebs_filter filter;
+    ebs_stack_options stack_options;
+    char *depth;
     GStrv symbol_paths;
     GStrv source_maps;
-    ebs_selection *selection; /* set by ebs_reading_open */
-    ebs_locator *locator;     /* set by ebs_reading_open */
+    ebs_selection *selection;       /* set by ebs_reading_open */
+    ebs_locator *locator;           /* set by ebs_reading_open */
+    ebs_stack_filter *stack_filter; /* set by ebs_reading_open; NULL if none was given */
 } ebs_reading_options;
 
 /* Parses a command line with the command's `own` options, and the `shared` ebs_shared_options. */
@@ -26,10 +33,16 @@ ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, const GOption
 
 ebs_error *ebs_reading_open(ebs_reading_options *reading);
 
+/* The same but for the selection, for a command that makes its own. */
+ebs_error *ebs_reading_prepare(ebs_reading_options *reading);
+
+/* For when the stacks have been read: whether each pattern matched something. */
+ebs_error *ebs_reading_check_patterns(const ebs_reading_options *reading);
+
 /* The same for a `command` that reads one result alone. */
 ebs_error *ebs_reading_open_one(ebs_reading_options *reading, const char *command, ebs_view **view);
 
-/* Writes the open results to `path`; `request` needs no selection or locator. */
+/* Writes the open results to `path`; `request` needs no selection, locator or filter. */
 ebs_error *ebs_reading_export(const ebs_reading_options *reading, ebs_exporter exporter,
                               ebs_export_request request, const char *path);
 

@@ -10,6 +10,7 @@ struct ebs_catalog_index {
     GHashTable *locations;
     uint32_t line_count;
     ebs_frames *frames;  /* of the result at hand */
+    uint32_t epoch;      /* of those frames */
     GPtrArray *by_frame; /* the location that starts at each of those, or NULL */
 };
 
@@ -38,7 +39,7 @@ static gboolean same_location(const void *first, const void *second)
            memcmp(a->lines, b->lines, a->line_count * sizeof *a->lines) == 0;
 }
 
-ebs_catalog *ebs_catalog_new(ebs_locator *locator, ebs_locate_detail detail)
+ebs_catalog *ebs_catalog_new(const ebs_export_request *request, ebs_locate_detail detail)
 {
     ebs_catalog *catalog = g_new(ebs_catalog, 1);
     *catalog = (ebs_catalog){
@@ -48,7 +49,10 @@ ebs_catalog *ebs_catalog_new(ebs_locator *locator, ebs_locate_detail detail)
         .index = g_new(struct ebs_catalog_index, 1),
     };
     *catalog->index = (struct ebs_catalog_index){
-        .naming = {.locator = locator, .detail = detail, .inlined = true},
+        .naming = {.locator = request->locator,
+                   .filter = request->stack_filter,
+                   .detail = detail,
+                   .inlined = true},
         .by_frame = g_ptr_array_new(),
         .storage = g_string_chunk_new(1 << 16),
         .text_ids = g_hash_table_new(g_str_hash, g_str_equal),
@@ -97,7 +101,7 @@ void ebs_catalog_use(ebs_catalog *catalog, const ebs_result *result)
     struct ebs_catalog_index *index = catalog->index;
     ebs_frames_free(index->frames);
     index->frames = ebs_frames_new(result, &index->naming);
-    g_ptr_array_set_size(index->by_frame, 0);
+    index->epoch = 0;
 }
 
 static ebs_catalog_module *intern_module(ebs_catalog *catalog, const ebs_module *recorded)
@@ -152,12 +156,20 @@ static const ebs_location *intern_location(ebs_catalog *catalog, const ebs_named
     return g_steal_pointer(&location);
 }
 
+bool ebs_catalog_keeps(ebs_catalog *catalog, uint32_t stack, ebs_span_kind state)
+{
+    return ebs_frames_keeps(catalog->index->frames, stack, state);
+}
+
 static void unfold(ebs_catalog *catalog, uint32_t stack, ebs_span_kind state, ebs_markers markers,
                    ebs_call_chain *chain)
 {
-    const struct ebs_catalog_index *index = catalog->index;
+    struct ebs_catalog_index *index = catalog->index;
     ebs_named_stack named;
     ebs_frames_unfold(index->frames, stack, state, markers, &named);
+    if (index->epoch != named.epoch)
+        g_ptr_array_set_size(index->by_frame, 0);
+    index->epoch = named.epoch;
     if (index->by_frame->len < named.known)
         g_ptr_array_set_size(index->by_frame, (int)named.known);
     chain->depth = 0;

@@ -4,6 +4,7 @@
 
 #include "analysis/frames.h"
 #include "analysis/measures.h"
+#include "export/export.h"
 
 typedef struct {
     uint32_t id; /* from 1 */
@@ -37,7 +38,7 @@ typedef struct {
     struct ebs_catalog_index *index;
 } ebs_catalog;
 
-ebs_catalog *ebs_catalog_new(ebs_locator *locator, ebs_locate_detail detail);
+ebs_catalog *ebs_catalog_new(const ebs_export_request *request, ebs_locate_detail detail);
 void ebs_catalog_free(ebs_catalog *catalog);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_catalog, ebs_catalog_free)
 
@@ -51,6 +52,9 @@ static inline char *ebs_catalog_text(const ebs_catalog *catalog, uint32_t id)
 
 /* Chooses the result whose stacks are unfolded from here on. */
 void ebs_catalog_use(ebs_catalog *catalog, const ebs_result *result);
+
+/* False for a stack that the request's filter leaves out, and that then has no locations. */
+bool ebs_catalog_keeps(ebs_catalog *catalog, uint32_t stack, ebs_span_kind state);
 
 typedef struct {
     size_t depth;

@@ -129,8 +129,9 @@ static gboolean same_sum(const void *first, const void *second)
     return a->thread == b->thread && a->stack == b->stack && a->state == b->state;
 }
 
-static void flush_sums(summer *self)
+static void flush_sums(void *context)
 {
+    summer *self = context;
     for (guint i = 0; i < g_hash_table_size(self->index); i++)
         self->visit(self->context, &(ebs_weight){.weight = self->sums[i].weight,
                                                  .thread = self->sums[i].thread,
@@ -159,6 +160,8 @@ void ebs_export_sum(const ebs_view *view, const char *event, ebs_weight_visitor 
     g_autofree sum *sums = g_new(sum, MAX_SUMS);
     g_autoptr(GHashTable) index = g_hash_table_new(hash_sum, same_sum);
     summer self = {sums, index, visit, context};
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(view->result, flush_sums, &self);
     ebs_view_scan_weights(view, event, add_weight, &self);
     flush_sums(&self);
 }

@@ -6,10 +6,12 @@
 
 #include "analysis/select/selection.h"
 #include "analysis/source/locator.h"
+#include "analysis/stack_filter.h"
 
 typedef struct {
     ebs_selection *selection;
     ebs_locator *locator;
+    ebs_stack_filter *stack_filter; /* or NULL */
     const char *event;    /* as `report --event` takes it, or NULL for the format's default */
     uint64_t most_detail; /* the samples, and the switches, that a page keeps one by one; 0 for the
                              default */

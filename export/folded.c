@@ -60,6 +60,8 @@ static void flush_lines(folder *self)
 static void add_stack(void *context, const ebs_weight *sum)
 {
     folder *self = context;
+    if (!ebs_catalog_keeps(self->catalog, sum->stack, sum->state))
+        return;
     ebs_call_chain chain;
     ebs_catalog_unfold_marked(self->catalog, sum, &chain);
     uint32_t name =
@@ -89,7 +91,7 @@ ebs_error *ebs_export_folded(const ebs_export_request *request, FILE *out, ebs_n
         ebs_notice(notices, "folded stacks hold one event, here %s; --event chooses another",
                    event);
 
-    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request->locator, EBS_LOCATE_FUNCTIONS);
+    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request, EBS_LOCATE_FUNCTIONS);
     g_autoptr(GPtrArray) frame_names = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GString) line = g_string_new(NULL);
     g_autoptr(GHashTable) weights = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);

@@ -66,6 +66,7 @@ static ebs_error *export_to(int fd, ebs_exporter exporter, const ebs_export_requ
     if (!out)
         return ebs_error_errno(errno, "cannot write %s", path);
     EBS_TRY(exporter(request, out, notices));
+    EBS_TRY(ebs_stack_filter_check(request->stack_filter, notices));
     note_losses(request->selection, notices);
     return ebs_stream_check(out, path);
 }

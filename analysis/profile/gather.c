@@ -88,6 +88,7 @@ ebs_part ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArra
                       .query = query,
                       .part = &part,
                       .needs_stacks =
+                          query->filter ||
                           query->keys & (query->groups_only ? EBS_BY_LINE : EBS_BY_PLACE),
                       .groups = groups,
                       .stacks = stacks};

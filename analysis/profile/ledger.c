@@ -141,6 +141,16 @@ void ebs_ledger_add_calls(ebs_ledger *ledger, uint32_t group, const uint32_t *pa
     }
 }
 
+uint32_t ebs_ledger_add_below(ebs_ledger *ledger, uint32_t parent, uint32_t label,
+                              const ebs_sums *own, bool is_self)
+{
+    uint32_t node = ebs_ledger_node(ledger, parent, label);
+    add_total(ledger, node, own);
+    if (is_self)
+        add_self(ledger, node, own);
+    return node;
+}
+
 static bool is_group(const ebs_ledger *ledger, uint32_t node)
 {
     return ledger->nodes[node].parent == EBS_NONE;

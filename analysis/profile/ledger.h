@@ -53,6 +53,10 @@ void ebs_ledger_add_flat(ebs_ledger *ledger, uint32_t group, const uint32_t *pat
 void ebs_ledger_add_calls(ebs_ledger *ledger, uint32_t group, const uint32_t *path, size_t length,
                           const ebs_sums *own);
 
+/* Adds to the total of one node below `parent`, and to its self if `is_self`. Returns the node. */
+uint32_t ebs_ledger_add_below(ebs_ledger *ledger, uint32_t parent, uint32_t label,
+                              const ebs_sums *own, bool is_self);
+
 /* The bottom-up tree of a top-down one: each place with weight of its own, and below it its
  * callers, with the parts of that place's self and total that came through them. */
 ebs_ledger *ebs_ledger_invert(const ebs_ledger *calls);

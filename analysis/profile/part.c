@@ -26,6 +26,7 @@ uint32_t *ebs_part_add(ebs_part *sum, const ebs_part *added)
                          &ebs_ledger_sums(added->ledger, i)[series]);
     }
     sum->without_lines += added->without_lines;
+    sum->left_out += added->left_out;
     return node_ids;
 }
 

@@ -8,6 +8,7 @@ typedef struct {
     ebs_labels *labels;
     ebs_ledger *ledger;     /* top-down for either kind of tree */
     uint64_t without_lines; /* by line: the first series' weight in user code that has none */
+    uint64_t left_out;      /* the first series' weight in stacks that the filter left out */
     uint32_t first_result;  /* an index in the selection */
 } ebs_part;
 

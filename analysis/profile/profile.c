@@ -105,6 +105,7 @@ static ebs_error *merge_all(ebs_profile *profile)
     profile->labels = self.sum.labels;
     profile->ledger = self.sum.ledger;
     profile->without_lines = self.sum.without_lines;
+    profile->left_out = self.sum.left_out;
     return error;
 }
 

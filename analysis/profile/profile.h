@@ -36,6 +36,7 @@ typedef struct {
     ebs_ledger *ledger;
     ebs_sums *whole;        /* by series */
     uint64_t without_lines; /* by line: the first series' weight in user code that has none */
+    uint64_t left_out;      /* the first series' weight in stacks that the filter left out */
     ebs_coverage coverage;
 
     uint32_t *ranks; /* by series: those that were sampling it; a result with no rank is one */

@@ -82,6 +82,8 @@ static ebs_error *check_result(const ebs_profile *profile, size_t index)
     const ebs_setup *setup = ebs_selection_setup(profile->selection, index);
     const char *path = ebs_selection_path(profile->selection, index);
     EBS_TRY(ebs_check_measure(setup, path, profile->query.event));
+    if (profile->query.filter)
+        return ebs_check_measure_stacks(setup, path, profile->query.event);
     if (!(profile->query.keys & EBS_BY_PLACE))
         return NULL;
     return ebs_error_append(ebs_check_measure_stacks(setup, path, profile->query.event),

@@ -57,9 +57,13 @@ static ebs_error *visit_flat(ebs_rows *rows, ebs_row_visitor visit, void *contex
     for (size_t left = ebs_rows_count(rows); left > 0; left--) {
         GSequenceIter *first = g_sequence_get_begin_iter(cursors);
         cursor *at = g_sequence_get(first);
-        visit(context, at->row);
-        if (at->buffered || at->unread) {
-            EBS_TRY(advance(rows, at));
+        bool has_more;
+        do { /* a row, and its inlined parts */
+            visit(context, at->row);
+            has_more = at->buffered || at->unread;
+            EBS_TRY(has_more ? advance(rows, at) : NULL);
+        } while (has_more && at->row->depth);
+        if (has_more) {
             g_sequence_sort_changed(first, compare_cursors, NULL);
         } else {
             g_sequence_remove(first);

@@ -9,8 +9,10 @@
 #define MOST_IN_MEMORY (16 * EBS_MIB) /* of the rows of a profile in parts */
 
 enum {
-    BLOCK_ROWS = 1024
+    BLOCK_ROWS = 1024,
+    MOST_PARTS = 3 /* inlined ones, below a function */
 };
+#define LEAST_PART_PCT 1.0
 
 typedef struct {
     ebs_row_key key;
@@ -29,6 +31,7 @@ typedef struct {
     const ebs_part *part;
     GArray *kept;             /* of candidate */
     GArray *groups;           /* of candidate: those that are not rows themselves */
+    GArray *parts;            /* of candidate: the inlined ones in a flat list */
     GArray *run;              /* of entry */
     const ebs_label **stored; /* by the part's label: the store's copy, once it is needed */
 } lister;
@@ -38,7 +41,7 @@ bool ebs_row_weigh(const ebs_rows *rows, const ebs_sums *sums, uint32_t node, eb
     const ebs_profile *profile = rows->profile;
     const ebs_row_choice *choice = &rows->choice;
     ebs_shape shape = profile->query.shape;
-    bool by_total = shape == EBS_FLAT ? choice->by_total : shape == EBS_TOP_DOWN, present = false;
+    bool by_total = shape == EBS_FLAT ? choice->by_total : shape != EBS_BOTTOM_UP, present = false;
     key->share = 0;
     for (uint32_t i = 0; i < profile->events->len; i++) {
         if (i != choice->series && !choice->any_series)
@@ -80,7 +83,9 @@ static int compare_siblings(const void *left, const void *right)
     const candidate *a = left, *b = right;
     if (a->parent != b->parent)
         return a->parent < b->parent ? -1 : 1;
-    return ebs_row_key_compare(a, b);
+    /* Callers come before the function that they are around. */
+    return g_strcmp0(a->key.place->text[EBS_LABEL_RELATION], b->key.place->text[EBS_LABEL_RELATION])
+               ?: ebs_row_key_compare(a, b);
 }
 
 static int compare_shares(const void *left, const void *right)
@@ -93,23 +98,42 @@ static const ebs_label *label_of(const lister *self, uint32_t node)
     return ebs_labels_get(self->part->labels, self->part->ledger->nodes[node].label);
 }
 
+/* By node: 0 for a group, and 1 for a root. The function of --around shares its callees' level. */
+static uint32_t *count_levels(const ebs_part *part)
+{
+    const ebs_node *nodes = part->ledger->nodes;
+    uint32_t *levels = g_new0(uint32_t, part->ledger->count + 1);
+    for (uint32_t node = 0; node < part->ledger->count; node++) {
+        const char *relation =
+            ebs_labels_get(part->labels, nodes[node].label)->text[EBS_LABEL_RELATION];
+        if (nodes[node].parent != EBS_NONE)
+            levels[node] = levels[nodes[node].parent] + (g_strcmp0(relation, "function") != 0);
+    }
+    return levels;
+}
+
 /* Returns the number of the part's rows, kept or not. */
 static size_t choose(const lister *self, double least_pct)
 {
     const ebs_query *query = &self->rows->profile->query;
     const ebs_ledger *ledger = self->part->ledger;
     size_t present = 0;
+    uint32_t deepest = self->rows->choice.depth;
+    g_autofree uint32_t *levels = deepest ? count_levels(self->part) : NULL;
     for (uint32_t node = 0; node < ledger->count; node++) {
         candidate row = {.node = node, .parent = ledger->nodes[node].parent};
-        if (!ebs_row_weigh(self->rows, ebs_ledger_sums(ledger, node), node, &row.key))
+        if ((levels && levels[node] > deepest) ||
+            !ebs_row_weigh(self->rows, ebs_ledger_sums(ledger, node), node, &row.key))
             continue;
         bool is_row = row.parent != EBS_NONE || !(query->keys & EBS_BY_PLACE);
-        present += is_row;
-        if (is_row && row.key.share < least_pct)
+        bool is_part = query->shape == EBS_FLAT && row.parent != EBS_NONE &&
+                       ledger->nodes[row.parent].parent != EBS_NONE;
+        present += is_row && !is_part;
+        if (is_row && row.key.share < (is_part ? fmax(least_pct, LEAST_PART_PCT) : least_pct))
             continue;
         row.key.place = label_of(self, node);
         row.key.group = row.parent == EBS_NONE ? row.key.place : label_of(self, row.parent);
-        g_array_append_val(is_row ? self->kept : self->groups, row);
+        g_array_append_val(is_part ? self->parts : is_row ? self->kept : self->groups, row);
     }
     return present;
 }
@@ -135,7 +159,10 @@ static void fill_row(const lister *self, const entry *listed, const candidate *g
 {
     ebs_rows *rows = self->rows;
     const candidate *own = &g_array_index(self->kept, candidate, listed->candidate);
-    uint32_t group_node = group ? group->node : own->parent == EBS_NONE ? own->node : own->parent;
+    const ebs_node *nodes = self->part->ledger->nodes;
+    uint32_t group_node = group ? group->node : own->node;
+    while (nodes[group_node].parent != EBS_NONE)
+        group_node = nodes[group_node].parent;
     *row = (ebs_row){.place = stored_label(self, own->node),
                      .group = stored_label(self, group_node),
                      .node = own->node,
@@ -169,15 +196,30 @@ static void store_run(const lister *self, const candidate *group)
         rows->error = ebs_spool_append(rows->spool, block, count * rows->row_size);
     }
     g_array_append_val(rows->runs, run);
-    rows->stored += run.count;
+    EBS_EACH(const entry, listed, self->run)
+        rows->stored += group || !listed->depth;
+}
+
+/* There are few parts, since each has a good share of the whole. */
+static void list_parts(const lister *self, uint32_t function)
+{
+    size_t listed = 0;
+    EBS_EACH(const candidate, part, self->parts)
+        if (part->parent == function && listed++ < MOST_PARTS) {
+            g_array_append_val(self->run, ((entry){self->kept->len, 1}));
+            g_array_append_vals(self->kept, part, 1);
+        }
 }
 
 static void store_flat(const lister *self)
 {
     size_t limit = self->rows->choice.limit;
     g_array_sort(self->kept, ebs_row_key_compare);
-    for (uint32_t i = 0; i < self->kept->len && (!limit || i < limit); i++)
+    g_array_sort(self->parts, ebs_row_key_compare);
+    for (uint32_t i = 0, count = self->kept->len; i < count && (!limit || i < limit); i++) {
         g_array_append_val(self->run, ((entry){i, 0}));
+        list_parts(self, g_array_index(self->kept, candidate, i).node);
+    }
     store_run(self, NULL);
 }
 
@@ -222,7 +264,8 @@ static void store_part(void *context, const ebs_part *part)
     g_autoptr(GArray) run = g_array_new(FALSE, FALSE, sizeof(entry));
     g_autofree const ebs_label **stored =
         g_new0(const ebs_label *, ebs_labels_count(part->labels) + 1);
-    lister self = {rows, part, kept, groups, run, stored};
+    g_autoptr(GArray) parts = g_array_new(FALSE, FALSE, sizeof(candidate));
+    lister self = {rows, part, kept, groups, parts, run, stored};
 
     g_mutex_lock(&rows->lock);
     double least_pct = fmax(rows->choice.least_pct, rows->cut_pct);

@@ -9,13 +9,14 @@ typedef struct {
     bool by_total;    /* a flat list; a tree's order is given by its direction */
     size_t limit;     /* keep the heaviest rows alone; 0 for all */
     double least_pct; /* keep only rows with at least this share */
+    uint32_t depth;   /* keep only this many levels of a tree; 0 for all */
 } ebs_row_choice;
 
 typedef struct {
     const ebs_label *place; /* the same as `group` where no key names a place */
     const ebs_label *group;
     uint32_t node;       /* for ebs_profile_spread */
-    uint32_t depth : 30; /* 0 for a root, and in a flat list */
+    uint32_t depth : 30; /* 0 for a root; in a flat list, 1 for an inlined part of the row above */
     uint32_t first : 1;  /* among the rows under its parent */
     uint32_t last : 1;
     ebs_sums sums[]; /* by series */

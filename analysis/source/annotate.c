@@ -1,5 +1,9 @@
+/* One scan finds the addresses in the stacks, among which the functions are chosen. A second then
+ * charges their instructions and lines, so that no stack has to be kept. */
 #include "analysis/source/annotate.h"
 
+#include "analysis/frames.h"
+#include "analysis/function_names.h"
 #include "analysis/measures.h"
 #include "analysis/source/annotate_listing.h"
 #include "base/text.h"
@@ -9,28 +13,44 @@ typedef struct {
     uint64_t weight;
 } stack_cost;
 
+/* An address that is in some selected stack. */
 typedef struct {
+    const ebs_module *module;
+    uint64_t address;
+    ebs_function function;
     uint64_t self;
-    bool seen; /* in a selected stack */
-    bool is_leaf;
+    bool is_leaf; /* a sample was taken here, so an instruction starts here */
     ebs_annotation *annotation;
     ebs_annotated_instruction *instruction;
-} frame_use;
+    size_t name_count;
+    const char *names[]; /* the innermost inlined function first, and `function` last */
+} site;
 
-typedef struct {
+typedef struct annotator annotator;
+
+typedef void (*site_visitor)(annotator *self, site *at, const stack_cost *cost, bool is_self);
+
+struct annotator {
     const ebs_result *result;
-    ebs_locator *locator;
     const ebs_annotate_request *request;
-    stack_cost *stacks; /* by ID */
-    frame_use *frames;  /* by ID */
-    uint64_t event_total;
+    ebs_frames *frames;
+    GPtrArray *sites;
+    GHashTable *site_index;
     GPtrArray *annotations;
-} annotator;
+
+    /* Of the scan at hand. */
+    site_visitor visit;
+    GArray *stacks; /* of stack_cost, by the segment's IDs */
+    uint64_t stack_number;
+    uint64_t event_total;
+};
 
 static void clear_annotator(annotator *self)
 {
-    g_free(self->stacks);
-    g_free(self->frames);
+    ebs_frames_free(self->frames);
+    g_hash_table_unref(self->site_index);
+    g_ptr_array_unref(self->sites);
+    g_array_unref(self->stacks);
     g_clear_pointer(&self->annotations, g_ptr_array_unref);
 }
 
@@ -45,76 +65,119 @@ static void free_annotation(void *pointer)
     g_free(annotation);
 }
 
+static guint hash_site(const void *key)
+{
+    return (guint)((const site *)key)->address;
+}
+
+static gboolean same_site(const void *left, const void *right)
+{
+    const site *a = left, *b = right;
+    return a->address == b->address && a->module == b->module &&
+           a->function.start == b->function.start &&
+           g_str_equal(a->function.name, b->function.name);
+}
+
+/* `frames` are those at one address. NULL if that is not in the module that was asked for. */
+static site *find_site(annotator *self, const ebs_named_frame *frames)
+{
+    const char *wanted = self->request->module;
+    if (wanted && !g_str_equal(wanted, frames->module->name) &&
+        !g_str_equal(wanted, frames->module->path))
+        return NULL;
+    uint32_t function = ebs_result_frame(self->result, frames->frame)->function;
+    site key = {.module = frames->module,
+                .address = frames->address,
+                .function = *ebs_result_function(self->result, function)};
+    site *found = g_hash_table_lookup(self->site_index, &key);
+    if (found)
+        return found;
+    while (frames[key.name_count++].inlined)
+        continue;
+    found = g_malloc(sizeof key + key.name_count * sizeof *key.names);
+    *found = key;
+    for (size_t i = 0; i < key.name_count; i++)
+        found->names[i] = frames[i].place.function;
+    g_hash_table_add(self->site_index, found);
+    g_ptr_array_add(self->sites, found);
+    return found;
+}
+
+static void visit_stack(annotator *self, uint32_t stack, const stack_cost *cost)
+{
+    ebs_named_stack named;
+    ebs_frames_unfold(self->frames, stack, EBS_SPAN_RUNNING, EBS_MARK_NOTHING, &named);
+    self->stack_number++;
+    for (size_t i = 0; i < named.depth; i++) {
+        const ebs_named_frame *frame = &named.frames[named.ids[i]];
+        site *at = i && named.frames[named.ids[i - 1]].inlined ? NULL : find_site(self, frame);
+        if (!at)
+            continue;
+        at->is_leaf |= frame->frame == ebs_result_stack(self->result, stack)->frame;
+        self->visit(self, at, cost, i == 0);
+    }
+}
+
+static void flush_stacks(void *context)
+{
+    annotator *self = context;
+    for (uint32_t stack = EBS_ROOT_COUNT; stack < self->stacks->len; stack++)
+        if (g_array_index(self->stacks, stack_cost, stack).samples)
+            visit_stack(self, stack, &g_array_index(self->stacks, stack_cost, stack));
+    g_array_set_size(self->stacks, 0);
+}
+
 static void add_weight(void *context, const ebs_weight *weight)
 {
     annotator *self = context;
+    if (!ebs_frames_keeps(self->frames, weight->stack, weight->state))
+        return;
     self->event_total += weight->weight;
-    if (weight->stack != EBS_NONE) {
-        self->stacks[weight->stack].samples++;
-        self->stacks[weight->stack].weight += weight->weight;
-    }
+    if (weight->stack == EBS_NONE)
+        return;
+    if (weight->stack >= self->stacks->len)
+        g_array_set_size(self->stacks, weight->stack + 1);
+    g_array_index(self->stacks, stack_cost, weight->stack).samples++;
+    g_array_index(self->stacks, stack_cost, weight->stack).weight += weight->weight;
 }
 
-static const ebs_function *function_of(const annotator *self, uint32_t frame)
+static void scan(annotator *self, const ebs_view *view, site_visitor visit)
 {
-    return ebs_result_function(self->result, ebs_result_frame(self->result, frame)->function);
+    self->visit = visit;
+    self->event_total = 0;
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(view->result, flush_stacks, self);
+    ebs_view_scan_weights(view, self->request->event, add_weight, self);
+    flush_stacks(self);
 }
 
-static const ebs_module *module_of(const annotator *self, uint32_t frame)
+static void weigh_site(annotator *self G_GNUC_UNUSED, site *at, const stack_cost *cost,
+                       bool is_self)
 {
-    return ebs_result_module(self->result, function_of(self, frame)->module);
+    at->self += is_self ? cost->weight : 0;
 }
 
-static void mark_frames(annotator *self)
+static const char *holder_name(const site *at)
 {
-    const char *wanted = self->request->module;
-    for (uint32_t stack = EBS_ROOT_COUNT; stack < self->result->stacks->len; stack++) {
-        uint32_t frames[EBS_MAX_DEPTH];
-        uint32_t root;
-        size_t depth =
-            self->stacks[stack].samples ? ebs_result_unfold(self->result, stack, frames, &root) : 0;
-        for (size_t i = 0; i < depth; i++) {
-            const ebs_module *module = module_of(self, frames[i]);
-            frame_use *use = &self->frames[frames[i]];
-            use->seen =
-                !wanted || g_str_equal(wanted, module->name) || g_str_equal(wanted, module->path);
-            use->is_leaf |= i == 0;
-            use->self += i == 0 ? self->stacks[stack].weight : 0;
-        }
-    }
+    return at->names[at->name_count - 1];
 }
 
-/* Whether `name` is `wanted` with a scope or return type before it, or parameters after it. */
-static bool is_longer_form(const char *name, const char *wanted)
+static ebs_annotation *annotation_for(annotator *self, const site *at, const char *only_inlined)
 {
-    int nesting = 0;
-    for (const char *at = name; *at; at++) {
-        if (nesting == 0 && (at == name || at[-1] == ':' || at[-1] == ' ') &&
-            g_str_has_prefix(at, wanted) && strchr("(<[.", at[strlen(wanted)]))
-            return true;
-        nesting += (*at == '(' || *at == '<') - (*at == ')' || *at == '>');
-    }
-    return false;
-}
-
-static ebs_annotation *annotation_for(annotator *self, uint32_t frame, const char *name,
-                                      const char *only_inlined)
-{
-    const ebs_function *function = function_of(self, frame);
-    const ebs_module *module = module_of(self, frame);
     for (unsigned i = 0; i < self->annotations->len; i++) {
         ebs_annotation *known = self->annotations->pdata[i];
-        if (known->function->start == function->start && g_str_equal(known->name, name) &&
+        if (known->function.start == at->function.start &&
+            g_str_equal(known->name, holder_name(at)) &&
             g_strcmp0(known->only_inlined, only_inlined) == 0 &&
-            g_str_equal(known->module->path, module->path) &&
-            g_str_equal(known->module->build_id, module->build_id))
+            g_str_equal(known->module->path, at->module->path) &&
+            g_str_equal(known->module->build_id, at->module->build_id))
             return known;
     }
     ebs_annotation *annotation = g_new(ebs_annotation, 1);
     *annotation = (ebs_annotation){
-        .module = module,
-        .function = function,
-        .name = name,
+        .module = at->module,
+        .function = at->function,
+        .name = holder_name(at),
         .only_inlined = only_inlined,
         .instructions = g_array_new(FALSE, FALSE, sizeof(ebs_annotated_instruction)),
         .lines = g_ptr_array_new_with_free_func(g_free),
@@ -124,37 +187,28 @@ static ebs_annotation *annotation_for(annotator *self, uint32_t frame, const cha
     return annotation;
 }
 
-static size_t expand(const annotator *self, uint32_t frame, ebs_source_place *places)
+static void match_sites(annotator *self, const char *wanted, bool exactly)
 {
-    return self->frames[frame].seen ? ebs_locator_expand(self->locator, self->result, frame,
-                                                         EBS_LOCATE_FUNCTIONS, places)
-                                    : 0;
-}
-
-static void match_frames(annotator *self, const char *wanted, bool exactly)
-{
-    for (uint32_t frame = 0; frame < self->result->frames->len; frame++) {
-        ebs_source_place places[EBS_MAX_INLINED];
-        size_t count = expand(self, frame, places);
-        for (size_t i = count; i-- > 0 && !self->frames[frame].annotation;) {
-            const char *name = places[i].function;
-            if (exactly ? g_str_equal(name, wanted) : is_longer_form(name, wanted))
-                self->frames[frame].annotation = annotation_for(
-                    self, frame, places[count - 1].function, i + 1 < count ? name : NULL);
+    for (guint id = 0; id < self->sites->len; id++) {
+        site *at = self->sites->pdata[id];
+        for (size_t i = at->name_count; i-- > 0 && !at->annotation;) {
+            const char *name = at->names[i];
+            if ((exactly ? ebs_function_is_shown_as : ebs_function_is_called)(name, wanted))
+                at->annotation = annotation_for(self, at, i + 1 < at->name_count ? name : NULL);
         }
     }
 }
 
-/* From the name of each function, inlined ones too, to its own weight. */
+/* From the name of each function to its own weight. An inlined one's counts in its holder. */
 static GHashTable *weigh_names(const annotator *self)
 {
     GHashTable *weights = g_hash_table_new(g_str_hash, g_str_equal);
-    for (uint32_t frame = 0; frame < self->result->frames->len; frame++) {
-        ebs_source_place places[EBS_MAX_INLINED];
-        for (size_t i = expand(self, frame, places); i-- > 0;) {
-            size_t weight = GPOINTER_TO_SIZE(g_hash_table_lookup(weights, places[i].function));
-            weight += i == 0 ? self->frames[frame].self : 0;
-            g_hash_table_insert(weights, (void *)places[i].function, GSIZE_TO_POINTER(weight));
+    for (guint id = 0; id < self->sites->len; id++) {
+        const site *at = self->sites->pdata[id];
+        for (size_t i = 0; i < at->name_count; i++) {
+            size_t weight = GPOINTER_TO_SIZE(g_hash_table_lookup(weights, at->names[i]));
+            weight += i + 1 == at->name_count ? at->self : 0;
+            g_hash_table_insert(weights, (void *)at->names[i], GSIZE_TO_POINTER(weight));
         }
     }
     return weights;
@@ -175,7 +229,7 @@ static ebs_error *choose_functions(annotator *self)
 {
     const char *wanted = self->request->function;
     for (int exactly = 1; wanted && exactly >= 0 && self->annotations->len == 0; exactly--)
-        match_frames(self, wanted, exactly);
+        match_sites(self, wanted, exactly);
     if (self->annotations->len > 0)
         return NULL;
 
@@ -188,7 +242,7 @@ static ebs_error *choose_functions(annotator *self)
     if (!*names)
         return ebs_error_failed("there is no sample of %s to annotate", self->request->event);
     if (!wanted) {
-        match_frames(self, costliest(weights, names), true);
+        match_sites(self, costliest(weights, names), true);
         return NULL;
     }
     const char *nearest = ebs_text_nearest(wanted, names);
@@ -211,10 +265,10 @@ static int compare_addresses(const void *left, const void *right)
 static GArray *sampled_addresses(const annotator *self, const ebs_annotation *annotation)
 {
     GArray *sampled = g_array_new(FALSE, FALSE, sizeof(ebs_sampled_address));
-    for (uint32_t frame = 0; frame < self->result->frames->len; frame++) {
-        ebs_sampled_address found = {ebs_result_frame(self->result, frame)->address,
-                                     self->frames[frame].is_leaf};
-        if (self->frames[frame].annotation == annotation)
+    for (guint id = 0; id < self->sites->len; id++) {
+        const site *at = self->sites->pdata[id];
+        ebs_sampled_address found = {at->address, at->is_leaf};
+        if (at->annotation == annotation)
             g_array_append_val(sampled, found);
     }
     g_array_sort(sampled, compare_addresses);
@@ -236,44 +290,37 @@ static int compare_with_instruction(const void *key, const void *element)
 
 static void find_instructions(annotator *self)
 {
-    for (uint32_t frame = 0; frame < self->result->frames->len; frame++) {
-        frame_use *use = &self->frames[frame];
-        const GArray *listed = use->annotation ? use->annotation->instructions : NULL;
+    for (guint id = 0; id < self->sites->len; id++) {
+        site *at = self->sites->pdata[id];
+        const GArray *listed = at->annotation ? at->annotation->instructions : NULL;
         if (listed && listed->len > 0)
-            use->instruction =
-                bsearch(&ebs_result_frame(self->result, frame)->address, listed->data, listed->len,
-                        sizeof *use->instruction, compare_with_instruction);
+            at->instruction = bsearch(&at->address, listed->data, listed->len,
+                                      sizeof *at->instruction, compare_with_instruction);
     }
 }
 
-static void charge(ebs_annotated_cost *cost, uint32_t stack, const stack_cost *amount, bool is_leaf)
+static void charge(ebs_annotated_cost *cost, uint64_t stack, const stack_cost *amount, bool is_self)
 {
-    if (is_leaf) {
+    if (is_self) {
         cost->samples += amount->samples;
         cost->self += amount->weight;
     }
-    if (cost->last_stack != stack + 1)
+    if (cost->last_stack != stack)
         cost->total += amount->weight;
-    cost->last_stack = stack + 1;
+    cost->last_stack = stack;
 }
 
-static void charge_stack(annotator *self, uint32_t stack)
+static void charge_site(annotator *self, site *at, const stack_cost *amount, bool is_self)
 {
-    const stack_cost *amount = &self->stacks[stack];
-    uint32_t frames[EBS_MAX_DEPTH];
-    uint32_t root;
-    size_t depth = ebs_result_unfold(self->result, stack, frames, &root);
-    for (size_t i = 0; i < depth; i++) {
-        const frame_use *use = &self->frames[frames[i]];
-        if (use->annotation)
-            charge(&use->annotation->cost, stack, amount, i == 0);
-        if (use->instruction)
-            charge(&use->instruction->cost, stack, amount, i == 0);
-        if (use->instruction && use->instruction->line)
-            charge(&use->instruction->line->cost, stack, amount, i == 0);
-        else if (use->annotation)
-            charge(&use->annotation->unplaced, stack, amount, i == 0);
-    }
+    uint64_t stack = self->stack_number;
+    if (at->annotation)
+        charge(&at->annotation->cost, stack, amount, is_self);
+    if (at->instruction)
+        charge(&at->instruction->cost, stack, amount, is_self);
+    if (at->instruction && at->instruction->line)
+        charge(&at->instruction->line->cost, stack, amount, is_self);
+    else if (at->annotation)
+        charge(&at->annotation->unplaced, stack, amount, is_self);
 }
 
 static int costlier_first(const void *left, const void *right)
@@ -291,16 +338,18 @@ ebs_error *ebs_annotate(const ebs_view *view, ebs_locator *locator,
     const ebs_result *result = view->result;
     EBS_TRY(ebs_check_measure(result->setup, result->path, request->event));
     EBS_TRY(ebs_check_measure_stacks(result->setup, result->path, request->event));
+    ebs_naming naming = {.locator = locator, .filter = request->filter, .inlined = true};
     g_auto(annotator) self = {
         .result = result,
-        .locator = locator,
         .request = request,
-        .stacks = g_new0(stack_cost, result->stacks->len),
-        .frames = g_new0(frame_use, result->frames->len),
+        .frames = ebs_frames_new(result, &naming),
+        .sites = g_ptr_array_new_with_free_func(g_free),
+        .site_index = g_hash_table_new(hash_site, same_site),
+        .stacks = g_array_new(FALSE, TRUE, sizeof(stack_cost)),
         .annotations = g_ptr_array_new_with_free_func(free_annotation),
     };
-    ebs_view_scan_weights(view, request->event, add_weight, &self);
-    mark_frames(&self);
+    scan(&self, view, weigh_site);
+    EBS_TRY(ebs_stack_filter_check(request->filter, notices));
     EBS_TRY(choose_functions(&self));
 
     for (unsigned i = 0; i < self.annotations->len; i++) {
@@ -308,9 +357,7 @@ ebs_error *ebs_annotate(const ebs_view *view, ebs_locator *locator,
         ebs_annotation_list(self.annotations->pdata[i], locator, sampled, notices);
     }
     find_instructions(&self);
-    for (uint32_t stack = EBS_ROOT_COUNT; stack < result->stacks->len; stack++)
-        if (self.stacks[stack].samples)
-            charge_stack(&self, stack);
+    scan(&self, view, charge_site);
     g_ptr_array_sort(self.annotations, costlier_first);
     *event_total = self.event_total;
     *annotations = g_steal_pointer(&self.annotations);

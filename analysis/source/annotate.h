@@ -3,12 +3,13 @@
 
 #include "analysis/select/selection.h"
 #include "analysis/source/locator.h"
+#include "analysis/stack_filter.h"
 
 typedef struct {
     uint64_t samples; /* its own */
     uint64_t self;
     uint64_t total;      /* with what it calls; recursion counts once */
-    uint32_t last_stack; /* that was added to `total`, plus 1 */
+    uint64_t last_stack; /* the number of the stack that was last added to `total` */
 } ebs_annotated_cost;
 
 typedef struct {
@@ -28,7 +29,7 @@ typedef struct {
 
 typedef struct {
     const ebs_module *module;
-    const ebs_function *function;
+    ebs_function function;
     const char *name;
     const char *only_inlined; /* if not NULL, this is just that function's part of `function` */
     ebs_annotated_cost cost;
@@ -39,9 +40,10 @@ typedef struct {
 } ebs_annotation;
 
 typedef struct {
-    const char *function; /* NULL for the one with the most of the event */
+    const char *function; /* NULL for the one in the binary that has the most of the event */
     const char *module;   /* NULL for any */
     const char *event;
+    ebs_stack_filter *filter; /* or NULL */
 } ebs_annotate_request;
 
 /* `annotations` gets one for each function that goes by the name, the costliest first. The name may

@@ -70,7 +70,7 @@ static void add_instruction(const lister *self, uint64_t address, uint64_t size,
 
 static void name_target(const lister *self, uint64_t target, uint64_t end, GString *text)
 {
-    uint64_t start = self->annotation->function->start;
+    uint64_t start = self->annotation->function.start;
     if (target > start && target < end) {
         g_string_append_printf(text, " <+%" PRIu64 ">", target - start);
         return;
@@ -98,7 +98,7 @@ static ebs_error *list_code(const lister *self, const ebs_located_code *code, co
     g_autoptr(ebs_disassembler) disassembler = NULL;
     EBS_TRY(ebs_disassembler_new(code->elf, &disassembler));
     g_autoptr(GString) text = g_string_new(NULL);
-    for (uint64_t address = self->annotation->function->start, size; address < code->end;
+    for (uint64_t address = self->annotation->function.start, size; address < code->end;
          address += size) {
         uint64_t target;
         size = ebs_disassemble(disassembler, address, text, &target)
@@ -134,10 +134,10 @@ void ebs_annotation_list(ebs_annotation *annotation, ebs_locator *locator, const
 {
     g_autoptr(GHashTable) lines = g_hash_table_new(hash_line, same_line);
     lister self = {annotation, locator, lines};
-    ebs_located_code code = ebs_locator_code(locator, annotation->module, annotation->function);
+    ebs_located_code code = ebs_locator_code(locator, annotation->module, &annotation->function);
     explain_gaps(annotation, &code, notices);
 
-    uint64_t size = code.end - annotation->function->start;
+    uint64_t size = code.end - annotation->function.start;
     bool readable = code.elf && code.end && size > 0 && size <= MAX_FUNCTION_SIZE;
     g_autoptr(ebs_error) error = readable ? list_code(&self, &code, sampled) : NULL;
     if (error)

@@ -49,7 +49,7 @@ static void add_instruction_rows(ebs_table *table, const ebs_listing *listing,
         g_autofree char *address = g_strdup_printf("0x%" PRIx64, instruction->address);
         add_common_cells(table, listing, annotation, instruction->line, instruction->cost);
         ebs_table_text(table, address);
-        ebs_table_integer(table, (int64_t)(instruction->address - annotation->function->start));
+        ebs_table_integer(table, (int64_t)(instruction->address - annotation->function.start));
         ebs_table_text(table, instruction->text);
         ebs_table_text(table, instruction->inlined);
     }
@@ -88,6 +88,7 @@ static ebs_error *annotate(ebs_reading_options *reading, ebs_annotate_request re
 {
     g_autoptr(ebs_view) view = NULL;
     EBS_TRY(ebs_reading_open_one(reading, "annotate", &view));
+    request.filter = reading->stack_filter;
     const ebs_setup *setup = view->result->setup;
     uint32_t event = request.event ? ebs_find_event(setup, request.event) : 0;
     if (event < setup->events->len)
@@ -144,11 +145,13 @@ static ebs_error *run(GOptionContext *context, char **argv)
     };
     g_auto(ebs_reading_options) reading = {0};
     EBS_TRY(ebs_reading_parse(context, argv, entries,
-                              EBS_TAKES_FORMAT | EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));
+                              EBS_TAKES_FORMAT | (EBS_READS_STACKS & ~EBS_TAKES_MODULE), &reading));
 
     ebs_listing listing = {.everything = all};
     EBS_TRY(choose_parts(by, &listing));
-    return annotate(&reading, (ebs_annotate_request){function, module, event}, listing);
+    return annotate(&reading,
+                    (ebs_annotate_request){.function = function, .module = module, .event = event},
+                    listing);
 }
 
 const ebs_command ebs_annotate_command = {

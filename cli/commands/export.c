@@ -58,8 +58,7 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
          "One event; pprof, folded and html also take switches, off-cpu and wall", "EVENT"},
         {0},
     };
-    EBS_TRY(
-        ebs_reading_parse(context, argv, entries, EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));
+    EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_READS_STACKS, &reading));
 
     const char *path = output ? output : "-";
     if (!*path)

@@ -23,6 +23,8 @@ typedef struct {
     char *limit;
     char *least_pct;
     gboolean imbalance;
+    char *around;
+    gboolean inline_rows;
     gboolean no_inline;
 } report_options;
 
@@ -30,6 +32,7 @@ static void clear_options(report_options *options)
 {
     g_strfreev(options->by);
     g_free(options->tree);
+    g_free(options->around);
     g_free(options->event);
     g_free(options->sort);
     g_free(options->limit);
@@ -46,6 +49,8 @@ static ebs_error *parse(GOptionContext *context, char **argv, report_options *op
         {"by", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->by, keys, "KEY[,KEY...]"},
         {"tree", 0, 0, G_OPTION_ARG_FILENAME, &options->tree,
          "Show callees under their callers, or callers under their callees", "top-down|bottom-up"},
+        {"around", 0, 0, G_OPTION_ARG_FILENAME, &options->around,
+         "Show one function's callers and callees", "FUNCTION"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &options->event,
          "One event or ratio; also switches, off-cpu and wall", "NAME"},
         {"imbalance", 0, 0, G_OPTION_ARG_NONE, &options->imbalance,
@@ -56,12 +61,14 @@ static ebs_error *parse(GOptionContext *context, char **argv, report_options *op
          "Only the N heaviest rows of each event; 0 shows all", "N"},
         {"min-pct", 0, 0, G_OPTION_ARG_FILENAME, &options->least_pct,
          "Only rows with at least this share (0.5 for a tree in a table)", "PCT"},
+        {"inline", 0, 0, G_OPTION_ARG_NONE, &options->inline_rows,
+         "Give inlined functions rows of their own in a flat table, as trees, CSV and JSON do",
+         NULL},
         {"no-inline", 0, 0, G_OPTION_ARG_NONE, &options->no_inline,
          "Count inlined functions as part of the function that holds them", NULL},
         {0},
     };
-    return ebs_reading_parse(context, argv, entries,
-                             EBS_TAKES_FORMAT | EBS_TAKES_FILTERS | EBS_TAKES_PATHS, reading);
+    return ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_READS_STACKS, reading);
 }
 
 static ebs_error *choose(const char *option, const char *word, const char *first,
@@ -76,8 +83,7 @@ static ebs_error *choose(const char *option, const char *word, const char *first
 
 static ebs_error *read_query(const report_options *options, ebs_key_list *keys, ebs_query *query)
 {
-    *query = (ebs_query){
-        .event = options->event, .imbalance = options->imbalance, .inlined = !options->no_inline};
+    *query = (ebs_query){.event = options->event, .imbalance = options->imbalance};
     for (char **list = options->by; list && *list; list++)
         EBS_TRY(ebs_key_list_parse(keys, *list, ~0U));
     if (options->tree) {
@@ -85,15 +91,63 @@ static ebs_error *read_query(const report_options *options, ebs_key_list *keys, 
         EBS_TRY(choose("--tree", options->tree, "top-down", "bottom-up", &bottom_up));
         query->shape = bottom_up ? EBS_BOTTOM_UP : EBS_TOP_DOWN;
     }
-    if (options->tree && (options->imbalance || options->sort))
-        return ebs_error_usage("%s is for a flat list; leave out --tree",
-                               options->sort ? "--sort" : "--imbalance");
+    if (options->around && options->tree)
+        return ebs_error_usage("--around shows both directions; leave out --tree, or use --focus");
+    if (options->around)
+        query->shape = EBS_AROUND;
+    if (query->shape != EBS_FLAT && (options->imbalance || options->sort))
+        return ebs_error_usage("%s is for a flat list; leave out %s",
+                               options->sort ? "--sort" : "--imbalance",
+                               options->tree ? "--tree" : "--around");
+    if (options->inline_rows && options->no_inline)
+        return ebs_error_usage("give --inline or --no-inline, not both");
     if (options->imbalance && keys->set & ~(EBS_BY_PLACE | EBS_BY_REASON))
         return ebs_error_usage("--imbalance compares the ranks by function, module, line or "
                                "reason; for each rank's own rows, use --by rank,function instead");
-    if (!keys->set || (options->tree && !(keys->set & EBS_BY_PLACE)))
+    if (!keys->set || (options->tree && !(keys->set & EBS_BY_PLACE)) ||
+        (options->around && !(keys->set & EBS_BY_LINE)))
         ebs_key_list_add(keys, EBS_BY_FUNCTION);
     return NULL;
+}
+
+/* People first want the functions that exist in the binary, as `run` and `diff` list them. */
+static ebs_inlining choose_inlining(const report_options *options, ebs_format format,
+                                    const ebs_query *query)
+{
+    if (options->no_inline)
+        return EBS_INLINED_FOLDED;
+    if (options->inline_rows || format != EBS_FORMAT_TABLE || query->shape != EBS_FLAT ||
+        (query->keys & (EBS_BY_FUNCTION | EBS_BY_LINE)) != EBS_BY_FUNCTION)
+        return EBS_INLINED_FRAMES;
+    return query->imbalance ? EBS_INLINED_FOLDED : EBS_INLINED_PARTS;
+}
+
+/* Cutting stacks makes the last level of a top-down tree take the cost of what it calls. Other
+ * trees do not start at the outermost frame, so their rows are cut instead. */
+static void choose_depth(const ebs_query *query, ebs_stack_options *filter, ebs_row_choice *choice)
+{
+    bool of_modules = (query->keys & EBS_BY_PLACE) == EBS_BY_MODULE;
+    if (query->shape == EBS_FLAT || (query->shape == EBS_TOP_DOWN && !of_modules))
+        return;
+    choice->depth = filter->depth ?: query->shape == EBS_AROUND;
+    filter->depth = 0;
+}
+
+/* A function of just the name that --around gives comes before those that it is short for. */
+static ebs_error *make_profile(ebs_reading_options *reading, ebs_query *query,
+                               ebs_profile **profile)
+{
+    query->filter = reading->stack_filter;
+    EBS_TRY(ebs_profile_new(reading->selection, query, profile));
+    ebs_stack_options *options = &reading->stack_options;
+    if (!options->around || ebs_stack_filter_found_around(query->filter))
+        return NULL;
+    g_clear_pointer(profile, ebs_profile_free);
+    g_clear_pointer(&reading->stack_filter, ebs_stack_filter_free);
+    options->around_in_short = true;
+    EBS_TRY(ebs_stack_filter_new(options, &reading->stack_filter));
+    query->filter = reading->stack_filter;
+    return ebs_profile_new(reading->selection, query, profile);
 }
 
 static ebs_error *read_choice(const report_options *options, ebs_format format, unsigned keys,
@@ -184,7 +238,9 @@ static void name_result(const ebs_report *report)
 static ebs_error *print_for_people(const ebs_report *report)
 {
     const ebs_profile *profile = report->profile;
-    if (profile->ledger->count) {
+    if (profile->left_out && !profile->whole[0].total_samples && profile->events->len == 1) {
+        puts("No stack passes all the filters.\n");
+    } else if (profile->ledger->count) {
         size_t left_out;
         EBS_TRY(profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
                                          : ebs_report_print_table(report, &left_out));
@@ -226,18 +282,25 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     ebs_report report = {.keys = &columns, .format = reading.format, .out = stdout};
     EBS_TRY(read_query(&options, &keys, &query));
     EBS_TRY(read_choice(&options, reading.format, keys.set, &report.choice));
+    query.keys = keys.set;
+    choose_depth(&query, &reading.stack_options, &report.choice);
+    reading.stack_options.around = options.around;
     EBS_TRY(ebs_reading_open(&reading));
     /* A thread's label is unique only in its own file. */
     if (ebs_selection_count(reading.selection) > 1 && keys.set & (EBS_BY_THREAD | EBS_BY_PROCESS))
         ebs_key_list_add(&keys, EBS_BY_FILE);
     query.keys = keys.set;
     ebs_report_keys_init(&columns, &keys);
+    if (options.around)
+        ebs_report_keys_add_relation(&columns);
     query.locator = reading.locator;
-    query.recorded_names = !query.inlined && !(keys.set & EBS_BY_LINE) && !reading.symbol_paths;
+    query.inlining = choose_inlining(&options, reading.format, &query);
+    query.recorded_names = options.no_inline && !(keys.set & EBS_BY_LINE) && !reading.symbol_paths;
     EBS_TRY(check_results(reading.selection, &query));
 
     g_autoptr(ebs_profile) profile = NULL;
-    EBS_TRY(ebs_profile_new(reading.selection, &query, &profile));
+    EBS_TRY(make_profile(&reading, &query, &profile));
+    EBS_TRY(ebs_reading_check_patterns(&reading));
     if (profile->ratio_only && query.imbalance)
         return ebs_error_usage("--imbalance compares events, and %s is a ratio", query.event);
     report.never_empty = !options.least_pct;
@@ -257,6 +320,8 @@ const ebs_command ebs_report_command = {
     .summary = "show hotspots and call trees",
     .examples = "ebs report\n"
                 "ebs report --tree top-down\n"
+                "ebs report --around malloc\n"
+                "ebs report --focus '^parse' --no-kernel --tree top-down --depth 6\n"
                 "ebs report --by thread,function --format csv r003.ebs\n"
                 "ebs report --event off-cpu --tree bottom-up\n"
                 "ebs report --at 01:23:45 --thread 701 --tree top-down\n"

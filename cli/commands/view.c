@@ -79,8 +79,7 @@ static ebs_error *view_results(GOptionContext *context, char **argv)
          "Thin the page past this many samples or switches (2000000)", "N"},
         {0},
     };
-    EBS_TRY(
-        ebs_reading_parse(context, argv, entries, EBS_TAKES_FILTERS | EBS_TAKES_PATHS, &reading));
+    EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_READS_STACKS, &reading));
 
     uint64_t limit = 0;
     if (detail)

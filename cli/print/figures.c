@@ -9,7 +9,6 @@
 #include "base/units.h"
 
 enum {
-    LONGEST_WHOLE_NAME = 80,
     LEAST_SCALED_COUNT = 1000000
 };
 
@@ -59,49 +58,6 @@ ebs_figure ebs_ratio_figure(double ratio)
 const char *ebs_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
-}
-
-/* The length of what starts at `text` and holds brackets that are not brackets, or 0. */
-static size_t literal_length(const char *text)
-{
-    if (*text != 'o' && *text != '(' && *text != '-')
-        return 0;
-    if (g_str_has_prefix(text, "operator"))
-        return strlen("operator") + strspn(text + strlen("operator"), "<>=-");
-    if (g_str_has_prefix(text, "(anonymous namespace)"))
-        return strlen("(anonymous namespace)");
-    return g_str_has_prefix(text, "->") ? 2 : 0;
-}
-
-/* NULL if the brackets do not pair up. */
-static char *without_depth(const char *name, int hidden)
-{
-    g_autoptr(GString) brief = g_string_new(NULL);
-    int depth = 0;
-    while (*name && depth >= 0) {
-        size_t literal = literal_length(name), length = MAX(literal, 1);
-        depth -= !literal && strchr(">)", *name);
-        if (depth < hidden)
-            g_string_append_len(brief, name, (gssize)length);
-        if (!literal && strchr("<(", *name) && ++depth == hidden && name[1] != ')')
-            g_string_append(brief, "...");
-        name += length;
-    }
-    return depth ? NULL : g_strdup(brief->str);
-}
-
-char *ebs_brief_name(const char *name)
-{
-    char *brief = g_strdup(name);
-    for (int hidden = 2; hidden > 0 && brief && strlen(brief) > LONGEST_WHOLE_NAME; hidden--) {
-        /* Rust's <Type as Trait>::method says nothing without its first brackets. */
-        char *briefer = hidden == 1 && *name == '<' ? NULL : without_depth(name, hidden);
-        if (briefer) {
-            g_free(brief);
-            brief = briefer;
-        }
-    }
-    return brief;
 }
 
 ebs_error *ebs_parse_percent(const char *option, const char *text, double *pct)

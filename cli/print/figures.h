@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "analysis/function_names.h"
 #include "base/error.h"
 
 typedef struct {
@@ -15,11 +16,11 @@ ebs_figure ebs_weight_figure(double weight, bool is_clock); /* "12.3 ms", "4.56 
 ebs_figure ebs_pct_figure(double pct);                      /* "12.3%" */
 ebs_figure ebs_ratio_figure(double ratio);                  /* three digits; empty for NaN */
 
+/* In front of the name of an inlined part, below the function that holds it. */
+#define EBS_INLINED_MARK "  inlined: "
+
 /* "s" unless `count` is 1. */
 const char *ebs_plural(uint64_t count);
-
-/* A long C++ or Rust name with the insides of its brackets left out, the deepest first. */
-char *ebs_brief_name(const char *name);
 
 /* "5", "2.5" or "5%", as the value of `option`. */
 ebs_error *ebs_parse_percent(const char *option, const char *text, double *pct);

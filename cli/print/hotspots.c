@@ -13,9 +13,12 @@ ebs_error *ebs_print_hotspots(FILE *out, const char *result_path, size_t limit)
     ebs_key_list_add(&list, EBS_BY_FUNCTION);
     ebs_report_keys keys;
     ebs_report_keys_init(&keys, &list);
+    g_autoptr(ebs_locator) locator = NULL;
+    EBS_TRY(ebs_locator_new(NULL, NULL, &locator));
+    ebs_query query = {
+        .keys = keys.keys, .locator = locator, .inlining = EBS_INLINED_PARTS, .leaves_only = true};
     g_autoptr(ebs_profile) profile = NULL;
-    EBS_TRY(
-        ebs_profile_new(selection, &(ebs_query){.keys = keys.keys, .leaves_only = true}, &profile));
+    EBS_TRY(ebs_profile_new(selection, &query, &profile));
     if (profile->ledger->count) {
         size_t left_out;
         EBS_TRY(

@@ -115,7 +115,7 @@ static void print_instructions(const ebs_listing *listing, const ebs_annotation 
         g_autofree char *place = same_line ? g_strdup("") : describe_place(instruction);
         g_autofree char *shares = margin(annotation, &instruction->cost);
         ebs_print_line(stdout, "%s  %+6" PRId64 "  %10" PRIx64 "  %-40s  %s", shares,
-                       (int64_t)(instruction->address - annotation->function->start),
+                       (int64_t)(instruction->address - annotation->function.start),
                        instruction->address, instruction->text ?: "?", place);
         last = instruction;
     }

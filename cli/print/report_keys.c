@@ -24,6 +24,13 @@ void ebs_report_keys_init(ebs_report_keys *keys, const ebs_key_list *list)
         }
 }
 
+void ebs_report_keys_add_relation(ebs_report_keys *keys)
+{
+    static const ebs_key_column relation = {"relation", EBS_COLUMN_TEXT, EBS_LABEL_RELATION, true};
+    keys->of_place[keys->count] = true;
+    keys->columns[keys->count++] = &relation;
+}
+
 void ebs_report_key_columns(const ebs_report_keys *keys, ebs_column_set set, ebs_table *table)
 {
     for (size_t i = 0; i < keys->count; i++) {

@@ -17,6 +17,9 @@ typedef struct {
 
 void ebs_report_keys_init(ebs_report_keys *keys, const ebs_key_list *list);
 
+/* Adds the column that tells callers from callees, for --around. */
+void ebs_report_keys_add_relation(ebs_report_keys *keys);
+
 typedef enum {
     EBS_KEYS_ALL,    /* as CSV and JSON have them */
     EBS_KEYS_GROUPS, /* those that a table starts with */

@@ -62,7 +62,8 @@ static void put_share(const layout *self, uint64_t weight)
     ebs_table_text(self->table, weight ? ebs_pct_figure(pct).text : "-");
 }
 
-static void put_figures(const layout *self, const ebs_sums *sums)
+/* An inlined part is a piece of its function's self, and has no total. */
+static void put_figures(const layout *self, const ebs_sums *sums, bool is_part)
 {
     const ebs_profile *profile = self->report->profile;
     put_share(self, sums->self);
@@ -70,7 +71,9 @@ static void put_figures(const layout *self, const ebs_sums *sums)
         ebs_table_real(self->table, ebs_profile_error_pct(profile, sums, 0), 1);
     else if (has_error_bars(profile))
         ebs_table_empty(self->table);
-    if (self->has_totals)
+    if (self->has_totals && is_part)
+        ebs_table_empty(self->table);
+    else if (self->has_totals)
         put_share(self, sums->total);
     for (guint i = 0; i < profile->events->len; i++)
         put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
@@ -106,10 +109,11 @@ static void put_row(void *context, const ebs_row *row)
 {
     const layout *self = context;
     ebs_report_key_cells(self->report->keys, EBS_KEYS_GROUPS, row, self->table);
-    put_figures(self, row->sums);
+    bool is_part = !is_tree(self) && row->depth;
+    put_figures(self, row->sums, is_part);
     if (self->compact)
         ebs_table_integer(self->table, row->depth);
-    g_autofree char *branches = draw_branches(self, row);
+    g_autofree char *branches = is_part ? g_strdup(EBS_INLINED_MARK) : draw_branches(self, row);
     ebs_report_place_cells(self->report->keys, row->place, branches, self->table);
 }
 
@@ -135,7 +139,8 @@ ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
     g_autoptr(ebs_table) table = ebs_table_new(report->out, EBS_FORMAT_TABLE);
     g_autoptr(GPtrArray) indents = g_ptr_array_new_with_free_func(g_free);
     layout self = {.report = report, .table = table, .indents = indents};
-    self.by_total = is_tree(&self) ? profile->query.shape == EBS_TOP_DOWN : report->choice.by_total;
+    self.by_total =
+        is_tree(&self) ? profile->query.shape != EBS_BOTTOM_UP : report->choice.by_total;
     self.has_totals =
         !profile->query.leaves_only && profile->query.keys & EBS_BY_PLACE &&
         (is_tree(&self) || profile->from_switches || profile->coverage.samples_with_stacks);

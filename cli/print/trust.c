@@ -50,10 +50,24 @@ static void doubt_event(const ebs_profile *profile, guint series, ebs_notices *d
                    ebs_pct_figure(100 * event->least_running).text);
 }
 
+static void note_filter(const ebs_profile *profile, ebs_notices *doubts)
+{
+    double left = (double)profile->whole[0].self, whole = left + (double)profile->left_out;
+    if (!profile->query.filter || whole == 0)
+        return;
+    ebs_notice(doubts, "%s leaves %s of the whole %s of %s%s",
+               ebs_stack_filter_describe(profile->query.filter),
+               ebs_pct_figure(100 * left / whole).text,
+               ebs_weight_figure(whole, ebs_profile_event(profile, 0)->is_clock).text,
+               (char *)profile->events->pdata[0],
+               left > 0 && left < whole ? "; shares are of what is left" : "");
+}
+
 static ebs_notices *list_doubts(const ebs_profile *profile)
 {
     const ebs_coverage *coverage = &profile->coverage;
     ebs_notices *doubts = ebs_notices_new();
+    note_filter(profile, doubts);
     if (coverage->incomplete && coverage->results == 1)
         ebs_notice(doubts, "the result is incomplete, so these figures cover only part of the run");
     else if (coverage->incomplete)
@@ -113,7 +127,8 @@ static void print_event(FILE *out, const ebs_profile *profile, guint series)
             g_string_append_printf(line, "; %s of the %s counted%s is unsampled",
                                    ebs_pct_figure(unsampled_pct(event)).text,
                                    ebs_weight_figure((double)event->counted, event->is_clock).text,
-                                   profile->filtered ? " in the whole run" : "");
+                                   profile->filtered || profile->query.filter ? " in the whole run"
+                                                                              : "");
     }
     ebs_print_line(out, "%s", line->str);
 }

@@ -58,6 +58,12 @@ static json_t *describe_ratios(const ebs_selection *selection, ebs_notices *noti
     return list;
 }
 
+/* While it has every span and sample, the page works these out for whatever time is selected. */
+static bool has_derived_weights(const ebs_export_request *request, const ebs_html_detail *detail)
+{
+    return detail->thinned || request->stack_filter;
+}
+
 static json_t *describe_page(const ebs_export_request *request, const GArray *events,
                              const char *first_event, const ebs_html_detail *detail,
                              ebs_notices *notices)
@@ -68,18 +74,18 @@ static json_t *describe_page(const ebs_export_request *request, const GArray *ev
         for (guint i = 0; i < lists[list]->len; i++)
             json_array_append_new(texts, ebs_html_text(lists[list]->pdata[i]));
     const ebs_setup *origin = ebs_selection_origin(request->selection);
-    return json_pack("{s{sI sI si} so so so sb so}", "origin", "seconds",
+    return json_pack("{s{sI sI si} so so so sb sb so}", "origin", "seconds",
                      (json_int_t)(origin->start_realtime_ns / EBS_SECOND), "ns",
                      (json_int_t)(origin->start_realtime_ns % EBS_SECOND), "utc_offset_s",
                      origin->utc_offset_s, "events", describe_events(events), "ratios", ratios,
-                     "event", ebs_html_text(first_event), "thinned", detail->thinned, "notices",
-                     texts);
+                     "event", ebs_html_text(first_event), "thinned", detail->thinned,
+                     "has_derived_weights", has_derived_weights(request, detail), "notices", texts);
 }
 
 static ebs_error *write_results(const ebs_export_request *request, const GArray *events,
                                 const ebs_html_detail *detail, FILE *out)
 {
-    g_autoptr(ebs_html_stacks) stacks = ebs_html_stacks_new(out, request->locator);
+    g_autoptr(ebs_html_stacks) stacks = ebs_html_stacks_new(out, request);
     g_autoptr(ebs_html_table) spans = ebs_html_span_table(out);
     g_autoptr(GPtrArray) weights =
         g_ptr_array_new_with_free_func((GDestroyNotify)ebs_html_table_free);
@@ -94,8 +100,7 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
         ebs_html_add_spans(spans, &part, detail);
         for (guint i = 0; i < events->len; i++) {
             const char *event = g_array_index(events, ebs_export_event, i).name;
-            /* While it has every span, the page works these out for whatever time is selected. */
-            if (!ebs_derived_measure(event) || detail->thinned)
+            if (!ebs_derived_measure(event) || has_derived_weights(request, detail))
                 ebs_html_add_weights(weights->pdata[i], &part, event, detail);
         }
         ebs_html_put_json(out, "result", ebs_html_describe(&part));
@@ -113,6 +118,9 @@ ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_not
     EBS_TRY(ebs_html_choose_detail(request->selection, request->most_detail ?: USUAL_DETAIL,
                                    &detail, notices));
 
+    if (request->stack_filter)
+        ebs_notice(notices, "the page's profiles are what %s leaves; its timeline is whole",
+                   ebs_stack_filter_describe(request->stack_filter));
     ebs_html_begin_document(out);
     EBS_TRY(write_results(request, events, &detail, out));
     const char *first =

@@ -11,9 +11,10 @@ void ebs_html_end_document(FILE *out);
 /* The stacks of all results as one tree of functions, inlined ones included. */
 typedef struct ebs_html_stacks ebs_html_stacks;
 
-ebs_html_stacks *ebs_html_stacks_new(FILE *out, ebs_locator *locator);
+ebs_html_stacks *ebs_html_stacks_new(FILE *out, const ebs_export_request *request);
 /* Chooses the result whose stacks are asked for from here on. */
 void ebs_html_stacks_use(ebs_html_stacks *stacks, const ebs_result *result);
+bool ebs_html_stacks_keep(ebs_html_stacks *stacks, const ebs_weight *weight);
 /* For EBS_NONE, the node that stands for time in `state` with no stack. */
 uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack, ebs_span_kind state);
 /* Writes what is left. */

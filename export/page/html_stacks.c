@@ -71,11 +71,11 @@ static uint32_t marker_under(ebs_html_stacks *stacks, uint32_t parent, const cha
     return child_of(stacks, parent, function_of(stacks, text, 0, "marker"));
 }
 
-ebs_html_stacks *ebs_html_stacks_new(FILE *out, ebs_locator *locator)
+ebs_html_stacks *ebs_html_stacks_new(FILE *out, const ebs_export_request *request)
 {
     ebs_html_stacks *stacks = g_new(ebs_html_stacks, 1);
     *stacks = (ebs_html_stacks){.out = out,
-                                .catalog = ebs_catalog_new(locator, EBS_LOCATE_FUNCTIONS),
+                                .catalog = ebs_catalog_new(request, EBS_LOCATE_FUNCTIONS),
                                 .table = ebs_html_table_new(out, "stacks", 2),
                                 .nodes = g_hash_table_new(hash_pair, NULL),
                                 .functions = g_hash_table_new(hash_pair, NULL),
@@ -94,12 +94,19 @@ void ebs_html_stacks_use(ebs_html_stacks *stacks, const ebs_result *result)
     stacks->by_stack = g_new0(uint32_t, result->stacks->len);
 }
 
+bool ebs_html_stacks_keep(ebs_html_stacks *stacks, const ebs_weight *weight)
+{
+    return ebs_catalog_keeps(stacks->catalog, weight->stack, weight->state);
+}
+
 static uint32_t add_stack(ebs_html_stacks *stacks, uint32_t stack)
 {
     ebs_call_chain chain;
     ebs_catalog_unfold(stacks->catalog, stack, &chain);
     uint32_t node = ROOT_NODE;
-    if (!chain.depth || chain.root == EBS_ROOT_LEAF_ONLY)
+    if (!ebs_catalog_keeps(stacks->catalog, stack, EBS_SPAN_WAITING))
+        node = marker_under(stacks, node, "[filtered out]");
+    else if (!chain.depth || chain.root == EBS_ROOT_LEAF_ONLY)
         node = stacks->stackless[EBS_SPAN_WAITING];
     else if (chain.root == EBS_ROOT_TRUNCATED)
         node = marker_under(stacks, node, "[truncated]");

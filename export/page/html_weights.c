@@ -91,6 +91,8 @@ static void add_weight(void *context, const ebs_weight *weight)
 {
     const weight_writer *writer = context;
     const ebs_html_result *part = writer->part;
+    if (!ebs_html_stacks_keep(part->stacks, weight))
+        return;
     weight_row row = {.time = weight->time_ns + part->view->offset_ns,
                       .weight = (int64_t)weight->weight,
                       .count = 1,

@@ -137,7 +137,7 @@ ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs
                                    MAX_TRACE_CPUS);
 
     g_autoptr(GByteArray) packed = g_byte_array_new();
-    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request->locator, EBS_LOCATE_FUNCTIONS);
+    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request, EBS_LOCATE_FUNCTIONS);
     g_autoptr(ebs_database) slices = ebs_database_new(-1);
     g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) first = g_hash_table_new(NULL, NULL);

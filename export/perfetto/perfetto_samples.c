@@ -118,6 +118,8 @@ static void write_sample(void *context, const ebs_weight *weight)
 {
     const sequence *self = context;
     const ebs_trace *trace = self->trace;
+    if (!ebs_catalog_keeps(trace->catalog, weight->stack, weight->state))
+        return;
     if (!self->stack_mode[weight->stack])
         self->stack_mode[weight->stack] = define_stack(self, weight);
     int cpu = MAX(weight->cpu, 0);

@@ -74,6 +74,8 @@ static size_t thread_labels(profile *self, uint32_t id, Pprof__Label labels[MAX_
 static void write_sample(void *context, const ebs_weight *sum)
 {
     profile *self = context;
+    if (!ebs_catalog_keeps(self->catalog, sum->stack, sum->state))
+        return;
     ebs_call_chain chain;
     ebs_catalog_unfold_marked(self->catalog, sum, &chain);
     uint64_t locations[G_N_ELEMENTS(chain.locations)];
@@ -207,7 +209,7 @@ ebs_error *ebs_export_pprof(const ebs_export_request *request, FILE *out, ebs_no
 {
     g_autoptr(GArray) events = NULL;
     EBS_TRY(ebs_export_stack_events(request, &events, notices));
-    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request->locator, EBS_LOCATE_LINES);
+    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request, EBS_LOCATE_LINES);
     g_autoptr(GByteArray) packed = g_byte_array_new();
     g_autofree int64_t *values = g_new0(int64_t, events->len);
     profile self = {.file = gzdopen(dup(fileno(out)), "wb3"),

@@ -127,10 +127,12 @@ static void write_threads(const tables *self)
     }
 }
 
-/* Writes the stack if it is new. */
+/* Writes the stack if it is new. One that the filter leaves out is NULL. */
 static ebs_sql_value stack_cell(const tables *self, uint32_t stack)
 {
     static const char *const kinds[] = {"whole", "truncated", "leaf-only"};
+    if (stack != EBS_NONE && !ebs_catalog_keeps(self->catalog, stack, EBS_SPAN_WAITING))
+        stack = EBS_NONE;
     ebs_sql_value id = EBS_INT_IF(stack != EBS_NONE, self->first_stack + stack);
     if (stack == EBS_NONE || self->stack_written[stack])
         return id;
@@ -166,6 +168,8 @@ static void write_nsight_sample(const tables *self, const ebs_sample *sample, eb
 static void write_sample(void *context, const ebs_sample *sample)
 {
     tables *self = context;
+    if (!ebs_catalog_keeps(self->catalog, sample->stack, EBS_SPAN_RUNNING))
+        return;
     ebs_sql_value id = EBS_INT(++self->sample_count);
     EBS_INSERT(self->database, "samples", id, time_cell(self, sample->time_ns),
                EBS_INT(self->first_event + sample->event), thread_cell(self, sample->thread),
@@ -291,7 +295,7 @@ ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_n
     const char *event = events->len ? g_array_index(events, ebs_export_event, 0).name : NULL;
 
     g_autofree ebs_host *hosts = ebs_number_hosts(request->selection, notices);
-    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request->locator, EBS_LOCATE_LINES);
+    g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request, EBS_LOCATE_LINES);
     g_autoptr(ebs_database) database = ebs_database_new(fileno(out));
     ebs_database_run(database, ebs_sqlite_schema);
     tables self = {.database = database, .catalog = catalog, .first_event = 1, .first_thread = 1};

@@ -67,6 +67,8 @@ static void add_tables(ebs_batch *batch)
     for (size_t i = 0; (each = entry("modules", i)); i++) {
         ebs_module module = {EBS_MODULE_JIT, .path = text(each, "path"),
                              .build_id = text(each, "build")};
+        if (g_str_equal(module.path, "[kernel]"))
+            module.kind = EBS_MODULE_KERNEL;
         g_array_append_val(batch->modules, module);
     }
     for (uint32_t i = 0; (each = entry("functions", i)); i++) {

@@ -37,6 +37,7 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {{name: string, of: string, per: string}[]} ratios
  * @property {string} event the one to show first
  * @property {boolean} thinned
+ * @property {boolean} has_derived_weights or else they are worked out from the spans
  * @property {string[]} notices
  */
 
@@ -149,7 +150,7 @@ export async function loadRecording() {
     extent: /** @type {Range} */ ([from, to]),
     stacks,
     spans,
-    /** By event. Those made from switches are empty unless the page is thinned. */
+    /** By event. Those made from switches are empty without `has_derived_weights`. */
     weights,
   };
 }

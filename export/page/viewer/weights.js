@@ -123,14 +123,14 @@ function scanWall(schedule, filter, visit) {
 
 /** @param {Schedule} schedule @param {number} event @param {Filter} filter @param {Visitor} visitAll */
 export function scanWeights(schedule, event, filter, visitAll) {
-  const { events, weights, thinned } = schedule.recording;
+  const { events, weights, has_derived_weights } = schedule.recording;
   const { name, is_sampled } = events[event];
   /** @type {Visitor} */
   const visitSome = (weight, count, node, thread, cpu, state) => {
     if (state === filter.state) visitAll(weight, count, node, thread, cpu, state);
   };
   const visit = is_sampled || filter.state < 0 ? visitAll : visitSome;
-  if (is_sampled || thinned) scanTable(schedule, weights[event], filter, visit);
+  if (is_sampled || has_derived_weights) scanTable(schedule, weights[event], filter, visit);
   else if (name === "switches") scanSwitches(schedule, filter, visit);
   else if (name === "wall") scanWall(schedule, filter, visit);
   else
