@@ -4,7 +4,7 @@ TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools
 # Workloads are ordinary optimised programs: no sanitizer, and no frame pointers on x86-64.
 WORKLOAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -pthread $(WARNINGS)
 
-.PHONY: check check-unit check-e2e test-programs workloads
+.PHONY: check check-unit check-e2e check-slow test-programs workloads
 .SECONDARY: $(call objects,$(wildcard tests/tools/*.c))
 
 check: check-unit check-e2e
@@ -16,8 +16,20 @@ workloads: $(WORKLOADS)
 check-unit: test-programs
 	EBS_BUILD=$(abspath $(BUILD)) $(BUILD)/unit-tests
 
+# Runs the tests that the markers $(1) choose: first side by side, then those that need the
+# machine to themselves. pytest's status 5 only says that a pass had no tests.
+PYTEST = EBS_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest --quiet
+define run_e2e
+$(PYTEST) -m '$(1) and not alone' --numprocesses $(TEST_JOBS) --dist loadscope $(PYTEST_FLAGS) || [ $$? = 5 ]
+$(PYTEST) -m '$(1) and alone' $(PYTEST_FLAGS) || [ $$? = 5 ]
+endef
+TEST_JOBS ?= $(shell nproc)
+
 check-e2e: test-programs
-	EBS_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+	$(call run_e2e,not slow and not guest$(if $(SANITIZE), and not unsanitized))
+
+check-slow: test-programs
+	$(call run_e2e,(slow or guest)$(if $(SANITIZE), and not unsanitized))
 
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(BUILD)/libebs.a
 	$(LINK) $(shell $(PKG_CONFIG) --libs check)

@@ -13,6 +13,8 @@ from cluster import HOST, Cluster, can_isolate, unpack_slurm
 from harness import CPUS, IS_ROOT, SOURCE, Ebs, needs_two_cpus, wait_until
 from perfetto_reader import Trace
 
+pytestmark = [pytest.mark.slow, pytest.mark.alone]
+
 RANKS = [0, 1, 2, 3]
 TRUTH = {"ranks": 4, "sum_of_ranks": 6, "slow_rank": 2}
 RUN = ("run", "--events", "cpu-clock")
@@ -182,7 +184,6 @@ def test_scancel_reaches_the_application_and_leaves_whole_results(cluster, ebs):
     check_grace(ebs, logs, "USR1", "USR2", "TERM")
 
 
-@pytest.mark.slow
 def test_the_time_limit_and_its_warning_reach_the_application(cluster, ebs):
     """Slurm looks at limits twice a minute; moving the job's end saves waiting any longer."""
     script = f"srun sh -c '{checkpointing(ebs, grace_s=1)}'"

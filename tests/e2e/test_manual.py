@@ -11,6 +11,7 @@ from markdown_links import broken_links
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 
 
+@pytest.mark.slow
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/recording.md"])
 def test_the_examples_run(any_ebs, folder, page):

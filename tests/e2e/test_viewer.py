@@ -11,6 +11,8 @@ from harness import CPUS, Ebs, finish, needs_root, wait_until
 from pytest import approx
 from scripted import CLOCK, Script
 
+pytestmark = pytest.mark.slow
+
 NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "BROWSER": ""}
 TALL = {"width": 1440, "height": 2400}
 EVENTS = ["cpu-clock", "page-faults", "switches", "off-cpu", "wall"]
