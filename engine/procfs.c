@@ -1,5 +1,6 @@
 #include "engine/procfs.h"
 
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -91,6 +92,24 @@ int64_t ebs_proc_cpu_ns(pid_t tid)
 {
     g_autofree char *text = read_task_file(tid, "schedstat");
     return text ? strtoll(text, NULL, 10) : 0;
+}
+
+char *ebs_proc_command_line(pid_t pid)
+{
+    enum {
+        LONGEST = 512
+    };
+    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
+    ebs_autoclose int fd = proc_is_ours() ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    char text[LONGEST + 1];
+    ssize_t length = fd < 0 ? 0 : read(fd, text, LONGEST);
+    if (length <= 0)
+        return NULL;
+    for (ssize_t i = 0; i < length; i++)
+        if (!text[i])
+            text[i] = ' ';
+    text[length] = '\0';
+    return g_strdup(g_strchomp(text));
 }
 
 bool ebs_proc_in_pid_namespace(void)

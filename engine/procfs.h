@@ -15,6 +15,7 @@ pid_t ebs_proc_process_of(pid_t tid); /* 0 if it is gone */
 bool ebs_proc_has_ended(pid_t pid);   /* all its threads */
 bool ebs_proc_is_gone(pid_t tid);     /* this thread, for certain */
 int64_t ebs_proc_cpu_ns(pid_t tid);
+char *ebs_proc_command_line(pid_t pid); /* its start, with spaces; NULL if it has none */
 bool ebs_proc_in_pid_namespace(void);
 
 /* These give arrays of pid_t. */

@@ -136,6 +136,7 @@ ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling)
     ebs_feed_drain(&collector->feed);
     collector->setup->start_realtime_ns = ebs_clock_ns(CLOCK_REALTIME);
     int64_t epoch_ns = ebs_ring_now_ns();
+    collector->setup->start_clock_ns = epoch_ns;
     collector->next_flush_ns = epoch_ns + FLUSH_EVERY_NS;
     /* The events start first, so that writing the file's header leaves no hole in the window. */
     ebs_accounting_set_sampling(&collector->accounting, sampling);

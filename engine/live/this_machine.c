@@ -14,6 +14,11 @@ static int64_t task_cpu_ns(void *context G_GNUC_UNUSED, pid_t tid)
     return ebs_proc_cpu_ns(tid);
 }
 
+static char *command_line(void *context G_GNUC_UNUSED, pid_t pid)
+{
+    return ebs_proc_command_line(pid);
+}
+
 static void list_mappings(void *context G_GNUC_UNUSED, pid_t tid, ebs_mapping_visitor visit,
                           void *visit_context)
 {
@@ -57,6 +62,7 @@ static ebs_symbols *kernel_symbols(void *context G_GNUC_UNUSED, char **cause)
 const ebs_machine ebs_this_machine = {
     .describe_task = describe_task,
     .task_cpu_ns = task_cpu_ns,
+    .command_line = command_line,
     .list_mappings = list_mappings,
     .open_mapped_file = open_mapped_file,
     .jit_symbols = jit_symbols,

@@ -71,6 +71,7 @@ static void describe_events(const ebs_plan *plan, ebs_setup *setup)
             .user = !event->attr.exclude_user,
             .kernel = !event->attr.exclude_kernel,
             .precise = event->attr.precise_ip,
+            .attr = g_bytes_new(&event->attr, sizeof event->attr),
         };
         g_array_append_val(setup->events, recorded);
     }
@@ -93,6 +94,7 @@ ebs_setup *ebs_describe_run(const ebs_plan *plan)
         g_array_append_val(setup->online_cpus, cpu);
     setup->rate = (int)plan->rate;
     setup->whole_machine = plan->target == EBS_TARGET_MACHINE;
+    setup->has_mappings = true;
     setup->has_stacks = plan->stacks != EBS_STACKS_NONE;
     setup->has_lifetimes = plan->activity->track_threads;
     setup->has_switches = plan->switches;

@@ -1,77 +1,103 @@
 #include "engine/recorder/address_space.h"
 
-#include "base/each.h"
-#include "base/search.h"
+#include <string.h>
+#include <sys/mman.h>
 
-static void release(void *data)
+enum {
+    FIRST_PRUNING = 16384 /* mappings */
+};
+
+/* Mappings do not overlap, so one may shrink without leaving its place in this order. */
+static int compare_ends(const void *left, const void *right, void *unused G_GNUC_UNUSED)
 {
-    ((ebs_mapping *)data)->file->users--;
+    uint64_t a = ((const ebs_mapping *)left)->code.end, b = ((const ebs_mapping *)right)->code.end;
+    return (a > b) - (a < b);
 }
 
-static void insert(ebs_address_space *space, guint index, const ebs_mapping *mapping)
+static void free_mapping(void *mapping)
 {
+    ((ebs_mapping *)mapping)->file->users--;
+    g_free(mapping);
+}
+
+static ebs_mapping *insert(ebs_address_space *space, const ebs_mapping *model)
+{
+    ebs_mapping *mapping = g_memdup2(model, sizeof *model);
     mapping->file->users++;
     mapping->file->idle_rounds = 0;
-    g_array_insert_vals(space->mappings, index, mapping, 1);
+    g_tree_insert(space->mappings, mapping, NULL);
+    return mapping;
 }
 
-void ebs_address_space_init(ebs_address_space *space, ebs_code_files *files, pid_t pid,
-                            const ebs_address_space *parent)
+static void remove_mapping(ebs_address_space *space, ebs_mapping *mapping)
 {
-    *space = (ebs_address_space){
-        .files = files, .pid = pid, .mappings = g_array_new(FALSE, FALSE, sizeof(ebs_mapping))};
-    g_array_set_clear_func(space->mappings, release);
+    memset(space->recent, 0, sizeof space->recent);
+    g_tree_remove(space->mappings, mapping);
+}
+
+static ebs_mapping *first_ending_after(const ebs_address_space *space, uint64_t address)
+{
+    GTreeNode *node = g_tree_upper_bound(space->mappings, &(ebs_mapping){.code.end = address});
+    return node ? g_tree_node_key(node) : NULL;
+}
+
+static gboolean inherit_mapping(void *mapping, void *unused G_GNUC_UNUSED, void *child)
+{
+    insert(child, mapping)->recorded = false;
+    return FALSE;
+}
+
+void ebs_address_space_init(ebs_address_space *space, const ebs_address_space *parent)
+{
+    space->mappings = g_tree_new_full(compare_ends, NULL, free_mapping, NULL);
+    space->prune_at = parent ? parent->prune_at : FIRST_PRUNING;
+    space->serial = parent ? parent->serial : 0;
     if (parent)
-        EBS_EACH(ebs_mapping, mapping, parent->mappings)
-            insert(space, space->mappings->len, mapping);
-}
-
-void ebs_address_space_empty(ebs_address_space *space)
-{
-    g_array_set_size(space->mappings, 0);
-    if (space->jit)
-        space->jit->users--;
-    space->jit = NULL;
+        g_tree_foreach(parent->mappings, inherit_mapping, space);
 }
 
 void ebs_address_space_clear(ebs_address_space *space)
 {
-    ebs_address_space_empty(space);
-    g_array_unref(space->mappings);
+    g_tree_unref(space->mappings);
+    if (space->jit)
+        space->jit->users--;
 }
 
-static ebs_mapping *mapping_at(const ebs_address_space *space, guint index)
+static void record(ebs_address_space *space, ebs_recorded_mapping change)
 {
-    return &g_array_index(space->mappings, ebs_mapping, index);
+    change.time_ns = ebs_journal_time(space->journal, space->journal->status.time_ns);
+    change.process = space->process;
+    change.other = EBS_NONE;
+    g_array_append_val(space->journal->batch->mappings, change);
+    space->any_recorded = change.kind == EBS_MAPPED;
 }
 
-static guint first_ending_after(const ebs_address_space *space, uint64_t address)
+void ebs_address_space_empty(ebs_address_space *space)
 {
-    return (guint)EBS_COUNT_LEADING(i, space->mappings->len,
-                                    mapping_at(space, i)->code.end <= address);
+    if (space->any_recorded)
+        record(space, (ebs_recorded_mapping){.kind = EBS_SPACE_EMPTIED});
+    ebs_address_space_clear(space);
+    *space = (ebs_address_space){.files = space->files,
+                                 .journal = space->journal,
+                                 .pid = space->pid,
+                                 .process = space->process};
+    ebs_address_space_init(space, NULL);
 }
 
-static void cut_start(ebs_mapping *mapping, uint64_t start)
+static void clear_range(ebs_address_space *space, uint64_t start, uint64_t end)
 {
-    mapping->file_offset += start - mapping->code.start;
-    mapping->code.start = start;
-}
-
-/* Returns the index at which a mapping of the cleared range belongs. */
-static guint clear_range(ebs_address_space *space, uint64_t start, uint64_t end)
-{
-    guint index = first_ending_after(space, start);
-    if (index < space->mappings->len && mapping_at(space, index)->code.start < start) {
-        ebs_mapping rest = *mapping_at(space, index);
-        mapping_at(space, index++)->code.end = start;
-        cut_start(&rest, start);
-        insert(space, index, &rest);
+    for (ebs_mapping *old; (old = first_ending_after(space, start)) && old->code.start < end;) {
+        ebs_mapping before = *old;
+        before.code.end = start;
+        if (old->code.end <= end) {
+            remove_mapping(space, old);
+        } else {
+            old->file_offset += end - old->code.start;
+            old->code.start = end;
+        }
+        if (before.code.start < start)
+            insert(space, &before);
     }
-    while (index < space->mappings->len && mapping_at(space, index)->code.end <= end)
-        g_array_remove_index(space->mappings, index);
-    if (index < space->mappings->len && mapping_at(space, index)->code.start < end)
-        cut_start(mapping_at(space, index), end);
-    return index;
 }
 
 void ebs_address_space_map_file(ebs_address_space *space, const ebs_mapping_report *report,
@@ -81,9 +107,44 @@ void ebs_address_space_map_file(ebs_address_space *space, const ebs_mapping_repo
         .code = {.start = report->start, .end = report->start + report->length},
         .file = file,
         .file_offset = report->file_offset,
+        .serial = ++space->serial,
     };
-    if (mapping.code.end > mapping.code.start)
-        insert(space, clear_range(space, mapping.code.start, mapping.code.end), &mapping);
+    if (mapping.code.end <= mapping.code.start)
+        return;
+    clear_range(space, mapping.code.start, mapping.code.end);
+    insert(space, &mapping);
+}
+
+static void renew_overlapping(void *context, const ebs_mapping_report *report)
+{
+    ebs_address_space *space = context;
+    for (ebs_mapping *mapping = first_ending_after(space, report->start);
+         mapping && mapping->code.start < report->start + report->length;
+         mapping = first_ending_after(space, mapping->code.end))
+        mapping->serial = UINT64_MAX;
+}
+
+/* The kernel reports no unmapping, so a program that maps code at ever new addresses would grow
+ * the space without end. This drops the mappings that the machine no longer has, but not the newer
+ * half: the machine is ahead of the records, and those may still have samples to come. */
+static void prune(ebs_address_space *space, pid_t tid)
+{
+    const ebs_machine *machine = space->files->machine;
+    if (machine->list_mappings)
+        machine->list_mappings(machine->context, tid, renew_overlapping, space);
+    g_autoptr(GPtrArray) stale = g_ptr_array_new();
+    bool answered = false;
+    for (GTreeNode *node = g_tree_node_first(space->mappings); node;
+         node = g_tree_node_next(node)) {
+        ebs_mapping *mapping = g_tree_node_key(node);
+        answered |= mapping->serial == UINT64_MAX;
+        mapping->serial = MIN(mapping->serial, space->serial);
+        if (mapping->serial + FIRST_PRUNING / 2 < space->serial)
+            g_ptr_array_add(stale, mapping);
+    }
+    for (guint i = 0; answered && i < stale->len; i++)
+        remove_mapping(space, stale->pdata[i]);
+    space->prune_at = MAX(FIRST_PRUNING, g_tree_nnodes(space->mappings) / 2 * 3);
 }
 
 void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report)
@@ -94,6 +155,8 @@ void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mappin
         space->jit->users++;
     }
     ebs_address_space_map_file(space, report, file ? file : space->jit);
+    if (g_tree_nnodes(space->mappings) >= space->prune_at)
+        prune(space, tid);
 }
 
 typedef struct {
@@ -137,22 +200,41 @@ static void prepare(ebs_address_space *space, ebs_mapping *mapping)
     file->users--;
 }
 
-static bool holds(const ebs_address_space *space, guint index, uint64_t pc)
+static void record_mapping(ebs_address_space *space, ebs_mapping *mapping)
 {
-    return index < space->mappings->len && mapping_at(space, index)->code.start <= pc &&
-           pc < mapping_at(space, index)->code.end;
+    mapping->recorded = true;
+    if (!space->journal)
+        return;
+    record(space, (ebs_recorded_mapping){
+                      .kind = EBS_MAPPED,
+                      .protection = PROT_READ | PROT_EXEC,
+                      .start = mapping->code.start,
+                      .size = mapping->code.end - mapping->code.start,
+                      .offset = mapping->file_offset,
+                      .bias = mapping->code.bias,
+                      .path = g_string_chunk_insert_const(space->journal->batch->strings,
+                                                          mapping->file->path),
+                  });
+}
+
+static bool holds(const ebs_mapping *mapping, uint64_t pc)
+{
+    return mapping && mapping->code.start <= pc && pc < mapping->code.end;
 }
 
 const ebs_code *ebs_address_space_find(void *context, uint64_t pc)
 {
     ebs_address_space *space = context;
-    if (!holds(space, space->last_found, pc)) {
-        space->last_found = first_ending_after(space, pc);
-        if (!holds(space, space->last_found, pc))
-            return NULL;
-    }
-    ebs_mapping *mapping = mapping_at(space, space->last_found);
+    for (size_t i = 0; i < EBS_RECENT_MAPPINGS; i++)
+        if (holds(space->recent[i], pc))
+            return &space->recent[i]->code;
+    ebs_mapping *mapping = first_ending_after(space, pc);
+    if (!holds(mapping, pc))
+        return NULL;
     if (!mapping->prepared)
         prepare(space, mapping);
+    if (!mapping->recorded)
+        record_mapping(space, mapping);
+    space->recent[space->next_recent++ % EBS_RECENT_MAPPINGS] = mapping;
     return &mapping->code;
 }

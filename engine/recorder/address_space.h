@@ -1,30 +1,43 @@
-/* A process's executable mappings. */
+/* A process's executable mappings. Each goes into the result when it is first needed for a frame,
+ * since most never are. */
 #pragma once
 
-#include "engine/recorder/code_file.h"
+#include "engine/recorder/journal.h"
 
 typedef struct {
     ebs_code code; /* first, so that the unwinder's answers lead back here */
     ebs_code_file *file;
     uint64_t file_offset;
-    bool prepared; /* `code` has its bias and rules */
+    uint64_t serial; /* its space's count of mappings, when it was last known to be there */
+    bool prepared;   /* `code` has its bias and rules */
+    bool recorded;
 } ebs_mapping;
+
+enum {
+    EBS_RECENT_MAPPINGS = 4
+};
 
 typedef struct {
     ebs_code_files *files;
+    ebs_journal *journal; /* NULL if the result holds no mappings */
     pid_t pid;
-    GArray *mappings; /* of ebs_mapping, by address */
+    uint32_t process; /* the ID of its first thread; EBS_NONE for the kernel */
+
+    GTree *mappings; /* of ebs_mapping, by address */
+    ebs_mapping *recent[EBS_RECENT_MAPPINGS];
+    unsigned next_recent;
     ebs_code_file *jit;
-    guint last_found;
+    uint64_t serial;
+    int prune_at; /* the number of mappings at which stale ones are looked for */
+    bool any_recorded;
 } ebs_address_space;
 
-/* A copy of `parent`, or empty if that is NULL. */
-void ebs_address_space_init(ebs_address_space *space, ebs_code_files *files, pid_t pid,
-                            const ebs_address_space *parent);
+/* Set the first four fields before, and the rest to zero. Copies `parent`, unless that is NULL. */
+void ebs_address_space_init(ebs_address_space *space, const ebs_address_space *parent);
 void ebs_address_space_clear(ebs_address_space *space);
 void ebs_address_space_empty(ebs_address_space *space); /* at an exec */
 
-/* Replaces whatever it overlaps. `tid` is any thread of the process. */
+/* These replace whatever they overlap. `tid` is any thread of the process. */
 void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report);
 void ebs_address_space_map_file(ebs_address_space *space, const ebs_mapping_report *report,
                                 ebs_code_file *file);

@@ -25,7 +25,6 @@ static ebs_code_file *add_file(ebs_code_files *files, ebs_module_kind kind, cons
     file->machine = files->machine;
     file->path = g_strdup(path);
     file->fd = -1;
-    file->naming.module = EBS_NONE;
     g_ptr_array_add(files->all, file);
     return file;
 }

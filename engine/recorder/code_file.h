@@ -25,11 +25,13 @@ typedef struct {
 
     /* The writing thread's, once the file has been given to it. */
     struct {
+        uint32_t segment; /* the last in which it had a module; 0 for none */
         uint32_t module;
         ebs_elf *elf;
         ebs_symbols *symbols;
         GHashTable *functions; /* by ebs_namer's key */
         GArray *unnamed;       /* JIT frames whose names may yet come */
+        bool unnamed_overflowed;
     } naming;
 } ebs_code_file;
 

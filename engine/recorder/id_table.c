@@ -28,13 +28,16 @@ static ebs_id_slot *find_slot(const ebs_id_table *table, uint32_t first, uint64_
     }
 }
 
+void ebs_id_table_restart(ebs_id_table *table, uint32_t next_id)
+{
+    if (table->slots)
+        memset(table->slots, 0, table->slot_count * sizeof *table->slots);
+    table->used = 0;
+    table->next_id = next_id;
+}
+
 static void make_room(ebs_id_table *table)
 {
-    if (table->slot_count == table->most_slots) {
-        memset(table->slots, 0, table->slot_count * sizeof *table->slots);
-        table->used = 0;
-        return;
-    }
     ebs_id_slot *old = table->slots;
     uint32_t old_count = table->slot_count;
     table->slot_count = old_count ? 2 * old_count : FEWEST_SLOTS;

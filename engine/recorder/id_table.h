@@ -1,5 +1,4 @@
-/* Numbers pairs of integers in the order in which they are first seen. Its size has a cap: once
- * full it forgets everything, and a pair that returns gets a new number. */
+/* Numbers pairs of integers in the order in which they are first seen. */
 #pragma once
 
 #include <stdbool.h>
@@ -11,9 +10,8 @@ typedef struct {
     uint32_t id_plus_one; /* 0 in a free slot */
 } ebs_id_slot;
 
-/* Set `most_slots`, a power of two, and `next_id`; the rest starts at zero. */
+/* Set `next_id`; the rest starts at zero. */
 typedef struct {
-    uint32_t most_slots;
     uint32_t next_id;
     ebs_id_slot *slots;
     uint32_t slot_count;
@@ -21,6 +19,9 @@ typedef struct {
 } ebs_id_table;
 
 void ebs_id_table_clear(ebs_id_table *table);
+
+/* Forgets every pair, and numbers on from `next_id`. */
+void ebs_id_table_restart(ebs_id_table *table, uint32_t next_id);
 
 /* Returns true if the pair is new. */
 bool ebs_id_table_intern(ebs_id_table *table, uint32_t first, uint64_t second, uint32_t *id);

@@ -64,6 +64,8 @@ static void name_frames(ebs_namer *namer, write_job *work)
 {
     ebs_batch *batch = work->batch;
     guint earlier_notices = batch->notices->len;
+    if (batch->begins_segment)
+        ebs_namer_begin_segment(namer);
     EBS_EACH(ebs_code_address, place, work->places)
         ebs_namer_add_frame(namer, batch, place);
     for (guint i = 0; i < work->retired->len; i++)

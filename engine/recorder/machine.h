@@ -42,6 +42,8 @@ typedef struct {
     /* False if the task is gone. */
     bool (*describe_task)(void *context, pid_t tid, ebs_task_status *status);
     int64_t (*task_cpu_ns)(void *context, pid_t tid);
+    /* With spaces between the arguments, or NULL. The caller frees it. */
+    char *(*command_line)(void *context, pid_t pid);
     /* Visits the mappings that a task's process has now. */
     void (*list_mappings)(void *context, pid_t tid, ebs_mapping_visitor visit, void *visit_context);
 

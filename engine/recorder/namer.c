@@ -3,18 +3,22 @@
 #include "base/each.h"
 
 enum {
-    MOST_UNREADABLE_NOTICES = 5
+    MOST_UNREADABLE_NOTICES = 5,
+    MOST_UNNAMED_FRAMES = 1 << 18 /* 4 MiB of JIT frames that wait for a name */
 };
 
 struct ebs_namer {
+    uint32_t segment; /* from 1; the next three count within it */
     uint32_t module_count;
     uint32_t function_count;
     uint32_t frame_count;
     unsigned unreadable_count;
+    size_t unnamed_count;
     GHashTable *kernel_modules; /* name to ID */
 };
 
 typedef struct {
+    uint32_t segment;
     uint32_t frame;
     uint64_t address;
 } unnamed_frame;
@@ -22,6 +26,7 @@ typedef struct {
 ebs_namer *ebs_namer_new(void)
 {
     ebs_namer *namer = g_new0(ebs_namer, 1);
+    namer->segment = 1;
     namer->kernel_modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return namer;
 }
@@ -30,6 +35,13 @@ void ebs_namer_free(ebs_namer *namer)
 {
     g_hash_table_unref(namer->kernel_modules);
     g_free(namer);
+}
+
+void ebs_namer_begin_segment(ebs_namer *namer)
+{
+    namer->segment++;
+    namer->module_count = namer->function_count = namer->frame_count = 0;
+    g_hash_table_remove_all(namer->kernel_modules);
 }
 
 static void add_notice(ebs_batch *batch, char *text)
@@ -79,10 +91,21 @@ static void begin_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
                                    "not ELF, or was removed or changed before ebs could open it",
                                    file->path));
     }
-    file->naming.module = add_module(namer, batch, file, file->path);
     file->naming.functions = g_hash_table_new(NULL, NULL);
     if (file->kind == EBS_MODULE_JIT)
         file->naming.unnamed = g_array_new(FALSE, FALSE, sizeof(unnamed_frame));
+}
+
+/* Gives the file a module in this segment. */
+static void use_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
+{
+    if (file->naming.segment == namer->segment)
+        return;
+    if (!file->naming.segment)
+        begin_file(namer, batch, file);
+    file->naming.segment = namer->segment;
+    file->naming.module = add_module(namer, batch, file, file->path);
+    g_hash_table_remove_all(file->naming.functions);
 }
 
 static uint32_t module_of(ebs_namer *namer, ebs_batch *batch, const ebs_code_file *file,
@@ -119,6 +142,17 @@ static uint32_t function_of(ebs_namer *namer, ebs_batch *batch, ebs_code_file *f
     return namer->function_count++;
 }
 
+static void await_name(ebs_namer *namer, ebs_code_file *file, uint64_t address)
+{
+    if (namer->unnamed_count == MOST_UNNAMED_FRAMES) {
+        file->naming.unnamed_overflowed = true;
+        return;
+    }
+    namer->unnamed_count++;
+    g_array_append_val(file->naming.unnamed,
+                       ((unnamed_frame){namer->segment, namer->frame_count, address}));
+}
+
 static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
 {
     ebs_code_file *file = place->file;
@@ -132,16 +166,14 @@ static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_a
     if (!file->naming.symbols || !ebs_symbols_find(file->naming.symbols, place->address, &symbol)) {
         symbol = (ebs_symbol){0};
         if (file->naming.unnamed)
-            g_array_append_val(file->naming.unnamed,
-                               ((unnamed_frame){namer->frame_count, place->address}));
+            await_name(namer, file, place->address);
     }
     return function_of(namer, batch, file, &symbol);
 }
 
 void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
 {
-    if (place->file->naming.module == EBS_NONE)
-        begin_file(namer, batch, place->file);
+    use_file(namer, batch, place->file);
     ebs_frame frame = {.function = function_at(namer, batch, place), .address = place->address};
     g_array_append_val(batch->frames, frame);
     namer->frame_count++;
@@ -149,14 +181,26 @@ void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_addr
 
 void ebs_namer_finish_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
 {
-    if (!file->naming.unnamed || !file->naming.symbols)
+    if (!file->naming.unnamed)
         return;
+    namer->unnamed_count -= file->naming.unnamed->len;
+    guint earlier = batch->late_names->len;
     EBS_EACH(unnamed_frame, unnamed, file->naming.unnamed) {
         ebs_symbol symbol;
-        if (!ebs_symbols_find(file->naming.symbols, unnamed->address, &symbol))
+        if (!file->naming.symbols ||
+            !ebs_symbols_find(file->naming.symbols, unnamed->address, &symbol))
             continue;
+        use_file(namer, batch, file);
         ebs_late_name late = {.frame = unnamed->frame,
+                              .segments_back = namer->segment - unnamed->segment,
                               .function = function_of(namer, batch, file, &symbol)};
         g_array_append_val(batch->late_names, late);
     }
+    if (file->naming.unnamed_overflowed && batch->late_names->len > earlier)
+        add_notice(
+            batch,
+            g_strdup_printf(
+                "some generated code has no names, since more than %d of its addresses were "
+                "sampled before its map was written; have the runtime write the map as it compiles",
+                MOST_UNNAMED_FRAMES));
 }

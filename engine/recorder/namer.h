@@ -16,6 +16,9 @@ typedef struct ebs_namer ebs_namer;
 ebs_namer *ebs_namer_new(void);
 void ebs_namer_free(ebs_namer *namer);
 
+/* Numbers modules, functions and frames from 0 again. */
+void ebs_namer_begin_segment(ebs_namer *namer);
+
 /* Adds the next frame to `batch`, with its function and module if they are new. */
 void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place);
 

@@ -25,9 +25,10 @@ struct ebs_recorder {
     ebs_event_sums events[EBS_MAX_EVENTS];
     int64_t throttled_since_ns[EBS_MAX_CPUS + 1]; /* by CPU, after an entry for an unknown one */
     uint64_t stolen_ns;
-    size_t batch_budget; /* bytes, as ebs_journal_pending counts them */
+    size_t batch_budget; /* bytes, as ebs_journal_pending counts them; SIZE_MAX before the start */
+    uint64_t size_at_segment; /* of the file, when this segment began */
     ebs_error *error;
 };
 
-/* Writes the batch, and stops the recorder if the file has no room for another. */
-void ebs_recorder_write_batch(ebs_recorder *recorder);
+/* Writes the batch if it is full, or its segment is. Call it only between records. */
+void ebs_recorder_write_if_full(ebs_recorder *recorder);

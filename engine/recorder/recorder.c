@@ -19,8 +19,7 @@ ebs_recorder *ebs_recorder_new(const ebs_recorder_options *options)
     recorder->tracker.descendants_only = options->descendants_only;
     recorder->tracker.observer = options->observer;
     ebs_tracker_init(&recorder->tracker, &recorder->journal, &recorder->files);
-    recorder->stacks =
-        ebs_stacks_new(&recorder->journal, &recorder->files, options->setup->has_stacks);
+    recorder->stacks = ebs_stacks_new(&recorder->journal, &recorder->files, options->setup);
     return recorder;
 }
 
@@ -146,8 +145,27 @@ ebs_error *ebs_recorder_start(ebs_recorder *recorder, int fd, int64_t epoch_ns)
     return NULL;
 }
 
-void ebs_recorder_write_batch(ebs_recorder *recorder)
+static bool segment_is_full(const ebs_recorder *recorder)
 {
+    return EBS_FORMAT_VERSION > 1 &&
+           ebs_stacks_fill_segment(recorder->stacks,
+                                   recorder->journal.status.size - recorder->size_at_segment);
+}
+
+static void begin_segment(ebs_recorder *recorder)
+{
+    recorder->journal.batch->begins_segment = true;
+    recorder->size_at_segment = recorder->journal.status.size;
+    ebs_switching_hold_stacks(&recorder->tracker.switching);
+    ebs_stacks_begin_segment(recorder->stacks);
+}
+
+static void write_batch(ebs_recorder *recorder)
+{
+    bool ends_segment = segment_is_full(recorder);
+    /* A task's first transition belongs in the segment in which it was found. */
+    if (ends_segment)
+        ebs_switching_settle(&recorder->tracker.switching);
     if (recorder->journal.status.sampling)
         store_window(&recorder->journal);
     ebs_totals totals;
@@ -155,19 +173,30 @@ void ebs_recorder_write_batch(ebs_recorder *recorder)
     /* Near the limit on size, the next budget needs the true size of this batch. */
     fail(recorder,
          ebs_journal_flush(&recorder->journal, &totals, room_left(recorder) < NEAR_MAX_SIZE));
+    if (ends_segment)
+        begin_segment(recorder);
     set_batch_budget(recorder);
+}
+
+void ebs_recorder_write_if_full(ebs_recorder *recorder)
+{
+    if (ebs_journal_pending(&recorder->journal) >= recorder->batch_budget ||
+        (segment_is_full(recorder) && recorder->batch_budget != SIZE_MAX))
+        write_batch(recorder);
 }
 
 void ebs_recorder_flush(ebs_recorder *recorder)
 {
     ebs_switching_settle(&recorder->tracker.switching);
+    ebs_tasks_read_forked_command_lines(&recorder->tracker.tasks);
     ebs_code_files_retire(&recorder->files, recorder->journal.retired);
-    ebs_recorder_write_batch(recorder);
+    write_batch(recorder);
 }
 
 ebs_error *ebs_recorder_finish(ebs_recorder *recorder)
 {
     ebs_tasks *tasks = &recorder->tracker.tasks;
+    ebs_tasks_read_forked_command_lines(tasks);
     EBS_EACH_VALUE(ebs_task, task, tasks->by_tid)
         ebs_tasks_store(tasks, task);
     /* With no process left, the files of JIT code retire, and their late names are looked up. */

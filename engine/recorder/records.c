@@ -16,12 +16,6 @@ static bool begin_record(ebs_recorder *recorder, int64_t time_ns)
     return true;
 }
 
-static void end_record(ebs_recorder *recorder)
-{
-    if (ebs_journal_pending(&recorder->journal) >= recorder->batch_budget)
-        ebs_recorder_write_batch(recorder);
-}
-
 void ebs_recorder_advance(ebs_recorder *recorder, int64_t time_ns)
 {
     begin_record(recorder, time_ns);
@@ -51,7 +45,7 @@ bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sampl
     if (++journal->status.samples == recorder->options.max_samples)
         ebs_recorder_stop(recorder, EBS_STOP_MAX_SAMPLES);
     else
-        end_record(recorder);
+        ebs_recorder_write_if_full(recorder);
     return true;
 }
 
@@ -63,7 +57,7 @@ void ebs_recorder_switch_stack(ebs_recorder *recorder, const ebs_decoded_sample 
         ebs_tracker_find_or_adopt(&recorder->tracker, sample->origin.pid, sample->origin.tid);
     if (task)
         task->schedule.stack = ebs_stacks_add(recorder->stacks, sample, &task->process->space);
-    end_record(recorder);
+    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_mapping(ebs_recorder *recorder, const ebs_sample_id *origin,
@@ -74,7 +68,7 @@ void ebs_recorder_mapping(ebs_recorder *recorder, const ebs_sample_id *origin,
     ebs_task *task = ebs_tracker_find_or_adopt(&recorder->tracker, origin->pid, origin->tid);
     if (task)
         ebs_address_space_map(&task->process->space, task->tid, report);
-    end_record(recorder);
+    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_kernel_mapping(ebs_recorder *recorder, const ebs_mapping_report *report)
@@ -88,7 +82,7 @@ void ebs_recorder_comm(ebs_recorder *recorder, const ebs_sample_id *origin, cons
     if (!begin_record(recorder, (int64_t)origin->time))
         return;
     ebs_tracker_comm(&recorder->tracker, origin, name, exec);
-    end_record(recorder);
+    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_fork(ebs_recorder *recorder, const ebs_sample_id *origin, pid_t parent_pid,
@@ -97,7 +91,7 @@ void ebs_recorder_fork(ebs_recorder *recorder, const ebs_sample_id *origin, pid_
     if (!begin_record(recorder, (int64_t)origin->time))
         return;
     ebs_tracker_fork(&recorder->tracker, origin, parent_pid, parent_tid);
-    end_record(recorder);
+    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_exit(ebs_recorder *recorder, const ebs_sample_id *origin)
@@ -105,7 +99,7 @@ void ebs_recorder_exit(ebs_recorder *recorder, const ebs_sample_id *origin)
     if (!begin_record(recorder, (int64_t)origin->time))
         return;
     ebs_tracker_exit(&recorder->tracker, origin);
-    end_record(recorder);
+    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_switch(ebs_recorder *recorder, const ebs_sample_id *origin,
@@ -114,7 +108,7 @@ void ebs_recorder_switch(ebs_recorder *recorder, const ebs_sample_id *origin,
     if (!begin_record(recorder, (int64_t)origin->time))
         return;
     ebs_tracker_switch(&recorder->tracker, origin, record);
-    end_record(recorder);
+    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_wakeup(ebs_recorder *recorder, const ebs_sample_id *origin, pid_t woken_tid,
@@ -123,7 +117,7 @@ void ebs_recorder_wakeup(ebs_recorder *recorder, const ebs_sample_id *origin, pi
     if (!begin_record(recorder, (int64_t)origin->time))
         return;
     ebs_tracker_wakeup(&recorder->tracker, origin, woken_tid, by_interrupt);
-    end_record(recorder);
+    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_throttle(ebs_recorder *recorder, const ebs_sample_id *origin, uint32_t event,

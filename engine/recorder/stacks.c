@@ -2,12 +2,6 @@
 
 #include "engine/recorder/id_table.h"
 
-/* 4 MiB and 8 MiB. */
-enum {
-    MOST_FRAME_SLOTS = 1 << 18,
-    MOST_NODE_SLOTS = 1 << 19
-};
-
 enum {
     USUALLY_NEW = 8 /* frames at the leaf's end of a stack */
 };
@@ -34,16 +28,18 @@ struct ebs_stacks_builder {
     fingerprint paths[EBS_MAX_DEPTH]; /* down to each of `places` */
 };
 
-ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files, bool take_stacks)
+ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files,
+                                   const ebs_setup *setup)
 {
     ebs_stacks_builder *stacks = g_new0(ebs_stacks_builder, 1);
     stacks->journal = journal;
     stacks->files = files;
-    ebs_address_space_init(&stacks->kernel, files, 0, NULL);
-    stacks->take_stacks = take_stacks;
-    stacks->unwinder = take_stacks ? ebs_unwinder_new() : NULL;
-    stacks->frames = (ebs_id_table){.most_slots = MOST_FRAME_SLOTS};
-    stacks->nodes = (ebs_id_table){.most_slots = MOST_NODE_SLOTS, .next_id = EBS_ROOT_COUNT};
+    stacks->kernel = (ebs_address_space){
+        .files = files, .journal = setup->has_mappings ? journal : NULL, .process = EBS_NONE};
+    ebs_address_space_init(&stacks->kernel, NULL);
+    stacks->take_stacks = setup->has_stacks;
+    stacks->unwinder = setup->has_stacks ? ebs_unwinder_new() : NULL;
+    stacks->nodes.next_id = EBS_ROOT_COUNT;
     return stacks;
 }
 
@@ -181,6 +177,17 @@ uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sa
         whole = space && (in_kernel || sample->mode == PERF_RECORD_MISC_USER) &&
                 add_user_frames(stacks, sample, space);
     return intern_stack(stacks, whole ? EBS_ROOT_WHOLE : EBS_ROOT_TRUNCATED);
+}
+
+bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint64_t bytes)
+{
+    return ebs_segment_is_full(stacks->frames.used, stacks->nodes.used, bytes);
+}
+
+void ebs_stacks_begin_segment(ebs_stacks_builder *stacks)
+{
+    ebs_id_table_restart(&stacks->frames, 0);
+    ebs_id_table_restart(&stacks->nodes, EBS_ROOT_COUNT + stacks->journal->batch->held_stacks->len);
 }
 
 ebs_stack_demand ebs_stacks_take_demand(ebs_stacks_builder *stacks)

@@ -8,7 +8,8 @@
 
 typedef struct ebs_stacks_builder ebs_stacks_builder;
 
-ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files, bool take_stacks);
+ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files,
+                                   const ebs_setup *setup);
 void ebs_stacks_free(ebs_stacks_builder *stacks);
 
 /* `space` is NULL for a task whose mappings are not known. */
@@ -16,6 +17,12 @@ uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sa
                         ebs_address_space *space);
 
 void ebs_stacks_map_kernel(ebs_stacks_builder *stacks, const ebs_mapping_report *report);
+
+/* Whether the segment is full, now that the file has grown by `bytes` since it began. */
+bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint64_t bytes);
+
+/* Numbers frames and stacks anew, after the batch's held stacks. */
+void ebs_stacks_begin_segment(ebs_stacks_builder *stacks);
 
 /* Since the last call. */
 ebs_stack_demand ebs_stacks_take_demand(ebs_stacks_builder *stacks);

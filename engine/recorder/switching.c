@@ -163,6 +163,27 @@ void ebs_switching_settle(ebs_switching *switching)
     }
 }
 
+static void hold_stack(GArray *held, GHashTable *new_ids, uint32_t *stack)
+{
+    if (*stack == EBS_NONE)
+        return;
+    void *id = g_hash_table_lookup(new_ids, GUINT_TO_POINTER(*stack));
+    if (!id) {
+        id = GUINT_TO_POINTER(EBS_ROOT_COUNT + held->len);
+        g_hash_table_insert(new_ids, GUINT_TO_POINTER(*stack), id);
+        g_array_append_val(held, *stack);
+    }
+    *stack = GPOINTER_TO_UINT(id);
+}
+
+void ebs_switching_hold_stacks(ebs_switching *switching)
+{
+    GArray *held = switching->tasks->journal->batch->held_stacks;
+    g_autoptr(GHashTable) new_ids = g_hash_table_new(NULL, NULL);
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)
+        hold_stack(held, new_ids, &task->schedule.stack);
+}
+
 void ebs_switching_begin_window(ebs_switching *switching)
 {
     EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)

@@ -26,6 +26,9 @@ void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_n
 /* Decides for the tasks that were found runnable and have not switched since. */
 void ebs_switching_settle(ebs_switching *switching);
 
+/* For a batch that begins a segment: lists the stacks that tasks hold, and gives them new IDs. */
+void ebs_switching_hold_stacks(ebs_switching *switching);
+
 /* Call these just after the journal begins a window, and just before it ends one. */
 void ebs_switching_begin_window(ebs_switching *switching);
 void ebs_switching_end_window(ebs_switching *switching, int64_t time_ns);

@@ -10,16 +10,17 @@ static void free_process(void *data)
 {
     ebs_process *process = data;
     ebs_address_space_clear(&process->space);
+    g_free(process->command_line);
     g_free(process);
 }
 
 void ebs_tasks_init(ebs_tasks *tasks, ebs_journal *journal, ebs_code_files *files,
-                    bool store_lifetimes)
+                    const ebs_setup *setup)
 {
     tasks->journal = journal;
     tasks->files = files;
     tasks->machine = files->machine;
-    tasks->store_lifetimes = store_lifetimes;
+    tasks->setup = setup;
     tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     tasks->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 }
@@ -70,7 +71,10 @@ void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task)
     ebs_thread *entry = &g_array_index(batch->threads, ebs_thread, task->stored_at);
     *entry = task->entry;
     entry->name = g_string_chunk_insert_const(batch->strings, task->name);
-    if (!tasks->store_lifetimes) {
+    if (task->process->command_line && entry->id == entry->process)
+        entry->command_line =
+            g_string_chunk_insert_const(batch->strings, task->process->command_line);
+    if (!tasks->setup->has_lifetimes) {
         entry->parent = EBS_NONE;
         entry->start_ns = entry->end_ns = EBS_NO_TIME;
     }
@@ -91,8 +95,14 @@ static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task
         process = g_new0(ebs_process, 1);
         process->pid = pid;
         process->first_thread = task->entry.id;
-        ebs_address_space_init(&process->space, tasks->files, pid,
-                               parent ? &parent->process->space : NULL);
+        process->space =
+            (ebs_address_space){.files = tasks->files,
+                                .journal = tasks->setup->has_mappings ? tasks->journal : NULL,
+                                .pid = pid,
+                                .process = process->first_thread};
+        ebs_address_space_init(&process->space, parent ? &parent->process->space : NULL);
+        process->command_line = parent ? g_strdup(parent->process->command_line) : NULL;
+        process->command_line_inherited = parent != NULL;
         g_hash_table_insert(tasks->processes, GINT_TO_POINTER(pid), process);
     }
     process->thread_count++;
@@ -139,6 +149,30 @@ void ebs_tasks_take_status(const ebs_tasks *tasks, ebs_task *task, const ebs_tas
     task->schedule.since_ns = time_ns;
 }
 
+static void read_command_line(const ebs_tasks *tasks, ebs_process *process)
+{
+    const ebs_machine *machine = tasks->machine;
+    g_free(process->command_line);
+    process->command_line =
+        machine->command_line ? machine->command_line(machine->context, process->pid) : NULL;
+    process->command_line_inherited = false;
+}
+
+void ebs_tasks_read_forked_command_lines(ebs_tasks *tasks)
+{
+    EBS_EACH_VALUE(ebs_process, process, tasks->processes) {
+        ebs_task *first = ebs_tasks_find(tasks, process->pid);
+        if (!process->command_line_inherited || !first)
+            continue;
+        g_autofree char *inherited = g_steal_pointer(&process->command_line);
+        read_command_line(tasks, process);
+        if (!process->command_line)
+            process->command_line = g_steal_pointer(&inherited);
+        else if (g_strcmp0(process->command_line, inherited) != 0)
+            ebs_tasks_store(tasks, first);
+    }
+}
+
 ebs_task *ebs_tasks_add_found(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task_status *status,
                               int64_t time_ns)
 {
@@ -146,8 +180,10 @@ ebs_task *ebs_tasks_add_found(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_
     g_strlcpy(task->name, status->name, sizeof task->name);
     task->entry.priority = status->nice;
     ebs_tasks_take_status(tasks, task, status, time_ns);
-    if (task->process->thread_count == 1)
+    if (task->process->thread_count == 1) {
         ebs_address_space_load(&task->process->space, tid);
+        read_command_line(tasks, task->process);
+    }
     ebs_tasks_store(tasks, task);
     return task;
 }
@@ -172,6 +208,7 @@ void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller)
     caller->tid = caller->process->pid;
     g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(caller->tid), caller);
     ebs_address_space_empty(&caller->process->space);
+    read_command_line(tasks, caller->process);
 }
 
 void ebs_tasks_end(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)

@@ -9,6 +9,8 @@ typedef struct {
     uint32_t first_thread;
     unsigned thread_count;
     ebs_address_space space;
+    char *command_line; /* or NULL */
+    bool command_line_inherited;
 } ebs_process;
 
 typedef enum {
@@ -51,7 +53,7 @@ typedef struct {
     ebs_journal *journal;
     ebs_code_files *files;
     const ebs_machine *machine;
-    bool store_lifetimes;
+    const ebs_setup *setup;
     GHashTable *by_tid;
     GHashTable *processes;
     uint32_t next_id;
@@ -63,7 +65,7 @@ typedef struct {
 } ebs_tasks;
 
 void ebs_tasks_init(ebs_tasks *tasks, ebs_journal *journal, ebs_code_files *files,
-                    bool store_lifetimes);
+                    const ebs_setup *setup);
 void ebs_tasks_clear(ebs_tasks *tasks);
 
 static inline ebs_task *ebs_tasks_find(const ebs_tasks *tasks, pid_t tid)
@@ -93,8 +95,12 @@ void ebs_tasks_take_status(const ebs_tasks *tasks, ebs_task *task, const ebs_tas
 /* The one thread of a process that is left after an exec, or NULL. */
 ebs_task *ebs_tasks_exec_caller(const ebs_tasks *tasks, pid_t pid);
 
-/* Gives the caller its process's ID, and the process an empty address space. */
+/* Gives the caller its process's ID, and the process a new address space and command line. */
 void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller);
+
+/* A forked process may give itself a title, as PostgreSQL's do, and no record tells of that. This
+ * asks once for each process that has been forked since the last call. */
+void ebs_tasks_read_forked_command_lines(ebs_tasks *tasks);
 
 /* Writes the task's entry again after a change. */
 void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task);

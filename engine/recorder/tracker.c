@@ -14,7 +14,7 @@ typedef struct {
 
 void ebs_tracker_init(ebs_tracker *tracker, ebs_journal *journal, ebs_code_files *files)
 {
-    ebs_tasks_init(&tracker->tasks, journal, files, tracker->setup->has_lifetimes);
+    ebs_tasks_init(&tracker->tasks, journal, files, tracker->setup);
     ebs_neighbours_init(&tracker->neighbours, &tracker->tasks);
     tracker->switching = (ebs_switching){.tasks = &tracker->tasks, .setup = tracker->setup};
     tracker->cpus = g_array_new(FALSE, FALSE, sizeof(cpu_state));

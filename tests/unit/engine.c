@@ -1,5 +1,4 @@
 #include "engine/recorder/address_space.h"
-#include "engine/recorder/id_table.h"
 #include "tests/unit/suite.h"
 
 START_TEST(a_mapping_replaces_just_what_it_overlaps)
@@ -11,8 +10,8 @@ START_TEST(a_mapping_replaces_just_what_it_overlaps)
     ebs_code_files files = {0};
     const ebs_machine machine = {0};
     ebs_code_files_init(&files, &machine);
-    ebs_address_space space;
-    ebs_address_space_init(&space, &files, 0, NULL);
+    ebs_address_space space = {.files = &files};
+    ebs_address_space_init(&space, NULL);
     struct {
         int file; /* 0 where nothing is mapped */
         uint64_t offset;
@@ -48,20 +47,37 @@ START_TEST(a_mapping_replaces_just_what_it_overlaps)
 }
 END_TEST
 
-START_TEST(a_full_table_forgets_but_never_reuses_a_number)
+enum {
+    LIBRARY = 0x1000,
+    FIRST_GENERATED = 0x100000
+};
+
+static void list_library(void *context G_GNUC_UNUSED, pid_t tid G_GNUC_UNUSED,
+                         ebs_mapping_visitor visit, void *visit_context)
 {
-    ebs_id_table table = {.most_slots = 4096};
-    uint32_t id, again;
-    for (uint32_t i = 0; i < 20000; i++) {
-        ck_assert(ebs_id_table_intern(&table, i % 7, i, &id) && id >= i);
-        bool forgotten = ebs_id_table_intern(&table, i % 7, i, &again);
-        ck_assert_uint_eq(again, id + forgotten);
+    visit(visit_context, &(ebs_mapping_report){.start = LIBRARY, .length = 1, .path = "[lib]"});
+}
+
+START_TEST(mappings_that_are_long_gone_are_dropped)
+{
+    const ebs_machine machine = {.list_mappings = list_library};
+    ebs_code_files files = {0};
+    ebs_code_files_init(&files, &machine);
+    ebs_address_space space = {.files = &files};
+    ebs_address_space_init(&space, NULL);
+    ebs_address_space_load(&space, 0);
+    for (uint64_t i = 0; i < 50000; i++) {
+        ebs_address_space_map(
+            &space, 0,
+            &(ebs_mapping_report){.start = FIRST_GENERATED + i, .length = 1, .path = ""});
+        if (!ebs_address_space_find(&space, FIRST_GENERATED + (i > 8000 ? i - 8000 : 0)))
+            ck_abort_msg("a recent mapping is gone");
     }
-    ck_assert_uint_eq(table.slot_count, 4096);
-    ck_assert_uint_lt(table.next_id, 20010);
-    ebs_id_table_clear(&table);
+    ck_assert_int_le(g_tree_nnodes(space.mappings), 16384);
+    ck_assert_ptr_nonnull(ebs_address_space_find(&space, LIBRARY));
+    ebs_address_space_clear(&space);
+    ebs_code_files_clear(&files);
 }
 END_TEST
 
-EBS_SUITE(engine, a_mapping_replaces_just_what_it_overlaps,
-          a_full_table_forgets_but_never_reuses_a_number)
+EBS_SUITE(engine, a_mapping_replaces_just_what_it_overlaps, mappings_that_are_long_gone_are_dropped)
