@@ -1,8 +1,11 @@
 // Lends Chromium to tests/e2e/test_viewer.py. Each line of input is a call to Playwright as JSON,
 // ["mouse.move", 10, 20], and is answered with one line once the page has settled.
 
+import { once } from "node:events";
 import { createInterface } from "node:readline";
 import { VIEWPORT, launch, settled } from "./browser.js";
+
+const TIMEOUT_MS = 120_000;
 
 const browser = await launch();
 let page;
@@ -12,7 +15,7 @@ let complaints = [];
 async function open(url, options) {
   await page?.close();
   page = await browser.newPage({ viewport: VIEWPORT, ...options });
-  page.setDefaultTimeout(120_000);
+  page.setDefaultTimeout(TIMEOUT_MS);
   await page.route(
     (wanted) => wanted.protocol !== "file:",
     (route) => route.abort(),
@@ -33,11 +36,18 @@ function call(name, ...parameters) {
   return (device ? page[device] : page)[method](...parameters);
 }
 
+/** Playwright puts no time limit on a script or an input, so a frozen page would hang the test. */
+function inTime(promise) {
+  const signal = AbortSignal.timeout(TIMEOUT_MS);
+  const expired = once(signal, "abort").then(() => Promise.reject(new Error("the page is frozen")));
+  return Promise.race([promise, expired]);
+}
+
 for await (const line of createInterface({ input: process.stdin })) {
   let value = null;
   try {
-    value = (await call(...JSON.parse(line))) ?? null;
-    await settled(page);
+    value = (await inTime(call(...JSON.parse(line)))) ?? null;
+    await inTime(settled(page));
   } catch (error) {
     complaints.push(error.stack);
   }

@@ -59,20 +59,23 @@ export function freshCanvas(canvas, width, height) {
   return context;
 }
 
+const NARROWEST_LETTER = 3;
+const FEWEST_LETTERS = 2;
+
 /**
  * Draws as much of `text` as fits in `room`.
  * @param {CanvasRenderingContext2D} context
  * @param {string} text @param {number} x @param {number} y @param {number} room
  */
 export function fillFitted(context, text, x, y, room) {
-  let shown = text.slice(0, room / 3);
-  let width = context.measureText(shown).width;
-  for (let kept = shown.length; width > room; width = context.measureText(shown).width) {
+  // Each round keeps fewer letters, and a room that is negative or NaN fails the test at once.
+  let kept = Math.min(text.length, Math.floor(room / NARROWEST_LETTER));
+  while (kept >= Math.min(FEWEST_LETTERS, text.length || 1)) {
+    const shown = kept < text.length ? `${text.slice(0, kept)}…` : text;
+    const { width } = context.measureText(shown);
+    if (width <= room) return context.fillText(shown, x, y);
     kept = Math.min(kept - 1, Math.floor((kept * room) / width));
-    if (kept < 2) return;
-    shown = `${text.slice(0, kept)}…`;
   }
-  context.fillText(shown, x, y);
 }
 
 /**
