@@ -42,6 +42,18 @@ def files_under(folder):
     return {path for path in folder.rglob("*") if not path.is_dir()}
 
 
+def commit_working_tree(copy):
+    """A checkout whose one commit is the source as it stands, since `make dist` packs a commit."""
+    listed = sh("git", "ls-files", "-z", "--cached", "--others", "--exclude-standard", cwd=SOURCE)
+    for name in listed.split("\0"):
+        if (SOURCE / name).is_file():
+            (copy / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(SOURCE / name, copy / name)
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@localhost"]
+    for command in (["init", "--quiet"], ["add", "."], ["commit", "--quiet", "--message=Source"]):
+        sh(*git, *command, cwd=copy, GIT_CONFIG_GLOBAL=os.devnull)
+
+
 @pytest.fixture(scope="module")
 def installed():
     """Two builds: a clone with clang, and its tarball with the default compiler."""
@@ -50,7 +62,7 @@ def installed():
     with tempfile.TemporaryDirectory(prefix="ebs-install-") as name:
         top = Path(name)
         clone, unpacked = top / "source", top / f"ebs-{VERSION}"
-        sh("git", "clone", "--quiet", SOURCE, clone)
+        commit_working_tree(clone)
         make(clone, "CC=clang", "install", "dist", f"PREFIX={top}/clone/usr")
         sh("tar", "-xf", clone / "build" / f"ebs-{VERSION}.tar.gz", cwd=top)
         shutil.rmtree(clone)
