@@ -16,6 +16,10 @@
 
 #define SCHEMA_INSTANCE "http://www.w3.org/2001/XMLSchema-instance"
 
+enum {
+    MOST_ATTRIBUTES = 256
+};
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(xmlParserCtxt, xmlFreeParserCtxt)
 
 typedef struct {
@@ -93,18 +97,49 @@ static void find_lines(ebs_document *document)
     }
 }
 
-static ebs_error *parse(const char *name, const char *bytes, size_t size, int flags,
-                        ebs_document **document)
+/* libxml2 takes time in the square of a tag's attributes, before any callback could stop it. */
+static void refuse_crowded_tag(parsing *state, const char *bytes, size_t size)
+{
+    int line = ebs_source_crowded_tag(bytes, size, MOST_ATTRIBUTES);
+    if (line)
+        fail(state, line,
+             ebs_error_usage("this tag has too many attributes; the limit is %d", MOST_ATTRIBUTES));
+}
+
+static xmlDoc *read_tree(parsing *state, const char *bytes, size_t size, int flags)
 {
     g_autoptr(xmlParserCtxt) parser = xmlNewParserCtxt();
-    parsing state = {.name = name};
-    parser->_private = &state;
+    parser->_private = state;
     parser->sax->internalSubset = on_doctype;
-    xmlSetStructuredErrorFunc(&state, (xmlStructuredErrorFunc)on_error);
+    xmlSetStructuredErrorFunc(state, (xmlStructuredErrorFunc)on_error);
     xmlDoc *tree = xmlCtxtReadMemory(parser, bytes, (int)size, NULL, NULL, XML_PARSE_NONET | flags);
     xmlSetStructuredErrorFunc(NULL, NULL);
     xmlResetLastError();
-    if (!tree)
+    return tree;
+}
+
+/* NULL for UTF-8. The first bytes overrule the declaration, as they do in libxml2. */
+static const char *encoding_of(const char *bytes, size_t size, const xmlDoc *tree)
+{
+    switch (xmlDetectCharEncoding((const xmlChar *)bytes, (int)size)) {
+    case XML_CHAR_ENCODING_UTF16LE:
+        return "UTF-16LE";
+    case XML_CHAR_ENCODING_UTF16BE:
+        return "UTF-16BE";
+    default:
+        break;
+    }
+    const char *declared = (const char *)tree->encoding;
+    return declared && xmlParseCharEncoding(declared) != XML_CHAR_ENCODING_UTF8 ? declared : NULL;
+}
+
+static ebs_error *parse(const char *name, const char *bytes, size_t size, int flags,
+                        ebs_document **document)
+{
+    parsing state = {.name = name};
+    refuse_crowded_tag(&state, bytes, size);
+    xmlDoc *tree = state.error ? NULL : read_tree(&state, bytes, size, flags);
+    if (!xmlDocGetRootElement(tree))
         fail(&state, 1, ebs_error_usage("the file is empty; the least is <activity/>"));
     if (state.error) {
         xmlFreeDoc(tree);
@@ -112,21 +147,21 @@ static ebs_error *parse(const char *name, const char *bytes, size_t size, int fl
     }
 
     g_autoptr(ebs_document) parsed = g_new0(ebs_document, 1);
-    const xmlCharEncodingHandler *decoder = parser->input->buf->encoder;
+    const char *encoding = flags & XML_PARSE_IGNORE_ENC ? NULL : encoding_of(bytes, size, tree);
     parsed->name = g_strdup(name);
     parsed->root = xmlDocGetRootElement(tree);
     parsed->spans = g_ptr_array_new_with_free_func(g_free);
     parsed->line_starts = g_array_new(FALSE, FALSE, sizeof(size_t));
-    parsed->encoding = decoder ? g_strdup(decoder->name) : NULL;
-    parsed->text = decoder
-                       ? g_convert(bytes, (gssize)size, "UTF-8", decoder->name, NULL, NULL, NULL)
-                       : g_strndup(bytes, size);
-    if (!parsed->text) {
-        fail(&state, 1, ebs_error_usage("this is not %s text; save it as UTF-8", parsed->encoding));
+    parsed->encoding = g_strdup(encoding);
+    parsed->text = encoding ? g_convert(bytes, (gssize)size, "UTF-8", encoding, NULL, NULL, NULL)
+                            : g_strndup(bytes, size);
+    if (!parsed->text || !ebs_source_locate(parsed->text, parsed->root, parsed->spans)) {
+        fail(&state, 1,
+             ebs_error_usage("this is not %s text; save it as UTF-8, and declare no other encoding",
+                             encoding ? encoding : "UTF-8"));
         return state.error;
     }
     find_lines(parsed);
-    ebs_source_locate(parsed->text, parsed->root, parsed->spans);
     *document = g_steal_pointer(&parsed);
     return NULL;
 }

@@ -39,27 +39,35 @@ static const char *next_tag(const char *at)
     return at;
 }
 
-/* libxml2 limits the depth to 256. */
-static size_t locate(const char *text, size_t from, xmlNode *element, GPtrArray *spans)
+static bool is_whole_tag(const char *text, size_t start, size_t end)
+{
+    return end - start > 2 && text[end - 1] == '>';
+}
+
+/* Moves `from` past the element. libxml2 limits the depth to 256. */
+static bool locate(const char *text, size_t *from, xmlNode *element, GPtrArray *spans)
 {
     ebs_element_span *span = element->_private = g_new(ebs_element_span, 1);
     g_ptr_array_add(spans, span);
-    span->start = next_tag(text + from) - text;
-    span->content = span->content_end = span->end = after_tag(text + span->start) - text;
-    if (span->content < 2 || text[span->content - 2] == '/')
-        return span->end;
-    from = span->content;
+    span->start = next_tag(text + *from) - text;
+    *from = span->content = span->content_end = span->end = after_tag(text + span->start) - text;
+    if (!is_whole_tag(text, span->start, span->content))
+        return false;
+    if (text[span->content - 2] == '/')
+        return !element->children;
     for (xmlNode *child = xmlFirstElementChild(element); child;
          child = xmlNextElementSibling(child))
-        from = locate(text, from, child, spans);
-    span->content_end = next_tag(text + from) - text;
-    span->end = after_tag(text + span->content_end) - text;
-    return span->end;
+        if (!locate(text, from, child, spans))
+            return false;
+    span->content_end = next_tag(text + *from) - text;
+    *from = span->end = after_tag(text + span->content_end) - text;
+    return is_whole_tag(text, span->content_end, span->end);
 }
 
-void ebs_source_locate(const char *text, xmlNode *root, GPtrArray *spans)
+bool ebs_source_locate(const char *text, xmlNode *root, GPtrArray *spans)
 {
-    locate(text, 0, root, spans);
+    size_t from = 0;
+    return locate(text, &from, root, spans);
 }
 
 const ebs_element_span *ebs_source_element(const xmlNode *element)
@@ -85,4 +93,29 @@ bool ebs_source_attribute(const char *text, const xmlNode *element, const char *
             return true;
         }
     }
+}
+
+int ebs_source_crowded_tag(const char *bytes, size_t size, int most)
+{
+    int line = 1, tag_line = 0; /* 0 outside a tag */
+    int values = 0;
+    char quote = 0;
+    for (const char *at = bytes; at < bytes + size; at++) {
+        line += *at == '\n';
+        if (*at == '<') {
+            tag_line = line;
+            values = 0;
+            quote = 0;
+        } else if (quote) {
+            if (*at == quote)
+                quote = 0;
+        } else if (*at == '>' || *at == '!') {
+            tag_line = 0;
+        } else if (tag_line && (*at == '"' || *at == '\'')) {
+            quote = *at;
+            if (++values > most)
+                return tag_line;
+        }
+    }
+    return 0;
 }

@@ -20,11 +20,16 @@ typedef struct {
     size_t value_end;
 } ebs_attribute_span;
 
-/* Gives each element its span, which `spans` comes to own. */
-void ebs_source_locate(const char *text, xmlNode *root, GPtrArray *spans);
+/* Gives each element its span, which `spans` comes to own. Returns false if `text` is not what
+ * the tree was parsed from, as when it was decoded in another way. */
+bool ebs_source_locate(const char *text, xmlNode *root, GPtrArray *spans);
 
 const ebs_element_span *ebs_source_element(const xmlNode *element);
 
 /* If the element lacks the attribute, `span->start` is where its last attribute ends. */
 bool ebs_source_attribute(const char *text, const xmlNode *element, const char *name,
                           ebs_attribute_span *span);
+
+/* The line of the first tag with more than `most` attributes, or 0. It needs no parsing first, and
+ * takes UTF-16 as well as any encoding that extends ASCII. */
+int ebs_source_crowded_tag(const char *bytes, size_t size, int most);

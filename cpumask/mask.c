@@ -23,7 +23,7 @@ static ebs_error *select_numbers(const ebs_topology *topology, const ebs_cpuset 
     g_autofree char *offline = format_difference(numbers, online);
     hwloc_bitmap_and(cpus, numbers, online);
     if (*absent)
-        return ebs_error_usage("this machine has no CPU %s; choose from %s", absent, choice);
+        return ebs_error_usage("this machine has no CPU %.60s; choose from %s", absent, choice);
     if (hwloc_bitmap_iszero(cpus))
         return ebs_error_usage("CPU %s is offline; choose from %s", offline, choice);
     if (*offline)

@@ -58,8 +58,8 @@ static ebs_error *read_number(const char **at, unsigned *number)
     return NULL;
 }
 
-/* FIRST[-LAST[:STRIDE]], as taskset has it. */
-static ebs_error *read_range(const char **at, ebs_cpuset *numbers)
+/* FIRST[-LAST[:STRIDE]], as taskset has it. `named` counts the numbers of all ranges so far. */
+static ebs_error *read_range(const char **at, ebs_cpuset *numbers, unsigned *named)
 {
     unsigned first = 0, stride = 1;
     EBS_TRY(read_number(at, &first));
@@ -74,6 +74,10 @@ static ebs_error *read_range(const char **at, ebs_cpuset *numbers)
                                first);
     if (stride == 0)
         return ebs_error_usage("a stride is at least 1; 0-7:2 is every second CPU");
+    *named += (last - first) / stride + 1;
+    if (*named > EBS_MOST_MASK_NUMBERS)
+        return ebs_error_usage("it names over %d numbers, counting repeats; name each only once",
+                               EBS_MOST_MASK_NUMBERS);
     if (stride == 1)
         hwloc_bitmap_set_range(numbers, first, (int)last);
     else
@@ -106,6 +110,7 @@ static ebs_error *read_prefix(const char **at, const prefix **found)
 static ebs_error *read_mask(const char *at, ebs_mask *mask)
 {
     ebs_cpuset *numbers = mask->numbers;
+    unsigned named = 0;
     mask->mode = EBS_MASK_SYSTEM;
     mask->bare = !g_ascii_isalpha(*at);
     for (bool first = true; *at; first = false) {
@@ -122,7 +127,7 @@ static ebs_error *read_mask(const char *at, ebs_mask *mask)
             if (mask->mode == EBS_MASK_TOPOLOGY)
                 numbers = mask->objects[found->level];
         }
-        EBS_TRY(read_range(&at, numbers));
+        EBS_TRY(read_range(&at, numbers, &named));
         read_mark(&at, ',');
     }
     return NULL;

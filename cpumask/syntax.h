@@ -4,7 +4,8 @@
 #include "cpumask/mask.h"
 
 enum {
-    EBS_HIGHEST_CPU = 65535
+    EBS_HIGHEST_CPU = 65535,
+    EBS_MOST_MASK_NUMBERS = 1 << 20 /* counting repeats, which each take time */
 };
 
 typedef enum {

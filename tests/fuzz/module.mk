@@ -1,7 +1,7 @@
 # `make fuzz` runs each libFuzzer target for FUZZ_SECONDS (`make fuzz-masks` just one), and keeps
 # its corpus and findings under $(BUILD)/fuzz. `make fuzz-quick` is a short pass from the seeds
 # alone. A line of NAME.seeds is one seed, with printf's escapes.
-FUZZERS := events formulas jit_maps masks results times
+FUZZERS := documents events formulas jit_maps masks results times
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_FLAGS := -timeout=120 -print_funcs=0 -print_final_stats=1 -max_len=256
@@ -33,7 +33,7 @@ $(FUZZERS:%=fuzz-quick-%): fuzz-quick-%: fuzzers $(FUZZ_BUILD)/seeds/%
 fuzzers:
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='-O1 -g' WERROR= \
 		SANITIZE=address,undefined,fuzzer-no-link \
-		LAYERS='$(filter-out calib activity engine export,$(LAYERS))' \
+		LAYERS='$(filter-out calib engine export,$(LAYERS))' \
 		$(FUZZERS:%=$(FUZZ_BUILD)/bin/%)
 
 $(FUZZERS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/libebs.a
