@@ -143,13 +143,13 @@ static void take_branches(cursor *from, uint64_t branch_fields, ebs_decoded_samp
         take(from, count, 1);
 }
 
-static inline const uint64_t *take_registers(cursor *from, uint64_t mask)
+static inline const uint64_t *take_registers(cursor *from, uint64_t mask, bool *is_32_bit)
 {
     uint64_t abi = take_word(from);
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return NULL;
-    const uint64_t *registers = take(from, (uint64_t)__builtin_popcountll(mask), 1);
-    return abi == PERF_SAMPLE_REGS_ABI_64 ? registers : NULL;
+    *is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+    return take(from, (uint64_t)__builtin_popcountll(mask), 1);
 }
 
 static inline void take_stack(cursor *from, ebs_decoded_sample *sample)
@@ -175,7 +175,7 @@ static void take_last_fields(cursor *from, const struct perf_event_attr *attr,
     sample->data_source = take_if(from, fields & PERF_SAMPLE_DATA_SRC);
     take_if(from, fields & PERF_SAMPLE_TRANSACTION);
     if (fields & PERF_SAMPLE_REGS_INTR)
-        take_registers(from, attr->sample_regs_intr);
+        take_registers(from, attr->sample_regs_intr, &(bool){false});
     sample->physical_address = take_if(from, fields & PERF_SAMPLE_PHYS_ADDR);
     sample->cgroup = take_if(from, fields & PERF_SAMPLE_CGROUP);
 }
@@ -199,7 +199,7 @@ bool ebs_decode_sample(const struct perf_event_attr *attr, const struct perf_eve
         take_branches(&from, attr->branch_sample_type, sample);
     if (fields & PERF_SAMPLE_REGS_USER) {
         sample->register_mask = attr->sample_regs_user;
-        sample->registers = take_registers(&from, sample->register_mask);
+        sample->registers = take_registers(&from, sample->register_mask, &sample->is_32_bit);
     }
     if (fields & PERF_SAMPLE_STACK_USER)
         take_stack(&from, sample);

@@ -58,7 +58,8 @@ typedef struct {
     size_t user_length;
     bool exact_chain; /* for a source to set if `user_chain` is no mere walk of frame pointers */
     uint64_t register_mask;
-    const uint64_t *registers; /* those in the mask; NULL unless the code is 64-bit */
+    const uint64_t *registers; /* those in the mask, or NULL */
+    bool is_32_bit;            /* the code that `registers` are of */
     const uint8_t *stack;
     size_t stack_size;      /* really copied */
     size_t stack_requested; /* the room that the record has for it */

@@ -1,15 +1,7 @@
-/* Capstone is loaded on demand: its tables take tens of thousands of relocations, which every
- * start of ebs would pay for if it were linked. */
 #include "analysis/source/disassembler.h"
 
-#include <capstone.h>
-#include <dlfcn.h>
-
+#include "binary/elf/capstone.h"
 #include "binary/elf/elf_parts.h"
-
-#define LIBRARY "libcapstone.so." G_STRINGIFY(CS_API_MAJOR)
-#define CAPSTONE(disassembler, function)                                                           \
-    ((__typeof__(&(function)))dlsym((disassembler)->library, #function))
 
 enum {
     LONGEST_INSTRUCTION = 15
@@ -17,7 +9,7 @@ enum {
 
 struct ebs_disassembler {
     const ebs_elf *elf;
-    void *library;
+    const ebs_capstone *library;
     csh handle;
     bool is_arm;
 };
@@ -27,14 +19,16 @@ ebs_error *ebs_disassembler_new(const ebs_elf *elf, ebs_disassembler **disassemb
     unsigned machine = elf->header.e_machine;
     if (machine != EM_X86_64 && machine != EM_386 && machine != EM_AARCH64)
         return ebs_error_failed("%s is neither x86 nor arm64 code", elf->path);
-    ebs_disassembler made = {elf, dlopen(LIBRARY, RTLD_LAZY), 0, machine == EM_AARCH64};
+    ebs_disassembler made = {elf, ebs_capstone_load(), 0, machine == EM_AARCH64};
     if (!made.library)
-        return ebs_error_failed("%s; install capstone to see instructions", dlerror());
+        return ebs_error_failed("cannot load " EBS_CAPSTONE_LIBRARY
+                                "; install capstone to see instructions");
     cs_mode mode = made.is_arm ? CS_MODE_ARM : machine == EM_386 ? CS_MODE_32 : CS_MODE_64;
-    if (CAPSTONE(&made, cs_open)(made.is_arm ? CS_ARCH_ARM64 : CS_ARCH_X86, mode, &made.handle))
-        return ebs_error_failed(LIBRARY " was built without the processor of %s", elf->path);
+    if (made.library->open(made.is_arm ? CS_ARCH_ARM64 : CS_ARCH_X86, mode, &made.handle))
+        return ebs_error_failed(EBS_CAPSTONE_LIBRARY " was built without the processor of %s",
+                                elf->path);
     if (!made.is_arm)
-        CAPSTONE(&made, cs_option)(made.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
+        made.library->option(made.handle, CS_OPT_SYNTAX, CS_OPT_SYNTAX_ATT);
     *disassembler = g_memdup2(&made, sizeof made);
     return NULL;
 }
@@ -42,7 +36,7 @@ ebs_error *ebs_disassembler_new(const ebs_elf *elf, ebs_disassembler **disassemb
 void ebs_disassembler_free(ebs_disassembler *disassembler)
 {
     if (disassembler)
-        CAPSTONE(disassembler, cs_close)(&disassembler->handle);
+        disassembler->library->close(&disassembler->handle);
     g_free(disassembler);
 }
 
@@ -67,12 +61,12 @@ size_t ebs_disassemble(ebs_disassembler *disassembler, uint64_t address, GString
     cs_insn *decoded;
     g_string_truncate(text, 0);
     *target = 0;
-    if (!CAPSTONE(disassembler, cs_disasm)(disassembler->handle, code, size, address, 1, &decoded))
+    if (!disassembler->library->disasm(disassembler->handle, code, size, address, 1, &decoded))
         return disassembler->is_arm && size >= 4 ? 4 : 0;
     g_string_printf(text, "%s%s%s", decoded->mnemonic, *decoded->op_str ? " " : "",
                     decoded->op_str);
     *target = branch_target(decoded, disassembler->is_arm);
     size = decoded->size;
-    CAPSTONE(disassembler, cs_free)(decoded, 1);
+    disassembler->library->free(decoded, 1);
     return size;
 }

@@ -163,8 +163,7 @@ static binary *binary_of(ebs_locator *locator, const ebs_module *module)
     bool has_dwarf = file->code && ebs_elf_has_dwarf(file->code);
     if (!has_dwarf)
         file->debug_file = ebs_finder_debug_file(locator->finder, &wanted, file->code);
-    file->inlines_wanted =
-        has_dwarf || (file->debug_file && inlines_are_wanted(locator, file->debug_file));
+    file->inlines_wanted = !file->debug_file || inlines_are_wanted(locator, file->debug_file);
     if (!file->code && !file->debug_file && module->kind == EBS_MODULE_ELF)
         note_missing(locator, module);
     if (!has_dwarf && !file->debug_file && ebs_debuginfod_is_missing())
@@ -176,7 +175,7 @@ static binary *binary_of(ebs_locator *locator, const ebs_module *module)
 static ebs_lines *lines_of(const ebs_locator *locator, binary *file)
 {
     const ebs_elf *dwarf = file->debug_file ?: file->code;
-    if (!file->lines_opened && dwarf && ebs_elf_has_dwarf(dwarf))
+    if (!file->lines_opened && dwarf)
         file->lines = ebs_lines_new(dwarf, (const char *const *)locator->symbol_paths);
     file->lines_opened = true;
     return file->lines;

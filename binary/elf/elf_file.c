@@ -1,138 +1,18 @@
-#include "binary/elf/elf_parts.h"
+#include "binary/elf/elf_file.h"
 
 #include <errno.h>
 #include <sys/auxv.h>
 #include <sys/stat.h>
-#include <zlib.h>
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "binary/elf/dynamic.h"
 
 enum {
     MAX_HEADERS = 4096, /* of sections, and of segments */
     MAX_BUILD_ID = 64,
-    USUAL_NAME = 256,
     MAX_NOTES = 64 * 1024,
 };
-
-size_t ebs_elf_read(const ebs_elf *elf, uint64_t offset, void *buffer, size_t size)
-{
-    if (offset >= elf->size)
-        return 0;
-    size = MIN(size, elf->size - offset);
-    if (elf->memory) {
-        memcpy(buffer, elf->memory + offset, size);
-        return size;
-    }
-    ssize_t length = TEMP_FAILURE_RETRY(pread(elf->fd, buffer, size, (off_t)offset));
-    return length > 0 ? (size_t)length : 0;
-}
-
-size_t ebs_elf_read_at(const ebs_elf *elf, uint64_t address, void *buffer, size_t size)
-{
-    for (size_t i = 0; i < elf->segment_count; i++) {
-        const GElf_Phdr *segment = &elf->segments[i];
-        uint64_t within = address - segment->p_vaddr;
-        if (segment->p_type == PT_LOAD && within < segment->p_filesz)
-            return ebs_elf_read(elf, segment->p_offset + within, buffer,
-                                MIN(size, segment->p_filesz - within));
-    }
-    return 0;
-}
-
-void *ebs_elf_load(const ebs_elf *elf, uint64_t offset, uint64_t size, size_t limit)
-{
-    if (size > limit || size > elf->size)
-        return NULL;
-    g_autofree char *bytes = g_malloc(size + 1);
-    bytes[size] = '\0';
-    return ebs_elf_read(elf, offset, bytes, size) == size ? g_steal_pointer(&bytes) : NULL;
-}
-
-GBytes *ebs_elf_load_section(const ebs_elf *elf, const GElf_Shdr *section, size_t limit)
-{
-    g_autofree uint8_t *stored = ebs_elf_load(elf, section->sh_offset, section->sh_size, limit);
-    if (!stored)
-        return NULL;
-    if (!(section->sh_flags & SHF_COMPRESSED))
-        return g_bytes_new_take(g_steal_pointer(&stored), section->sh_size);
-
-    Elf64_Chdr header;
-    if (section->sh_size < sizeof header)
-        return NULL;
-    memcpy(&header, stored, sizeof header);
-    if (header.ch_type != ELFCOMPRESS_ZLIB || header.ch_size > limit)
-        return NULL;
-    uLongf size = header.ch_size;
-    g_autofree uint8_t *bytes = g_malloc(size + 1);
-    if (uncompress(bytes, &size, stored + sizeof header, section->sh_size - sizeof header) != Z_OK)
-        return NULL;
-    return g_bytes_new_take(g_steal_pointer(&bytes), size);
-}
-
-void ebs_elf_read_string(const ebs_elf *elf, const GElf_Shdr *table, uint64_t offset, char *text,
-                         size_t capacity)
-{
-    size_t room = offset < table->sh_size ? MIN(capacity - 1, table->sh_size - offset) : 0;
-    size_t length = ebs_elf_read(elf, table->sh_offset + offset, text, MIN(room, USUAL_NAME));
-    if (length == USUAL_NAME && !memchr(text, 0, length))
-        length = ebs_elf_read(elf, table->sh_offset + offset, text, room);
-    text[length] = '\0';
-}
-
-const GElf_Phdr *ebs_elf_segment(const ebs_elf *elf, uint32_t type)
-{
-    for (size_t i = 0; i < elf->segment_count; i++)
-        if (elf->segments[i].p_type == type)
-            return &elf->segments[i];
-    return NULL;
-}
-
-const char *ebs_elf_section_name(const ebs_elf *elf, const GElf_Shdr *section)
-{
-    return section->sh_name < elf->section_names_size ? elf->section_names + section->sh_name : "";
-}
-
-const GElf_Shdr *ebs_elf_section(const ebs_elf *elf, const char *name)
-{
-    for (size_t i = 0; i < elf->section_count; i++) {
-        const GElf_Shdr *section = &elf->sections[i];
-        if (section->sh_type != SHT_NOBITS && g_str_equal(ebs_elf_section_name(elf, section), name))
-            return section;
-    }
-    return NULL;
-}
-
-const GElf_Shdr *ebs_elf_section_of_type(const ebs_elf *elf, uint32_t type)
-{
-    for (size_t i = 0; i < elf->section_count; i++)
-        if (elf->sections[i].sh_type == type)
-            return &elf->sections[i];
-    return NULL;
-}
-
-const GElf_Shdr *ebs_elf_linked_section(const ebs_elf *elf, const GElf_Shdr *section)
-{
-    return section->sh_link < elf->section_count ? &elf->sections[section->sh_link] : NULL;
-}
-
-const GElf_Shdr *ebs_elf_code_section_at(const ebs_elf *elf, uint64_t address)
-{
-    for (size_t i = 0; i < elf->section_count; i++) {
-        const GElf_Shdr *section = &elf->sections[i];
-        if (section->sh_flags & SHF_EXECINSTR && address - section->sh_addr < section->sh_size)
-            return section;
-    }
-    return NULL;
-}
-
-char *ebs_build_id_text(const uint8_t *bytes, size_t size)
-{
-    char *text = g_malloc0(2 * size + 1);
-    for (size_t i = 0; i < size; i++)
-        snprintf(text + 2 * i, 3, "%02x", bytes[i]);
-    return text;
-}
 
 static char *build_id_in_notes(const ebs_elf *elf, uint64_t offset, uint64_t size, uint64_t align)
 {
@@ -224,6 +104,8 @@ static ebs_error *parse(ebs_elf *unparsed, ebs_elf **parsed)
     elf_end(handle);
     if (!valid)
         return ebs_error_failed("%s is not an ELF file that ebs can read", elf->path);
+    if (elf->section_count == 0)
+        ebs_elf_infer_sections(elf);
     elf->build_id = read_build_id(elf);
     *parsed = g_steal_pointer(&elf);
     return NULL;
@@ -252,6 +134,21 @@ ebs_elf *ebs_elf_adopt(int fd, const char *path)
     return elf;
 }
 
+ebs_elf *ebs_elf_from_bytes(GBytes *bytes, const char *path)
+{
+    ebs_elf *file = g_new(ebs_elf, 1);
+    *file = (ebs_elf){
+        .fd = -1,
+        .owned_memory = g_bytes_ref(bytes),
+        .memory = g_bytes_get_data(bytes, NULL),
+        .size = g_bytes_get_size(bytes),
+        .path = g_strdup(path),
+    };
+    ebs_elf *elf = NULL;
+    ebs_error_free(parse(file, &elf));
+    return elf;
+}
+
 ebs_error *ebs_elf_open_vdso(ebs_elf **elf)
 {
     const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
@@ -262,7 +159,7 @@ ebs_error *ebs_elf_open_vdso(ebs_elf **elf)
         .fd = -1,
         .memory = (const uint8_t *)header,
         .size = header->e_shoff + (uint64_t)header->e_shnum * header->e_shentsize,
-        .path = g_strdup("[vdso]"),
+        .path = g_strdup(EBS_VDSO_PATH),
     };
     return parse(vdso, elf);
 }
@@ -273,6 +170,7 @@ void ebs_elf_free(ebs_elf *elf)
         return;
     if (elf->owns_fd)
         close(elf->fd);
+    g_bytes_unref(elf->owned_memory);
     g_free(elf->path);
     g_free(elf->build_id);
     g_free(elf->segments);

@@ -28,7 +28,7 @@ typedef struct {
     uint64_t parsed;   /* up to the end of the last whole line */
     uint64_t seen;     /* the file's size when it was last read */
     ebs_ranges ranges; /* the values are the lines' offsets */
-    char line[EBS_MAX_NAME];
+    char line[4096];
 } jit_symbols;
 
 static bool parse_number(char **text, uint64_t *number)

@@ -1,21 +1,12 @@
 /* A compilation unit is read when an address in it is first asked about. */
 #include "binary/symbols/lines.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-#include <elfutils/libdwelf.h>
-#include <sys/stat.h>
-
-#include "base/strangers.h"
-#include "base/units.h"
-#include "binary/elf/debug_file.h"
-#include "binary/elf/debuginfod.h"
-#include "binary/elf/elf_parts.h"
+#include "binary/dwarf/line_table.h"
+#include "binary/elf/go_table.h"
 #include "binary/ranges.h"
-#include "binary/symbols/names.h"
+#include "binary/symbols/inlined_names.h"
 
 #define NO_CALL UINT32_MAX
-#define MAX_STRANGE_DWARF (2048 * EBS_MIB)
 
 enum {
     MAX_NESTING = 256
@@ -32,85 +23,19 @@ typedef struct {
     Dwarf_Die body; /* differs where the unit is split off into a .dwo file */
     GArray *calls;  /* of inlined_call; NULL until the unit is read */
     ebs_ranges call_ranges;
+    ebs_line_table *line_table; /* NULL until it is needed */
 } unit;
 
-typedef struct {
-    Elf *elf;
-    Dwarf *dwarf;
-    bool is_strange; /* see ebs_is_stranger */
-} dwarf_file;
-
 struct ebs_lines {
-    char *folder;
-    dwarf_file main;
-    dwarf_file shared; /* what dwz has moved out of it */
-    ebs_elf *shared_elf;
+    const ebs_elf *elf;
+    ebs_go_table *go; /* answers where there is no DWARF */
+    ebs_dwarf *dwarf;
+    ebs_scopes *scopes;
     GArray *units;
     ebs_ranges unit_ranges;
     GHashTable *paths; /* from libdw's text, by its address, to the whole path */
     GStringChunk *texts;
 };
-
-static bool has_modest_dwarf(const ebs_elf *elf)
-{
-    uint64_t total = 0;
-    for (size_t i = 0; i < elf->section_count; i++) {
-        const GElf_Shdr *section = &elf->sections[i];
-        Elf64_Chdr packed = {0};
-        if (section->sh_flags & SHF_COMPRESSED && ebs_elf_is_64_bit(elf))
-            ebs_elf_read(elf, section->sh_offset, &packed, sizeof packed);
-        if (strstr(ebs_elf_section_name(elf, section), "debug_"))
-            total += MIN(MAX(section->sh_size, packed.ch_size), MAX_STRANGE_DWARF);
-    }
-    return total < MAX_STRANGE_DWARF;
-}
-
-/* Another user could cut or change a mapped file under libdw's feet, so root reads a copy. */
-static bool open_dwarf(const ebs_elf *elf, dwarf_file *file)
-{
-    struct stat status;
-    file->is_strange = fstat(elf->fd, &status) == 0 && ebs_is_stranger(status.st_uid);
-    if (file->is_strange && !has_modest_dwarf(elf))
-        return false;
-    file->elf = elf_begin(elf->fd, file->is_strange ? ELF_C_READ : ELF_C_READ_MMAP, NULL);
-    file->dwarf = dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
-    return file->dwarf != NULL;
-}
-
-static void close_dwarf(dwarf_file *file)
-{
-    dwarf_end(file->dwarf);
-    elf_end(file->elf);
-}
-
-static bool names_shared_part(Dwarf *dwarf)
-{
-    const char *name;
-    const void *id;
-    return dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &id) != 0;
-}
-
-/* Left to itself, libdw would open whatever the link names, a FIFO included. */
-static bool open_shared_part(ebs_lines *lines, const char *const *search_paths)
-{
-    const char *name;
-    const void *id;
-    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(lines->main.dwarf, &name, &id);
-    if (id_size <= 0)
-        return id_size == 0;
-    g_autofree char *build_id = ebs_build_id_text(id, id_size);
-    g_autofree char *path = g_canonicalize_filename(name, lines->folder);
-    lines->shared_elf = ebs_debug_file_by_id(build_id, search_paths);
-    if (!lines->shared_elf)
-        lines->shared_elf = ebs_elf_with_id_safely(path, build_id);
-    if (!lines->shared_elf)
-        lines->shared_elf = ebs_debuginfod_find(EBS_DEBUGINFOD_DEBUG_FILE, build_id);
-    if (!lines->shared_elf || !open_dwarf(lines->shared_elf, &lines->shared) ||
-        names_shared_part(lines->shared.dwarf))
-        return false;
-    dwarf_setalt(lines->main.dwarf, lines->shared.dwarf);
-    return true;
-}
 
 /* Returns false for code that the linker dropped, whose addresses it has set to 0 or so. */
 static bool add_ranges(ebs_ranges *ranges, Dwarf_Die *die, uint32_t value)
@@ -131,16 +56,10 @@ static bool add_ranges(ebs_ranges *ranges, Dwarf_Die *die, uint32_t value)
 /* .debug_aranges would be quicker, but clang does not write it. */
 static void index_units(ebs_lines *lines)
 {
-    size_t header_size;
-    for (Dwarf_Off at = 0, next;
-         dwarf_nextcu(lines->main.dwarf, at, &next, &header_size, NULL, NULL, NULL) == 0 &&
-         next > at;
-         at = next) {
-        unit found = {0};
-        if (dwarf_offdie(lines->main.dwarf, at + header_size, &found.die)) {
-            add_ranges(&lines->unit_ranges, &found.die, lines->units->len);
-            g_array_append_val(lines->units, found);
-        }
+    unit found = {0};
+    for (Dwarf_Off next = 0; ebs_dwarf_next_unit(lines->dwarf, &next, &found.die);) {
+        add_ranges(&lines->unit_ranges, &found.die, lines->units->len);
+        g_array_append_val(lines->units, found);
     }
     ebs_ranges_sort(&lines->unit_ranges);
 }
@@ -150,24 +69,28 @@ static void clear_unit(void *pointer)
     unit *cleared = pointer;
     g_clear_pointer(&cleared->calls, g_array_unref);
     ebs_ranges_clear(&cleared->call_ranges);
+    ebs_line_table_free(cleared->line_table);
 }
 
 ebs_lines *ebs_lines_new(const ebs_elf *elf, const char *const *search_paths)
 {
-    g_autofree char *path = g_canonicalize_filename(elf->path, NULL);
+    ebs_dwarf *dwarf = ebs_elf_has_dwarf(elf) ? ebs_dwarf_open(elf, search_paths) : NULL;
+    ebs_go_table *go = dwarf ? NULL : ebs_go_table_new(elf);
+    if (!dwarf && !go)
+        return NULL;
     ebs_lines *lines = g_new(ebs_lines, 1);
     *lines = (ebs_lines){
-        .folder = g_path_get_dirname(path),
+        .elf = elf,
+        .go = go,
+        .dwarf = dwarf,
+        .scopes = ebs_scopes_new(),
         .units = g_array_new(FALSE, FALSE, sizeof(unit)),
         .paths = g_hash_table_new(NULL, NULL),
         .texts = g_string_chunk_new(4096),
     };
     g_array_set_clear_func(lines->units, clear_unit);
-    if (!open_dwarf(elf, &lines->main) || !open_shared_part(lines, search_paths)) {
-        ebs_lines_free(lines);
-        return NULL;
-    }
-    index_units(lines);
+    if (dwarf)
+        index_units(lines);
     return lines;
 }
 
@@ -175,28 +98,14 @@ void ebs_lines_free(ebs_lines *lines)
 {
     if (!lines)
         return;
-    close_dwarf(&lines->main);
-    close_dwarf(&lines->shared);
-    ebs_elf_free(lines->shared_elf);
+    ebs_dwarf_free(lines->dwarf);
+    ebs_go_table_free(lines->go);
+    ebs_scopes_free(lines->scopes);
     g_array_unref(lines->units);
     ebs_ranges_clear(&lines->unit_ranges);
     g_hash_table_unref(lines->paths);
     g_string_chunk_free(lines->texts);
-    g_free(lines->folder);
     g_free(lines);
-}
-
-static const char *text_attribute(Dwarf_Die *die, unsigned name)
-{
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
-}
-
-static Dwarf_Word number_attribute(Dwarf_Die *die, unsigned name, Dwarf_Word otherwise)
-{
-    Dwarf_Attribute attribute;
-    Dwarf_Word value;
-    return dwarf_formudata(dwarf_attr(die, name, &attribute), &value) == 0 ? value : otherwise;
 }
 
 static bool may_hold_code(int tag)
@@ -229,36 +138,6 @@ static void index_calls(unit *into, Dwarf_Die *parent, uint32_t outer, int nesti
     } while (dwarf_siblingof(&die, &die) == 0);
 }
 
-/* As libdw joins them: after a link, ".." does not undo the step before. */
-static char *path_from(const char *folder, const char *name)
-{
-    return g_build_filename(g_path_is_absolute(name) ? "/" : folder, name, NULL);
-}
-
-static bool is_special_file(const char *folder, const char *name)
-{
-    g_autofree char *path = path_from(folder, name);
-    struct stat status;
-    return stat(path, &status) == 0 && !S_ISREG(status.st_mode);
-}
-
-static void find_body(const ebs_lines *lines, unit *split)
-{
-    split->body = split->die;
-    const char *name = text_attribute(&split->die, DW_AT_dwo_name)
-                           ?: text_attribute(&split->die, DW_AT_GNU_dwo_name);
-    /* libdw opens and maps the .dwo file by its name, and its owner could swap or cut it. */
-    if (!name || lines->main.is_strange)
-        return;
-    g_autofree char *built_in =
-        path_from(lines->folder, text_attribute(&split->die, DW_AT_comp_dir) ?: ".");
-    Dwarf_Die body;
-    if (!is_special_file(lines->folder, name) && !is_special_file(built_in, name) &&
-        dwarf_cu_info(split->die.cu, NULL, NULL, NULL, &body, NULL, NULL, NULL) == 0 && body.cu &&
-        !names_shared_part(dwarf_cu_getdwarf(body.cu)))
-        split->body = body;
-}
-
 static unit *unit_at(const ebs_lines *lines, uint64_t address)
 {
     const ebs_range *range = ebs_ranges_next_at(&lines->unit_ranges, address, NULL);
@@ -269,7 +148,7 @@ static uint32_t innermost_call(const ebs_lines *lines, unit *holder, uint64_t ad
 {
     if (!holder->calls) {
         holder->calls = g_array_new(FALSE, FALSE, sizeof(inlined_call));
-        find_body(lines, holder);
+        holder->body = ebs_dwarf_unit_body(lines->dwarf, &holder->die);
         index_calls(holder, &holder->body, NO_CALL, 0);
         ebs_ranges_sort(&holder->call_ranges);
     }
@@ -277,18 +156,21 @@ static uint32_t innermost_call(const ebs_lines *lines, unit *holder, uint64_t ad
     return range ? range->value : NO_CALL;
 }
 
-/* As its symbol would read, so that inlined and called copies of a function add up. */
-static const char *name_of(ebs_lines *lines, inlined_call *call)
+static const char *name_of(ebs_lines *lines, unit *holder, inlined_call *call)
 {
-    if (call->name)
-        return call->name;
-    const char *linkage = text_attribute(&call->die, DW_AT_linkage_name)
-                              ?: text_attribute(&call->die, DW_AT_MIPS_linkage_name);
-    if (!linkage || !ebs_name_is_mangled(linkage))
-        return call->name = text_attribute(&call->die, DW_AT_name) ?: "[inlined]";
-    g_autoptr(GString) name = g_string_new(NULL);
-    ebs_demangle(linkage, name);
-    return call->name = g_string_chunk_insert_const(lines->texts, name->str);
+    if (!call->name) {
+        /* With link-time optimisation, a unit holds functions of other units and languages. */
+        Dwarf_Attribute attribute;
+        Dwarf_Die origin;
+        Dwarf_Die home = holder->body;
+        if (dwarf_formref_die(dwarf_attr(&call->die, DW_AT_abstract_origin, &attribute), &origin))
+            dwarf_diecu(&origin, &home, NULL, NULL);
+        int language = dwarf_srclang(&home);
+        g_autofree char *name = ebs_inlined_name(
+            lines->scopes, &call->die, language > 0 ? language : dwarf_srclang(&holder->body));
+        call->name = g_string_chunk_insert_const(lines->texts, name);
+    }
+    return call->name;
 }
 
 static const char *whole_path(ebs_lines *lines, unit *holder, const char *file)
@@ -296,7 +178,7 @@ static const char *whole_path(ebs_lines *lines, unit *holder, const char *file)
     char *path = file ? g_hash_table_lookup(lines->paths, file) : NULL;
     if (path || !file)
         return path;
-    const char *folder = text_attribute(&holder->die, DW_AT_comp_dir);
+    const char *folder = ebs_dwarf_text(&holder->die, DW_AT_comp_dir);
     bool placed = g_path_is_absolute(file) || (folder && g_path_is_absolute(folder));
     g_autofree char *whole =
         placed ? g_canonicalize_filename(file, g_path_is_absolute(file) ? "/" : folder) : NULL;
@@ -305,36 +187,87 @@ static const char *whole_path(ebs_lines *lines, unit *holder, const char *file)
     return path;
 }
 
-static ebs_source_place call_site(ebs_lines *lines, unit *holder, inlined_call *call)
+/* `list` is the entry whose list of files `file` is an index into. */
+static ebs_source_place place_in(ebs_lines *lines, unit *holder, Dwarf_Die *list, Dwarf_Word file,
+                                 Dwarf_Word line)
 {
     Dwarf_Files *files;
     size_t count;
-    Dwarf_Word index = number_attribute(&call->die, DW_AT_call_file, UINT64_MAX);
-    if (dwarf_getsrcfiles(&holder->body, &files, &count) != 0 || index >= count)
+    if (dwarf_getsrcfiles(list, &files, &count) != 0 || file >= count)
         return (ebs_source_place){0};
     return (ebs_source_place){
-        .file = whole_path(lines, holder, dwarf_filesrc(files, index, NULL, NULL)),
-        .line = number_attribute(&call->die, DW_AT_call_line, 0),
+        .file = whole_path(lines, holder, dwarf_filesrc(files, file, NULL, NULL)),
+        .line = line <= INT_MAX ? line : 0,
     };
+}
+
+static ebs_source_place call_site(ebs_lines *lines, unit *holder, inlined_call *call)
+{
+    return place_in(lines, holder, &holder->body,
+                    ebs_dwarf_number(&call->die, DW_AT_call_file, UINT64_MAX),
+                    ebs_dwarf_number(&call->die, DW_AT_call_line, 0));
+}
+
+static const ebs_line_table *line_table_of(const ebs_lines *lines, unit *holder)
+{
+    const Elf_Data *programs = ebs_dwarf_line_programs(lines->dwarf);
+    Dwarf_Word offset = ebs_dwarf_number(&holder->die, DW_AT_stmt_list, UINT64_MAX);
+    if (!holder->line_table && programs && programs->d_buf && offset < programs->d_size)
+        holder->line_table = ebs_line_table_new(
+            lines->elf, (const uint8_t *)programs->d_buf + offset, programs->d_size - offset);
+    return holder->line_table;
+}
+
+static const char *keep(ebs_lines *lines, const char *text)
+{
+    return text ? g_string_chunk_insert_const(lines->texts, text) : NULL;
+}
+
+static ebs_source_place go_line(ebs_lines *lines, const ebs_go_function *function, uint64_t address)
+{
+    ebs_source_place place = {0};
+    place.file = keep(lines, ebs_go_file_and_line(lines->go, function, address, &place.line));
+    return place;
+}
+
+static size_t find_in_go(ebs_lines *lines, uint64_t address, bool with_lines,
+                         ebs_source_place *places, size_t capacity)
+{
+    ebs_go_function function;
+    if (!ebs_go_find_function(lines->go, address, &function))
+        return 1;
+    size_t last = 0;
+    uint32_t name;
+    for (int depth = 0;
+         depth < MAX_NESTING && ebs_go_find_inlined(lines->go, &function, address, &name, &address);
+         depth++) {
+        if (last + 1 < capacity)
+            places[last++].function = keep(lines, ebs_go_name(lines->go, name) ?: "[inlined]");
+        places[last] = with_lines ? go_line(lines, &function, address) : (ebs_source_place){0};
+    }
+    return last + 1;
 }
 
 ebs_source_place ebs_lines_find_line(ebs_lines *lines, uint64_t address)
 {
+    ebs_go_function function;
+    if (lines->go && ebs_go_find_function(lines->go, address, &function))
+        return go_line(lines, &function, address);
     unit *holder = unit_at(lines, address);
-    Dwarf_Line *row = holder ? dwarf_getsrc_die(&holder->die, address) : NULL;
-    int line;
-    if (!row || dwarf_lineno(row, &line) != 0)
-        return (ebs_source_place){0};
-    return (ebs_source_place){
-        .file = whole_path(lines, holder, dwarf_linesrc(row, NULL, NULL)),
-        .line = MAX(line, 0),
-    };
+    const ebs_line_table *table = holder ? line_table_of(lines, holder) : NULL;
+    uint32_t file;
+    uint32_t line;
+    return table && ebs_line_table_find(table, address, &file, &line)
+               ? place_in(lines, holder, &holder->die, file, line)
+               : (ebs_source_place){0};
 }
 
 size_t ebs_lines_find(ebs_lines *lines, uint64_t address, bool with_lines, ebs_source_place *places,
                       size_t capacity)
 {
     places[0] = with_lines ? ebs_lines_find_line(lines, address) : (ebs_source_place){0};
+    if (lines->go)
+        return find_in_go(lines, address, with_lines, places, capacity);
     unit *holder = unit_at(lines, address);
     size_t last = 0;
     for (uint32_t index = holder ? innermost_call(lines, holder, address) : NO_CALL;
@@ -342,7 +275,7 @@ size_t ebs_lines_find(ebs_lines *lines, uint64_t address, bool with_lines, ebs_s
         inlined_call *call = &g_array_index(holder->calls, inlined_call, index);
         /* Where they do not all fit, the outer ones give way to the function that holds them. */
         if (last + 1 < capacity)
-            places[last++].function = name_of(lines, call);
+            places[last++].function = name_of(lines, holder, call);
         places[last] = with_lines ? call_site(lines, holder, call) : (ebs_source_place){0};
         index = call->outer;
     }

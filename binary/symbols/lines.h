@@ -1,4 +1,4 @@
-/* Source lines and inlined functions, from DWARF. */
+/* Source lines and inlined functions, from DWARF or else from Go's own table. */
 #pragma once
 
 #include <stddef.h>
@@ -14,7 +14,7 @@ typedef struct {
 /* Belongs to one thread at a time. Its texts live as long as it does. */
 typedef struct ebs_lines ebs_lines;
 
-/* Borrows `elf`. NULL if that has no DWARF that can be read. */
+/* Borrows `elf`. NULL if that has neither. */
 ebs_lines *ebs_lines_new(const ebs_elf *elf, const char *const *search_paths);
 void ebs_lines_free(ebs_lines *lines);
 

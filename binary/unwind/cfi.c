@@ -5,8 +5,6 @@
 
 #include <dwarf.h>
 
-#include "binary/unwind/machine.h"
-
 #define SECTION_NAMES "\0.eh_frame"
 
 enum {
@@ -15,30 +13,43 @@ enum {
 };
 
 typedef struct {
-    Elf64_Ehdr header;
-    Elf64_Shdr sections[3];
+    union {
+        struct {
+            Elf64_Ehdr header;
+            Elf64_Shdr sections[3];
+        } wide;
+        struct {
+            Elf32_Ehdr header;
+            Elf32_Shdr sections[3];
+        } narrow;
+    };
     char names[16];
     uint8_t eh_frame[];
 } image;
 
-static const image blank_image = {
-    .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
-               .e_type = ET_DYN,
-               .e_machine = EBS_MACHINE,
-               .e_version = EV_CURRENT,
-               .e_shoff = offsetof(image, sections),
-               .e_ehsize = sizeof(Elf64_Ehdr),
-               .e_shentsize = sizeof(Elf64_Shdr),
-               .e_shnum = 3,
-               .e_shstrndx = 2},
-    .sections = {[1] = {.sh_name = 1,
-                        .sh_type = SHT_PROGBITS,
-                        .sh_offset = offsetof(image, eh_frame)},
-                 [2] = {.sh_type = SHT_STRTAB,
-                        .sh_offset = offsetof(image, names),
-                        .sh_size = sizeof SECTION_NAMES}},
-    .names = SECTION_NAMES,
-};
+/* The file's class decides the size of the addresses in its entries. */
+#define FILL_HEADERS(file, form, class, machine, address, size)                                    \
+    (file)->form = (__typeof__((file)->form))                                                      \
+    {                                                                                              \
+        .header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, class, ELFDATA2LSB,             \
+                               EV_CURRENT},                                                        \
+                   .e_type = ET_DYN,                                                               \
+                   .e_machine = (machine),                                                         \
+                   .e_version = EV_CURRENT,                                                        \
+                   .e_shoff = sizeof(file)->form.header,                                           \
+                   .e_ehsize = sizeof(file)->form.header,                                          \
+                   .e_shentsize = sizeof(file)->form.sections[0],                                  \
+                   .e_shnum = 3,                                                                   \
+                   .e_shstrndx = 2},                                                               \
+        .sections = {[1] = {.sh_name = 1,                                                          \
+                            .sh_type = SHT_PROGBITS,                                               \
+                            .sh_addr = (address),                                                  \
+                            .sh_offset = offsetof(image, eh_frame),                                \
+                            .sh_size = (size)},                                                    \
+                     [2] = {.sh_type = SHT_STRTAB,                                                 \
+                            .sh_offset = offsetof(image, names),                                   \
+                            .sh_size = sizeof SECTION_NAMES}},                                     \
+    }
 
 static uint64_t read_uleb(const uint8_t **at, const uint8_t *end)
 {
@@ -94,7 +105,9 @@ static const char *operands_of(uint8_t opcode)
 
 typedef struct {
     uint64_t address; /* that is asked about */
-    uint64_t step;    /* the unit of an advance */
+    uint64_t entry_address;
+    size_t word_size;
+    uint64_t step; /* the unit of an advance */
     ebs_extent row;
     int remembered;
     uint64_t fingerprint;
@@ -174,18 +187,21 @@ static bool look_ahead(survey *state, const uint8_t *at, const uint8_t *end)
 }
 
 /* The size of an FDE's addresses; 0 for a form that no compiler uses. */
-static size_t address_size(const Dwarf_CIE *common)
+static size_t address_size(const Dwarf_CIE *common, size_t word_size)
 {
     const char *letters = common->augmentation;
     if (!*letters)
-        return 8;
+        return word_size;
     /* 'R' is the last of the letters that have data. */
     const char *encoding = strchr(letters, 'R');
     if (letters[0] != 'z' || !encoding || encoding[1 + strspn(encoding + 1, "SBG")] ||
         common->augmentation_data_size == 0)
         return 0;
     uint8_t form = common->augmentation_data[common->augmentation_data_size - 1] & 7;
-    return form == DW_EH_PE_udata4 ? 4 : form == DW_EH_PE_udata8 || form == DW_EH_PE_absptr ? 8 : 0;
+    return form == DW_EH_PE_absptr   ? word_size
+           : form == DW_EH_PE_udata4 ? 4
+           : form == DW_EH_PE_udata8 ? 8
+                                     : 0;
 }
 
 static bool is_relative(const Dwarf_CIE *common)
@@ -199,12 +215,12 @@ static bool survey_entry(survey *state, const image *file, size_t common_size, s
     Elf_Data data = {.d_buf = (void *)file->eh_frame, .d_size = common_size};
     Dwarf_Off next;
     Dwarf_CFI_Entry common;
-    if (dwarf_next_cfi(file->header.e_ident, &data, true, 0, &next, &common) != 0 ||
-        !dwarf_cfi_cie_p(&common) || !address_size(&common.cie) ||
+    if (dwarf_next_cfi(file->wide.header.e_ident, &data, true, 0, &next, &common) != 0 ||
+        !dwarf_cfi_cie_p(&common) || !address_size(&common.cie, state->word_size) ||
         common.cie.code_alignment_factor > UINT16_MAX ||
         !look_ahead(state, common.cie.initial_instructions, common.cie.initial_instructions_end))
         return false;
-    size_t fields = address_size(&common.cie);
+    size_t fields = address_size(&common.cie, state->word_size);
     size_t head = common_size + 8 + 2 * fields;
     if (head > size)
         return false;
@@ -212,7 +228,9 @@ static bool survey_entry(survey *state, const image *file, size_t common_size, s
     const uint8_t *field = file->eh_frame + common_size + 8;
     uint64_t start = fields == 8 ? ebs_load64(field) : (uint64_t)(int32_t)ebs_load32(field);
     if (is_relative(&common.cie))
-        start += file->sections[1].sh_addr + common_size + 8;
+        start += state->entry_address + 8;
+    if (state->word_size == 4)
+        start = (uint32_t)start;
     const uint8_t *at = file->eh_frame + head;
     const uint8_t *end = file->eh_frame + size;
     uint64_t skipped = *common.cie.augmentation ? read_uleb(&at, end) : 0;
@@ -222,8 +240,8 @@ static bool survey_entry(survey *state, const image *file, size_t common_size, s
            look_ahead(state, at + skipped, end);
 }
 
-bool ebs_cfi_row_find(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind_entry *entry,
-                      uint64_t address)
+bool ebs_cfi_row_find(ebs_cfi_row *row, const ebs_abi *abi, ebs_frame_table *table,
+                      const ebs_unwind_entry *entry, uint64_t address)
 {
     size_t common_size;
     const uint8_t *common = ebs_frame_table_common_part(table, entry, &common_size);
@@ -232,9 +250,12 @@ bool ebs_cfi_row_find(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind
     size_t size = common_size + entry->size;
     const size_t spare = 16; /* libdw reads a few fields before it checks where they end */
     image *file = row->image = g_malloc0(sizeof *file + size + spare);
-    *file = blank_image;
-    file->sections[1].sh_size = size;
-    file->sections[1].sh_addr = entry->address - common_size;
+    if (abi->word_size == 8)
+        FILL_HEADERS(file, wide, ELFCLASS64, abi->elf_machine, entry->address - common_size, size);
+    else
+        FILL_HEADERS(file, narrow, ELFCLASS32, abi->elf_machine, entry->address - common_size,
+                     size);
+    memcpy(file->names, SECTION_NAMES, sizeof SECTION_NAMES);
     memcpy(file->eh_frame, common, common_size);
     memcpy(file->eh_frame + common_size, entry->bytes, entry->size);
     /* These two fields are also all that sets .debug_frame apart. */
@@ -242,7 +263,10 @@ bool ebs_cfi_row_find(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind
     memset(file->eh_frame + 4, 0, 4);
     memcpy(file->eh_frame + common_size + 4, &back_to_common, 4);
 
-    survey state = {.address = address, .row = {entry->start, entry->end}};
+    survey state = {.address = address,
+                    .entry_address = entry->address,
+                    .word_size = abi->word_size,
+                    .row = {entry->start, entry->end}};
     if (!survey_entry(&state, file, common_size, size))
         return false;
     row->extent = state.row;

@@ -3,6 +3,7 @@
 
 #include <elfutils/libdw.h>
 
+#include "binary/unwind/abi.h"
 #include "binary/unwind/frame_table.h"
 
 typedef struct {
@@ -17,8 +18,8 @@ typedef struct {
 
 /* Finds the extent and fingerprint, which is quick. `row` starts zeroed, and is cleared whether or
  * not this succeeds. */
-bool ebs_cfi_row_find(ebs_cfi_row *row, ebs_frame_table *table, const ebs_unwind_entry *entry,
-                      uint64_t address);
+bool ebs_cfi_row_find(ebs_cfi_row *row, const ebs_abi *abi, ebs_frame_table *table,
+                      const ebs_unwind_entry *entry, uint64_t address);
 /* Goes on to `frame`. */
 bool ebs_cfi_row_evaluate(ebs_cfi_row *row, uint64_t address);
 void ebs_cfi_row_clear(ebs_cfi_row *row);

@@ -2,8 +2,10 @@
 
 #include <dwarf.h>
 
-#include "binary/symbols/plt.h"
+#include "binary/elf/dynamic.h"
+#include "binary/elf/plt.h"
 #include "binary/unwind/cfi.h"
+#include "binary/unwind/code_flow.h"
 #include "binary/unwind/expression.h"
 
 enum {
@@ -23,9 +25,10 @@ ebs_frame_rules *ebs_frame_rules_new(ebs_elf *elf)
     ebs_frame_rules *rules = g_new(ebs_frame_rules, 1);
     *rules = (ebs_frame_rules){
         .elf = elf,
+        .abi = ebs_abi_of_elf(elf),
         .table = ebs_frame_table_new(elf),
         .id = g_atomic_int_add(&last_id, 1) + 1,
-        .is_go = ebs_elf_section(elf, ".go.buildinfo") != NULL,
+        .go = ebs_go_table_new(elf),
     };
     return rules;
 }
@@ -35,13 +38,9 @@ void ebs_frame_rules_free(ebs_frame_rules *rules)
     if (!rules)
         return;
     ebs_frame_table_free(rules->table);
+    ebs_go_table_free(rules->go);
     g_free(rules->known_rows);
     g_free(rules);
-}
-
-static bool is_native(const ebs_elf *elf)
-{
-    return elf->header.e_machine == EBS_MACHINE && ebs_elf_is_64_bit(elf);
 }
 
 static bool has_rules(ebs_frame_rules *rules, uint64_t address)
@@ -57,29 +56,39 @@ static bool can_be_started(const ebs_elf *elf)
     if (!dynamic || ebs_elf_segment(elf, PT_INTERP))
         return true;
     /* What is left is the loader or a static PIE, if it needs no library but relocates itself. */
-    Elf64_Dyn tags[64];
-    size_t size = ebs_elf_read(elf, dynamic->p_offset, tags, MIN(sizeof tags, dynamic->p_filesz));
-    for (size_t i = 0; i < size / sizeof *tags; i++)
+    GElf_Dyn tags[EBS_MAX_DYNAMIC_TAGS];
+    for (size_t i = ebs_elf_dynamic_tags(elf, tags); i-- > 0;)
         if (tags[i].d_tag == DT_NEEDED)
             return false;
-    return !elf->memory;
+    return !ebs_elf_is_vdso(elf);
 }
 
 static bool is_bare_entry_point(ebs_frame_rules *rules, uint64_t address)
 {
     uint64_t entry = rules->elf->header.e_entry;
-    return entry && address - entry < MAX_ENTRY_CODE && !rules->is_go && !has_rules(rules, entry) &&
+    return entry && address - entry < MAX_ENTRY_CODE && !rules->go && !has_rules(rules, entry) &&
            can_be_started(rules->elf);
 }
 
-static ebs_rule frameless_rule(unsigned words_pushed)
+static ebs_rule frameless_rule(const ebs_abi *abi, unsigned words_pushed)
 {
-    ebs_rule rule = {
+    return (ebs_rule){
         .kind = EBS_RULE_OFFSETS,
-        .cfa_register = EBS_SP,
-        .cfa_offset = EBS_CALL_PUSHES + 8 * (int)words_pushed,
+        .cfa_register = abi->sp,
+        .cfa_offset = abi->call_pushes + abi->word_size * (int)words_pushed,
+        .saved_ra = abi->call_pushes ? -1 : 0,
     };
-    rule.saved[EBS_PRESERVED_RA] = -EBS_CALL_PUSHES / 8;
+}
+
+/* Go's table gives the size of the frame, which serves until a function has set its frame pointer.
+ * It knows nothing of Go's switches between stacks, so callers go by frame pointers alone. */
+static ebs_rule go_rule(const ebs_abi *abi, int32_t frame_size, bool interrupted)
+{
+    if (!interrupted || frame_size < 0)
+        return (ebs_rule){.kind = EBS_RULE_NONE};
+    ebs_rule rule = frameless_rule(abi, frame_size / abi->word_size);
+    if (!abi->call_pushes && frame_size && !ebs_rule_save(&rule, abi, abi->ra, -frame_size))
+        rule.kind = EBS_RULE_NONE;
     return rule;
 }
 
@@ -91,21 +100,26 @@ static bool starts_init_or_fini(const ebs_elf *elf, uint64_t address)
            section->sh_addr == address;
 }
 
-/* For code with no unwind entry, where the code itself leaves no doubt. */
+/* For code with no unwind entry. */
 static ebs_rule infer_rule(ebs_frame_rules *rules, uint64_t address, bool interrupted)
 {
-    if (ebs_code_is_signal_return(rules->elf, address + !interrupted))
+    const ebs_abi *abi = rules->abi;
+    if (abi->is_signal_return(rules->elf, address + !interrupted))
         return (ebs_rule){.kind = EBS_RULE_SIGNAL};
+    ebs_go_function function;
+    if (rules->go && ebs_go_find_function(rules->go, address, &function))
+        return go_rule(abi, ebs_go_frame_size(rules->go, &function, address), interrupted);
+    ebs_plt_stub stub;
+    if (interrupted && ebs_plt_find_stub(rules->elf, address, &stub))
+        return frameless_rule(abi, stub.pushed);
     if (is_bare_entry_point(rules, address))
         return (ebs_rule){.kind = EBS_RULE_ENTRY};
-    if (!interrupted)
-        return (ebs_rule){.kind = EBS_RULE_NONE};
-    ebs_plt_stub stub;
-    if (ebs_plt_find_stub(rules->elf, address, &stub))
-        return frameless_rule(stub.pushed);
-    int pushed =
-        starts_init_or_fini(rules->elf, address) ? 0 : ebs_code_words_pushed(rules->elf, address);
-    return pushed >= 0 ? frameless_rule(pushed) : (ebs_rule){.kind = EBS_RULE_NONE};
+    int pushed = !interrupted ? -1
+                 : starts_init_or_fini(rules->elf, address)
+                     ? 0
+                     : abi->words_pushed(rules->elf, address);
+    return pushed >= 0 ? frameless_rule(abi, pushed)
+                       : ebs_rule_from_code(rules->elf, abi, address + !interrupted, interrupted);
 }
 
 typedef struct {
@@ -119,29 +133,28 @@ static bool read_register_rule(Dwarf_Frame *frame, int number, register_rule *ru
     return dwarf_frame_register(frame, number, rule->storage, &rule->operations, &rule->count) == 0;
 }
 
-static bool as_words_from_cfa(const register_rule *rule, int16_t *words)
-{
-    /* libdw calls some registers undefined that the ABI says are kept, so take them all as kept. */
-    if (rule->count == 0)
-        return true;
-    if (rule->count != 2 || rule->operations[0].atom != DW_OP_call_frame_cfa ||
-        rule->operations[1].atom != DW_OP_plus_uconst)
-        return false;
-    int64_t offset = (int64_t)rule->operations[1].number;
-    *words = (int16_t)(offset / 8);
-    return *words * INT64_C(8) == offset && offset != 0;
-}
-
-static bool stack_pointer_is_cfa(Dwarf_Frame *frame)
+static bool condense_register(const ebs_abi *abi, Dwarf_Frame *frame, int number, ebs_rule *into)
 {
     register_rule rule;
-    return read_register_rule(frame, EBS_SP, &rule) &&
+    if (!read_register_rule(frame, number, &rule))
+        return false;
+    /* libdw calls some registers undefined that the ABI says are kept, so take them all as kept. */
+    return rule.count == 0 ||
+           (rule.count == 2 && rule.operations[0].atom == DW_OP_call_frame_cfa &&
+            rule.operations[1].atom == DW_OP_plus_uconst &&
+            ebs_rule_save(into, abi, number, (int64_t)rule.operations[1].number));
+}
+
+static bool stack_pointer_is_cfa(const ebs_abi *abi, Dwarf_Frame *frame)
+{
+    register_rule rule;
+    return read_register_rule(frame, abi->sp, &rule) &&
            (rule.count == 0 ||
             (rule.count == 2 && rule.operations[0].atom == DW_OP_call_frame_cfa &&
              rule.operations[1].atom == DW_OP_stack_value));
 }
 
-static ebs_rule condense(Dwarf_Frame *frame)
+static ebs_rule condense(const ebs_abi *abi, Dwarf_Frame *frame)
 {
     const ebs_rule general = {.kind = EBS_RULE_GENERAL};
     bool is_signal;
@@ -156,9 +169,9 @@ static ebs_rule condense(Dwarf_Frame *frame)
         return (ebs_rule){.kind = EBS_RULE_ENTRY};
     if (is_signal)
         return (ebs_rule){.kind = EBS_RULE_SIGNAL};
-    if (return_register != EBS_RA || count != 1 || cfa->atom != DW_OP_bregx ||
-        cfa->number >= EBS_REGISTERS || (int32_t)cfa->number2 != (int64_t)cfa->number2 ||
-        !stack_pointer_is_cfa(frame))
+    if (return_register != abi->ra || count != 1 || cfa->atom != DW_OP_bregx ||
+        cfa->number >= abi->register_count || (int32_t)cfa->number2 != (int64_t)cfa->number2 ||
+        !stack_pointer_is_cfa(abi, frame))
         return general;
 
     ebs_rule rule = {
@@ -166,9 +179,8 @@ static ebs_rule condense(Dwarf_Frame *frame)
         .cfa_register = cfa->number,
         .cfa_offset = (int32_t)cfa->number2,
     };
-    for (size_t i = 0; i < EBS_PRESERVED; i++)
-        if (!read_register_rule(frame, ebs_preserved[i], &place) ||
-            !as_words_from_cfa(&place, &rule.saved[i]))
+    for (unsigned i = 0; i < abi->preserved_count + 2U; i++)
+        if (!condense_register(abi, frame, ebs_rule_register(abi, i), &rule))
             return general;
     return rule;
 }
@@ -184,7 +196,7 @@ static bool evaluate(ebs_frame_rules *rules, ebs_cfi_row *row, uint64_t address,
     }
     if (!ebs_cfi_row_evaluate(row, address))
         return false;
-    *rule = condense(row->frame);
+    *rule = condense(rules->abi, row->frame);
     if (known)
         *known = (struct ebs_known_row){row->fingerprint, *rule};
     else if (++rules->evaluations == EVALUATIONS_BEFORE_KEEPING)
@@ -196,36 +208,30 @@ ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool inter
                             ebs_extent *extent)
 {
     *extent = (ebs_extent){0};
-    if (!is_native(rules->elf))
+    if (!rules->abi)
         return (ebs_rule){.kind = EBS_RULE_NONE};
     ebs_unwind_entry entry;
-    /* Go's own rules know nothing of its switches between stacks; its frame pointers do. */
-    if (!ebs_frame_table_find(rules->table, address, &entry) ||
-        (rules->is_go && entry.in_debug_frame && !interrupted))
+    if (!ebs_frame_table_find(rules->table, address, &entry) || (rules->go && entry.in_debug_frame))
         return infer_rule(rules, address, interrupted);
     if (entry.start == rules->elf->header.e_entry && can_be_started(rules->elf))
         return (ebs_rule){.kind = EBS_RULE_ENTRY};
 
     g_auto(ebs_cfi_row) row = {0};
     ebs_rule rule;
-    if (!ebs_cfi_row_find(&row, rules->table, &entry, address) ||
+    if (!ebs_cfi_row_find(&row, rules->abi, rules->table, &entry, address) ||
         !evaluate(rules, &row, address, &rule))
         return infer_rule(rules, address, interrupted);
-    if (rule.kind != EBS_RULE_SIGNAL && !rules->is_go)
+    if (rule.kind != EBS_RULE_SIGNAL && !rules->go)
         *extent = row.extent;
     if (rule.kind == EBS_RULE_SIGNAL &&
-        !ebs_code_is_signal_return(rules->elf, address + !interrupted))
+        !rules->abi->is_signal_return(rules->elf, address + !interrupted))
         rule.kind = EBS_RULE_GENERAL;
     return rule;
 }
 
-static bool is_preserved(int number)
-{
-    return memchr(ebs_preserved, number, EBS_PRESERVED) != NULL;
-}
-
-static bool recover_register(Dwarf_Frame *frame, int number, const ebs_registers *callee,
-                             uint64_t cfa, ebs_stack_copy *stack, uint64_t *value)
+static bool recover_register(const ebs_abi *abi, Dwarf_Frame *frame, int number,
+                             const ebs_registers *callee, uint64_t cfa, ebs_stack_copy *stack,
+                             uint64_t *value)
 {
     register_rule rule;
     if (!read_register_rule(frame, number, &rule))
@@ -238,13 +244,13 @@ static bool recover_register(Dwarf_Frame *frame, int number, const ebs_registers
             return false;
         if (rule.operations[rule.count - 1].atom == DW_OP_stack_value)
             return true;
-        bool popped = *value < stack->start && number != EBS_RA && is_preserved(number);
+        bool popped = *value < stack->start && number != abi->ra && ebs_abi_preserves(abi, number);
         if (!popped)
             return ebs_stack_read(stack, *value, value);
-    } else if (number == EBS_SP) {
+    } else if (number == abi->sp) {
         *value = cfa;
         return true;
-    } else if (rule.operations && !is_preserved(number)) {
+    } else if (rule.operations && !ebs_abi_preserves(abi, number)) {
         return false;
     }
     if (!ebs_register_known(callee, source))
@@ -262,22 +268,23 @@ bool ebs_frame_rules_step(ebs_frame_rules *rules, uint64_t address, ebs_register
     size_t count;
     uint64_t cfa;
     if (!ebs_frame_table_find(rules->table, address, &entry) ||
-        !ebs_cfi_row_find(&row, rules->table, &entry, address) ||
+        !ebs_cfi_row_find(&row, rules->abi, rules->table, &entry, address) ||
         !ebs_cfi_row_evaluate(&row, address) ||
         dwarf_frame_cfa(row.frame, &operations, &count) != 0 ||
         !ebs_evaluate(operations, count, registers, 0, stack, &cfa))
         return false;
 
+    const ebs_abi *abi = rules->abi;
     ebs_registers caller = {0};
     int return_register = dwarf_frame_info(row.frame, NULL, NULL, interrupted);
-    for (int number = 0; number < EBS_REGISTERS; number++) {
+    for (int number = 0; number < abi->register_count; number++) {
         uint64_t value;
-        if ((*interrupted || number == EBS_SP || number == return_register ||
-             is_preserved(number)) &&
-            recover_register(row.frame, number, registers, cfa, stack, &value))
+        if ((*interrupted || number == abi->sp || number == return_register ||
+             ebs_abi_preserves(abi, number)) &&
+            recover_register(abi, row.frame, number, registers, cfa, stack, &value))
             ebs_register_set(&caller, number, value);
     }
-    if (!ebs_register_known(&caller, return_register) || !ebs_register_known(&caller, EBS_SP))
+    if (!ebs_register_known(&caller, return_register) || !ebs_register_known(&caller, abi->sp))
         return false;
     caller.pc = caller.values[return_register];
     *registers = caller;
@@ -287,13 +294,13 @@ bool ebs_frame_rules_step(ebs_frame_rules *rules, uint64_t address, ebs_register
 ebs_return_kind ebs_frame_rules_check_return(ebs_frame_rules *rules, uint64_t address)
 {
     /* Go always keeps frame pointers, and makes up return addresses of its own. */
-    if (rules->is_go || !is_native(rules->elf))
+    if (rules->go || !rules->abi)
         return EBS_RETURN_POSSIBLE;
     uint64_t callee;
     ebs_plt_stub stub;
-    if (!ebs_code_follows_call(rules->elf, address, &callee))
-        return ebs_code_is_signal_return(rules->elf, address) ? EBS_RETURN_POSSIBLE
-                                                              : EBS_RETURN_IMPOSSIBLE;
+    if (!rules->abi->follows_call(rules->elf, address, &callee))
+        return rules->abi->is_signal_return(rules->elf, address) ? EBS_RETURN_POSSIBLE
+                                                                 : EBS_RETURN_IMPOSSIBLE;
     return callee && !ebs_plt_find_stub(rules->elf, callee, &stub) && has_rules(rules, callee)
                ? EBS_RETURN_FROM_RULES
                : EBS_RETURN_POSSIBLE;

@@ -4,6 +4,7 @@
 
 #include "base/search.h"
 #include "base/units.h"
+#include "binary/elf/compression.h"
 #include "binary/elf/debug_file.h"
 #include "binary/ranges.h"
 
@@ -173,16 +174,17 @@ static void index_debug_frame(ebs_frame_table *table)
     if (!ebs_elf_section(elf, ".debug_frame"))
         elf = debug_file = ebs_debug_file_of(elf, NULL);
     const GElf_Shdr *section = elf ? ebs_elf_section(elf, ".debug_frame") : NULL;
-    if (!section || !ebs_elf_is_64_bit(elf) ||
-        !(table->debug_frame = ebs_elf_load_section(elf, section, MAX_SECTION_SIZE)))
+    if (!section || !(table->debug_frame = ebs_elf_load_section(elf, section, MAX_SECTION_SIZE)))
         return;
     size_t size;
     const uint8_t *data = g_bytes_get_data(table->debug_frame, &size);
+    size_t word = ebs_elf_word_size(elf);
     for (size_t at = 0, length; (length = record_size(data, size, at)); at += length) {
         /* The entry of a function that the linker dropped stays, with address 0. */
-        if (length >= 24 && ebs_load32(data + at + 4) != DW_CIE_ID_32 && ebs_load64(data + at + 8))
-            ebs_ranges_add(&table->debug_entries, ebs_load64(data + at + 8),
-                           ebs_load64(data + at + 16), at);
+        if (length >= 8 + 2 * word && ebs_load32(data + at + 4) != DW_CIE_ID_32 &&
+            ebs_load_word(data + at + 8, word))
+            ebs_ranges_add(&table->debug_entries, ebs_load_word(data + at + 8, word),
+                           ebs_load_word(data + at + 8 + word, word), at);
     }
     ebs_ranges_sort(&table->debug_entries);
 }

@@ -10,6 +10,8 @@ enum {
     CACHE_LINE = 64,
     LINE_STEP = CACHE_LINE / 2, /* since the copy is not aligned as the stack was */
     LINES_AT_THE_TOP = 8,
+    USUALLY_SAVED = 7,     /* words, the return address included */
+    LAST_FRAME_WORDS = 32, /* see step_to_entry_point */
 };
 
 /* The addresses that the last walk of a stack read. */
@@ -25,6 +27,8 @@ struct ebs_unwinder {
 
 typedef struct {
     ebs_rule_cache *cache;
+    const ebs_abi *abi;
+    uint32_t preserved; /* a bit for each register that a callee keeps */
     const ebs_unwind_input *input;
     ebs_unwound_frame *frames;
     size_t capacity;
@@ -59,7 +63,7 @@ static const ebs_code *last_code(const walk *state)
 static bool in_go(const walk *state)
 {
     const ebs_code *code = last_code(state);
-    return code && code->rules && code->rules->is_go;
+    return code && code->rules && code->rules->go;
 }
 
 static const ebs_code *find_code(const walk *state, uint64_t pc)
@@ -70,6 +74,12 @@ static const ebs_code *find_code(const walk *state, uint64_t pc)
     return state->input->find_code(state->input->context, pc);
 }
 
+/* NULL too for a file of another ABI than the sample's. */
+static ebs_frame_rules *rules_of(const walk *state, const ebs_code *code)
+{
+    return code && code->rules && code->rules->abi == state->abi ? code->rules : NULL;
+}
+
 static bool add_frame(walk *state, uint64_t address, bool interrupted)
 {
     uint64_t pc = address - !interrupted;
@@ -77,7 +87,7 @@ static bool add_frame(walk *state, uint64_t address, bool interrupted)
     if (state->depth == state->capacity || (!code && state->depth > 0))
         return false;
     state->interrupted = interrupted;
-    state->rule = code && code->rules
+    state->rule = rules_of(state, code)
                       ? ebs_cached_rule(state->cache, code->rules, pc - code->bias, interrupted)
                       : (ebs_rule){.kind = EBS_RULE_NONE};
     /* A signal trampoline is returned to, but made no call. */
@@ -86,25 +96,31 @@ static bool add_frame(walk *state, uint64_t address, bool interrupted)
     return true;
 }
 
+static bool has_offsets(const ebs_rule *rule)
+{
+    return rule->kind == EBS_RULE_OFFSETS || rule->kind == EBS_RULE_INFERRED;
+}
+
 /* Whether the last frame's frame pointer leads to its own return address, as far as rules tell. */
 static bool keeps_frame_record(const walk *state)
 {
     const ebs_rule *rule = &state->rule;
-    if (rule->kind != EBS_RULE_OFFSETS)
+    const ebs_abi *abi = state->abi;
+    if (!has_offsets(rule))
         return rule->kind == EBS_RULE_NONE;
-    int16_t saved_fp = rule->saved[EBS_PRESERVED_FP];
-    if (!saved_fp || saved_fp + 1 != rule->saved[EBS_PRESERVED_RA])
+    if (!rule->saved_fp || rule->saved_fp + 1 != rule->saved_ra)
         return false;
-    /* arm64 code keeps the record's address in x29 even where its rules go by sp. */
-    return EBS_CALL_PUSHES == 0 ||
-           (rule->cfa_register == EBS_FP && rule->cfa_offset == -8 * saved_fp);
+    /* arm64 code keeps the record's address in x29 even where its rules go by sp, and an epilogue
+     * often goes by sp too. */
+    return !abi->call_pushes || rule->kind == EBS_RULE_INFERRED ||
+           (rule->cfa_register == abi->fp && rule->cfa_offset == -abi->word_size * rule->saved_fp);
 }
 
 /* A frame pointer may be any number, or belong to a function further out. */
 static bool is_credible_return(const walk *state, uint64_t address)
 {
     const ebs_code *code = find_code(state, address - 1);
-    if (!code || !code->rules)
+    if (!rules_of(state, code))
         return code != NULL;
     ebs_return_kind kind = ebs_cached_return_check(state->cache, code->rules, address - code->bias);
     return kind == EBS_RETURN_POSSIBLE ||
@@ -115,21 +131,34 @@ static bool find_cfa(const walk *state, uint64_t *cfa)
 {
     const ebs_registers *registers = &state->registers;
     const ebs_rule *rule = &state->rule;
+    const ebs_abi *abi = state->abi;
     if (ebs_register_known(registers, rule->cfa_register))
         *cfa = registers->values[rule->cfa_register] + rule->cfa_offset;
-    else if (ebs_register_known(registers, EBS_FP) && keeps_frame_record(state))
-        *cfa = registers->values[EBS_FP] - 8 * rule->saved[EBS_PRESERVED_FP];
+    else if (ebs_register_known(registers, abi->fp) && keeps_frame_record(state))
+        *cfa = registers->values[abi->fp] - abi->word_size * rule->saved_fp;
     else
         return false;
     return true;
 }
 
-static uint32_t preserved_mask(void)
+static uint32_t preserved_mask(const ebs_abi *abi)
 {
-    uint32_t mask = 0;
-    for (size_t i = 0; i < EBS_PRESERVED_RA; i++)
-        mask |= UINT32_C(1) << ebs_preserved[i];
+    uint32_t mask = UINT32_C(1) << abi->fp;
+    for (size_t i = 0; i < abi->preserved_count; i++)
+        mask |= UINT32_C(1) << abi->preserved[i];
     return mask;
+}
+
+static inline void restore(walk *state, unsigned number, uint64_t place)
+{
+    uint64_t value;
+    /* Compilers do not tell when an epilogue has popped a register. */
+    if (place < state->stack.start)
+        return;
+    if (ebs_stack_read(&state->stack, place, &value))
+        ebs_register_set(&state->registers, number, value);
+    else
+        state->registers.known &= ~(UINT32_C(1) << number);
 }
 
 /* Each of the steps leaves the registers as they were if it fails. */
@@ -137,29 +166,28 @@ static uint32_t preserved_mask(void)
 static bool step_by_offsets(walk *state)
 {
     ebs_registers *registers = &state->registers;
-    const int16_t *saved = state->rule.saved;
+    const ebs_rule *rule = &state->rule;
+    const ebs_abi *abi = state->abi;
+    const int64_t word = abi->word_size;
     uint64_t cfa;
-    if (!find_cfa(state, &cfa) || cfa < registers->values[EBS_SP] + !state->interrupted)
+    if (!find_cfa(state, &cfa) || cfa < registers->values[abi->sp] + !state->interrupted)
         return false;
-    uint64_t return_address = registers->values[EBS_RA];
-    if (saved[EBS_PRESERVED_RA]
-            ? !ebs_stack_read(&state->stack, cfa + 8 * saved[EBS_PRESERVED_RA], &return_address)
-            : EBS_CALL_PUSHES > 0 || !state->interrupted)
+    uint64_t return_address = registers->values[abi->ra];
+    uint64_t return_slot = cfa + word * rule->saved_ra;
+    if (rule->saved_ra ? !ebs_stack_read(&state->stack, return_slot, &return_address)
+                       : abi->call_pushes || !state->interrupted)
+        return false;
+    if (rule->kind == EBS_RULE_INFERRED &&
+        !is_credible_return(state, ebs_plain_address(abi, return_address)))
         return false;
 
-    for (size_t i = 0; i < EBS_PRESERVED_RA; i++) {
-        uint64_t place = cfa + 8 * saved[i];
-        /* Compilers do not tell when an epilogue has popped a register. */
-        if (!saved[i] || place < state->stack.start)
-            continue;
-        uint64_t value;
-        if (ebs_stack_read(&state->stack, place, &value))
-            ebs_register_set(registers, ebs_preserved[i], value);
-        else
-            registers->known &= ~(UINT32_C(1) << ebs_preserved[i]);
-    }
-    registers->known &= preserved_mask();
-    ebs_register_set(registers, EBS_SP, cfa);
+    if (rule->saved_fp)
+        restore(state, abi->fp, cfa + word * rule->saved_fp);
+    for (size_t i = 0; i < abi->preserved_count; i++)
+        if (rule->saved[i])
+            restore(state, abi->preserved[i], return_slot + word * rule->saved[i]);
+    registers->known &= state->preserved;
+    ebs_register_set(registers, abi->sp, cfa);
     registers->pc = return_address;
     return true;
 }
@@ -167,19 +195,21 @@ static bool step_by_offsets(walk *state)
 static bool step_by_frame_pointer(walk *state)
 {
     ebs_registers *registers = &state->registers;
-    uint64_t record = registers->values[EBS_FP];
+    const ebs_abi *abi = state->abi;
+    const uint64_t word = abi->word_size;
+    uint64_t record = registers->values[abi->fp];
     uint64_t outer_record;
     uint64_t return_address;
-    if (!last_code(state) || !ebs_register_known(registers, EBS_FP) || record % 8 != 0 ||
-        record + 8 < registers->values[EBS_SP] ||
-        !ebs_stack_read(&state->stack, record + 8, &return_address) ||
+    if (!last_code(state) || !ebs_register_known(registers, abi->fp) || record % word != 0 ||
+        record + word < registers->values[abi->sp] ||
+        !ebs_stack_read(&state->stack, record + word, &return_address) ||
         !ebs_stack_read(&state->stack, record, &outer_record) ||
-        !is_credible_return(state, ebs_plain_address(return_address)))
+        !is_credible_return(state, ebs_plain_address(abi, return_address)))
         return false;
     /* On arm64 the record may lie anywhere in the frame, so this is only a lower bound. */
-    registers->values[EBS_SP] = record + 16;
-    registers->known = EBS_CALL_PUSHES ? UINT32_C(1) << EBS_SP : 0;
-    ebs_register_set(registers, EBS_FP, outer_record);
+    registers->values[abi->sp] = record + 2 * word;
+    registers->known = abi->call_pushes ? UINT32_C(1) << abi->sp : 0;
+    ebs_register_set(registers, abi->fp, outer_record);
     registers->pc = return_address;
     return true;
 }
@@ -189,17 +219,46 @@ static bool step_by_frame_pointer(walk *state)
 static bool step_by_link_register(walk *state)
 {
     ebs_registers *registers = &state->registers;
-    if (EBS_CALL_PUSHES > 0 || !state->interrupted || !last_code(state))
+    const ebs_abi *abi = state->abi;
+    if (abi->call_pushes || !state->interrupted || !last_code(state))
         return false;
-    uint64_t link = ebs_plain_address(registers->values[EBS_RA]);
+    uint64_t link = ebs_plain_address(abi, registers->values[abi->ra]);
     uint64_t saved_link;
     if (find_code(state, link - 1) == last_code(state) || !is_credible_return(state, link) ||
-        !ebs_stack_read(&state->stack, registers->values[EBS_FP] + 8, &saved_link) ||
-        ebs_plain_address(saved_link) == link)
+        !ebs_stack_read(&state->stack, registers->values[abi->fp] + 8, &saved_link) ||
+        ebs_plain_address(abi, saved_link) == link)
         return false;
-    registers->known &= UINT32_C(1) << EBS_FP;
+    registers->known &= UINT32_C(1) << abi->fp;
     registers->pc = link;
     return true;
+}
+
+/* What calls main or a thread's function in musl never returns, so its code does not show its
+ * frame. It was called by the entry point if that is the nearest return address on the stack. */
+static bool step_to_entry_point(walk *state)
+{
+    ebs_registers *registers = &state->registers;
+    const ebs_abi *abi = state->abi;
+    if (state->interrupted || !rules_of(state, last_code(state)) || in_go(state))
+        return false;
+    for (uint64_t i = 0, place = registers->values[abi->sp];
+         i < LAST_FRAME_WORDS && ebs_stack_holds(&state->stack, place, abi->word_size);
+         i++, place += abi->word_size) {
+        uint64_t address = 0;
+        ebs_stack_read(&state->stack, place, &address);
+        const ebs_code *code = find_code(state, address - 1);
+        if (code && !rules_of(state, code))
+            return false;
+        if (!code || ebs_cached_return_check(state->cache, code->rules, address - code->bias) ==
+                         EBS_RETURN_IMPOSSIBLE)
+            continue;
+        if (ebs_cached_rule(state->cache, code->rules, address - 1 - code->bias, false).kind !=
+            EBS_RULE_ENTRY)
+            return false;
+        registers->pc = address;
+        return true;
+    }
+    return false;
 }
 
 static bool step_by_general_rule(walk *state, bool *interrupted)
@@ -208,8 +267,8 @@ static bool step_by_general_rule(walk *state, bool *interrupted)
     ebs_registers caller = state->registers;
     if (!ebs_frame_rules_step(frame->code->rules, frame->pc - frame->code->bias, &caller,
                               &state->stack, interrupted) ||
-        (!*interrupted &&
-         caller.values[EBS_SP] < state->registers.values[EBS_SP] + !state->interrupted))
+        (!*interrupted && caller.values[state->abi->sp] <
+                              state->registers.values[state->abi->sp] + !state->interrupted))
         return false;
     state->registers = caller;
     return true;
@@ -218,8 +277,8 @@ static bool step_by_general_rule(walk *state, bool *interrupted)
 static bool step_through_signal(walk *state)
 {
     ebs_registers interrupted = state->registers;
-    if (!ebs_register_known(&interrupted, EBS_SP) ||
-        !ebs_registers_from_signal(&interrupted, &state->stack))
+    if (!ebs_register_known(&interrupted, state->abi->sp) ||
+        !ebs_registers_from_signal(state->abi, &interrupted, &state->stack))
         return false;
     state->registers = interrupted;
     return true;
@@ -229,8 +288,8 @@ static bool step_through_signal(walk *state)
 static bool go_frame_is_set_up(const walk *state)
 {
     uint64_t cfa;
-    return in_go(state) && !state->rule.saved[EBS_PRESERVED_FP] && find_cfa(state, &cfa) &&
-           state->registers.values[EBS_FP] == cfa - 16;
+    return in_go(state) && !state->rule.saved_fp && find_cfa(state, &cfa) &&
+           state->registers.values[state->abi->fp] == cfa - 16;
 }
 
 static bool add_caller(walk *state)
@@ -243,6 +302,10 @@ static bool add_caller(walk *state)
     case EBS_RULE_OFFSETS:
         stepped = step_by_offsets(state);
         break;
+    case EBS_RULE_INFERRED:
+        stepped =
+            step_by_offsets(state) || (keeps_frame_record(state) && step_by_frame_pointer(state));
+        break;
     case EBS_RULE_GENERAL:
         stepped = step_by_general_rule(state, &interrupted);
         break;
@@ -250,11 +313,12 @@ static bool add_caller(walk *state)
         stepped = interrupted = step_through_signal(state);
         break;
     default:
-        stepped = step_by_link_register(state) || step_by_frame_pointer(state);
+        stepped = step_by_link_register(state) || step_by_frame_pointer(state) ||
+                  step_to_entry_point(state);
     }
     if (!stepped)
         return false;
-    if (add_frame(state, ebs_plain_address(state->registers.pc), interrupted))
+    if (add_frame(state, ebs_plain_address(state->abi, state->registers.pc), interrupted))
         return true;
     state->registers.known = 0;
     return false;
@@ -264,15 +328,16 @@ static bool add_caller(walk *state)
  * repeated within the copy, to see whether it passed through that frame's record. */
 static size_t place_in_chain(const walk *state, uint64_t sampled_fp)
 {
-    if (!ebs_register_known(&state->registers, EBS_FP))
+    if (!ebs_register_known(&state->registers, state->abi->fp))
         return 0;
     uint64_t record = sampled_fp;
+    size_t word = state->abi->word_size;
     for (size_t index = 1; index < state->input->chain_length; index++) {
-        if (record == state->registers.values[EBS_FP])
-            return ebs_stack_holds(&state->stack, record, 16) ? 0 : index;
-        if (!ebs_stack_holds(&state->stack, record, 8))
+        if (record == state->registers.values[state->abi->fp])
+            return ebs_stack_holds(&state->stack, record, 2 * word) ? 0 : index;
+        if (!ebs_stack_holds(&state->stack, record, word))
             break;
-        record = ebs_load64(state->stack.bytes + (record - state->stack.start));
+        record = ebs_load_word(state->stack.bytes + (record - state->stack.start), word);
     }
     return 0;
 }
@@ -282,9 +347,10 @@ static size_t place_in_chain(const walk *state, uint64_t sampled_fp)
 static bool follow_chain(walk *state, size_t index, bool trust_first)
 {
     for (; index < state->input->chain_length; index++, trust_first = false) {
-        uint64_t address = ebs_plain_address(state->input->chain[index]);
-        if (!(trust_first || keeps_frame_record(state)) || !is_credible_return(state, address) ||
-            !add_frame(state, address, false))
+        uint64_t address = ebs_plain_address(state->abi, state->input->chain[index]);
+        bool believed = state->input->exact_chain || ((trust_first || keeps_frame_record(state)) &&
+                                                      is_credible_return(state, address));
+        if (!believed || !add_frame(state, address, false))
             return false;
     }
     return true;
@@ -298,8 +364,9 @@ static bool at_entry_point(const walk *state)
 /* Go ends each of its stacks with a null frame pointer. */
 static bool at_end_of_go_stack(const walk *state)
 {
-    return in_go(state) && state->depth > 1 && ebs_register_known(&state->registers, EBS_FP) &&
-           state->registers.values[EBS_FP] == 0;
+    return in_go(state) && state->depth > 1 &&
+           ebs_register_known(&state->registers, state->abi->fp) &&
+           state->registers.values[state->abi->fp] == 0;
 }
 
 static bool walk_chain(walk *state, size_t index, bool trust_first)
@@ -335,14 +402,14 @@ static void mark_trail(trail *marks, uint64_t place)
 
 static bool walk_stack(walk *state)
 {
-    uint64_t sampled_fp = state->registers.values[EBS_FP];
+    uint64_t sampled_fp = state->registers.values[state->abi->fp];
     add_frame(state, state->registers.pc, true);
     while (!at_entry_point(state) && add_caller(state)) {
         state->stack.ran_out = false;
         /* The step read the return address and the saved registers, which lie just below. */
         mark_trail(state->trail,
-                   state->registers.values[EBS_SP] - sizeof(uint64_t) * EBS_PRESERVED);
-        mark_trail(state->trail, state->registers.values[EBS_SP] - sizeof(uint64_t));
+                   state->registers.values[state->abi->sp] - sizeof(uint64_t) * USUALLY_SAVED);
+        mark_trail(state->trail, state->registers.values[state->abi->sp] - sizeof(uint64_t));
     }
     if (at_entry_point(state) || at_end_of_go_stack(state))
         return true;
@@ -353,20 +420,29 @@ static bool walk_stack(walk *state)
 ebs_unwind_outcome ebs_unwind(ebs_unwinder *unwinder, const ebs_unwind_input *input,
                               ebs_unwound_frame *frames, size_t capacity)
 {
-    walk state = {.cache = unwinder->cache, .input = input, .frames = frames, .capacity = capacity};
+    const ebs_abi *abi = input->abi ?: ebs_abi_find(NULL, false);
+    walk state = {.cache = unwinder->cache,
+                  .abi = abi,
+                  .preserved = preserved_mask(abi),
+                  .input = input,
+                  .frames = frames,
+                  .capacity = capacity};
     bool whole = false;
-    if (capacity > 0 && input->registers) {
-        ebs_registers_from_sample(&state.registers, input->registers);
+    if (capacity > 0 && input->registers && abi->register_count) {
+        ebs_registers_from_sample(abi, &state.registers, input->registers,
+                                  input->register_mask ?: abi->sample_mask);
         state.stack = (ebs_stack_copy){
-            .start = state.registers.values[EBS_SP],
+            .start = state.registers.values[abi->sp],
             .bytes = input->stack,
             .size = input->stack_size,
+            .word_size = abi->word_size,
         };
         state.trail = fetch_ahead(unwinder, &state.stack);
         whole = walk_stack(&state);
     } else if (capacity > 0 && input->chain_length > 0) {
         add_frame(&state, input->chain[0], true);
-        whole = at_entry_point(&state) || walk_chain(&state, 1, true);
+        /* With registers, a true stack was asked for, and nothing can check this chain. */
+        whole = at_entry_point(&state) || (!input->registers && walk_chain(&state, 1, true));
     }
     return (ebs_unwind_outcome){
         .depth = state.depth,

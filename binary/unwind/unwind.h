@@ -11,6 +11,14 @@ typedef struct ebs_frame_rules ebs_frame_rules;
 ebs_frame_rules *ebs_frame_rules_new(ebs_elf *elf); /* borrows `elf` */
 void ebs_frame_rules_free(ebs_frame_rules *rules);
 
+/* A processor and its calling convention. */
+typedef struct ebs_abi ebs_abi;
+
+/* `architecture` is as uname gives it, or NULL for this machine's. `is_32_bit` is for a sample with
+ * PERF_SAMPLE_REGS_ABI_32. Never NULL: of a processor that ebs cannot unwind, only a chain that
+ * comes without registers is followed. */
+const ebs_abi *ebs_abi_find(const char *architecture, bool is_32_bit);
+
 /* An executable mapping. */
 typedef struct {
     uint64_t start;
@@ -23,7 +31,7 @@ typedef struct {
 typedef const ebs_code *(*ebs_code_finder)(void *context, uint64_t pc);
 
 typedef struct {
-    /* In the order of ebs_unwind_register_mask's bits. NULL to follow `chain` alone. */
+    /* A word for each bit of `register_mask`. NULL to follow `chain` alone. */
     const uint64_t *registers;
     const uint8_t *stack; /* copied upwards from the stack pointer */
     size_t stack_size;
@@ -31,6 +39,9 @@ typedef struct {
     size_t chain_length;
     ebs_code_finder find_code;
     void *context;
+    const ebs_abi *abi;     /* NULL for this machine's own */
+    uint64_t register_mask; /* the event's sample_regs_user; 0 for the one that ebs asks for */
+    bool exact_chain;       /* it has every caller and nothing else, so it needs no checks */
 } ebs_unwind_input;
 
 typedef struct {

@@ -18,6 +18,7 @@ struct ebs_stacks_builder {
     ebs_address_space kernel; /* empty unless the source reports its parts */
     bool take_stacks;
     ebs_unwinder *unwinder;
+    const ebs_abi *abis[2]; /* by whether a sample is of 32-bit code */
     ebs_id_table frames;
     ebs_id_table nodes;
     ebs_stack_demand demand;
@@ -39,6 +40,8 @@ ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files,
     ebs_address_space_init(&stacks->kernel, NULL);
     stacks->take_stacks = setup->has_stacks;
     stacks->unwinder = setup->has_stacks ? ebs_unwinder_new() : NULL;
+    stacks->abis[false] = ebs_abi_find(setup->architecture, false);
+    stacks->abis[true] = ebs_abi_find(setup->architecture, true);
     stacks->nodes.next_id = EBS_ROOT_COUNT;
     return stacks;
 }
@@ -145,6 +148,9 @@ static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample
         .chain_length = sample->user_length,
         .find_code = ebs_address_space_find,
         .context = space,
+        .abi = stacks->abis[sample->is_32_bit],
+        .register_mask = sample->register_mask,
+        .exact_chain = sample->exact_chain,
     };
     ebs_unwind_outcome outcome =
         ebs_unwind(stacks->unwinder, &input, stacks->unwound, EBS_MAX_DEPTH - stacks->depth);

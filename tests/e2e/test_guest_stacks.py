@@ -17,6 +17,7 @@ CHAINS = {
     "in_jit": ("main", "in_jit", "generated <code>", "leaf"),
     "expression": ("main", "expression", "by_expression", "leaf"),
     "frame_pointer": ("main", "frame_pointer", "by_frame_pointer", "leaf"),
+    "plain_code": ("main", "plain_code", "by_code", "leaf"),
 }
 STUB = "pthread_attr_getguardsize@plt"
 OTHER_CASES = ["in_vdso", "in_plt", "in_kernel", "unwritten_buffer", "no_rules"]
@@ -57,9 +58,7 @@ def stacks_of(request, ebs, results):
 
 
 def sampled(stacks):
-    """A guest on a busy machine gets few samples."""
-    if count(stacks) == 0:
-        pytest.skip("no sample fell there")
+    assert count(stacks) > 0, "no sample fell there"
     return stacks
 
 
@@ -106,7 +105,8 @@ def test_the_kernels_chain(stacks_of):
 
 
 def test_no_call_is_made_up(stacks_of):
-    assert not any(stack.has("no_rules", "by_nothing") for stack in stacks_of("no_rules"))
+    for stack in through(stacks_of("no_rules"), "by_nothing", at_least=1):
+        assert stack.names[0] == "by_nothing" or stack.has("framed", "by_nothing")
 
 
 def test_annotate_reads_another_processors_code(ebs, stacks_of, binaries):

@@ -53,12 +53,14 @@ START_TEST(names_are_demangled)
 }
 END_TEST
 
-START_TEST(a_name_that_doubles_at_each_step_stays_mangled)
+START_TEST(a_name_that_doubles_at_each_step_is_cut)
 {
     g_autoptr(GString) symbol = g_string_new("_Z1f1A1BIS_S_E");
     for (const char *last = "123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"; *last; last++)
         g_string_append_printf(symbol, "S0_IS%c_S%c_E", *last, *last);
-    assert_demangles(symbol->str, symbol->str);
+    g_autoptr(GString) name = g_string_new(NULL);
+    ebs_demangle(symbol->str, name);
+    ck_assert(g_str_has_prefix(name->str, "f(A, B<A, A>, ") && name->len <= EBS_MAX_NAME);
 }
 END_TEST
 
@@ -261,7 +263,7 @@ START_TEST(only_the_mapped_file_itself_is_opened)
 END_TEST
 
 EBS_SUITE(symbols, aliases_go_by_their_public_name, names_are_demangled,
-          a_name_that_doubles_at_each_step_stays_mangled, kernel_names_match_kallsyms,
+          a_name_that_doubles_at_each_step_is_cut, kernel_names_match_kallsyms,
           kernel_functions_end_where_the_next_symbol_starts, a_jit_map_is_followed_as_it_grows,
           a_huge_jit_map_keeps_its_latest_lines, a_planted_or_stale_jit_map_is_ignored,
           root_reads_only_the_jit_map_of_the_processs_user, only_the_mapped_file_itself_is_opened)

@@ -186,8 +186,9 @@ START_TEST(garbage_stacks_stay_within_known_code)
             chain[i % G_N_ELEMENTS(chain)] = registers[i] = random_word(random, mappings, start);
         if (round % 8)
             registers[SP] = start;
-        ebs_unwind_input input = {round % 16 ? registers : NULL, (uint8_t *)stack, words * 8, chain,
-                                  G_N_ELEMENTS(chain),           find_mapped_code, mappings};
+        ebs_unwind_input input = {
+            round % 16 ? registers : NULL, (uint8_t *)stack, words * 8,          chain,
+            G_N_ELEMENTS(chain),           find_mapped_code, .context = mappings};
         ebs_unwound_frame frames[DEPTH];
         ebs_unwind_outcome outcome = ebs_unwind(unwinder, &input, frames, DEPTH);
         bool sound =
@@ -280,7 +281,8 @@ END_TEST
 static bool are_alike(const ebs_rule *a, const ebs_rule *b)
 {
     return a->kind == b->kind && a->cfa_register == b->cfa_register &&
-           a->cfa_offset == b->cfa_offset && memcmp(a->saved, b->saved, sizeof a->saved) == 0;
+           a->cfa_offset == b->cfa_offset && a->saved_ra == b->saved_ra &&
+           a->saved_fp == b->saved_fp && memcmp(a->saved, b->saved, sizeof a->saved) == 0;
 }
 
 START_TEST(a_row_known_by_its_fingerprint_is_what_libdw_gives)

@@ -143,10 +143,12 @@ static DISTINCT void in_libraries(void)
 
 /* Each calls its argument. The first keeps the caller's stack pointer in memory, as ciphers do,
  * and describes that by an expression. The second has no rules, but keeps a frame pointer. The
- * third has no rules, and leaves a frame pointer that is its caller's. */
+ * third has no rules, leaves a frame pointer that is its caller's, and hides its return in a jump.
+ * The fourth has no rules or frame pointer, but an ordinary end. */
 void by_expression(void (*callee)(void));
 void by_frame_pointer(void (*callee)(void));
 void by_nothing(void (*callee)(void));
+void by_code(void (*callee)(void));
 extern const char by_frame_pointer_end[];
 
 #define FUNCTION(name, code)                                                                       \
@@ -162,7 +164,8 @@ FUNCTION("by_expression", ".cfi_startproc\n mov x9, sp\n .cfi_def_cfa_register 9
                           ".cfi_def_cfa 31, 0\n .cfi_restore 30\n ret\n .cfi_endproc\n");
 FUNCTION("by_frame_pointer",
          "stp x29, x30, [sp, -48]!\n mov x29, sp\n blr x0\n ldp x29, x30, [sp], 48\n ret\n");
-FUNCTION("by_nothing", "str x30, [sp, -48]!\n blr x0\n ldr x30, [sp], 48\n ret\n");
+FUNCTION("by_nothing", "str x30, [sp, -48]!\n blr x0\n ldr x30, [sp], 48\n br x30\n");
+FUNCTION("by_code", "str x30, [sp, -48]!\n blr x0\n ldr x30, [sp], 48\n ret\n");
 #else
 FUNCTION("by_expression", ".cfi_startproc\n mov %rsp, %rax\n .cfi_def_cfa_register %rax\n"
                           "sub $128, %rsp\n and $-64, %rsp\n mov %rax, 16(%rsp)\n"
@@ -171,7 +174,10 @@ FUNCTION("by_expression", ".cfi_startproc\n mov %rsp, %rax\n .cfi_def_cfa_regist
                           ".cfi_endproc\n");
 FUNCTION("by_frame_pointer",
          "push %rbp\n mov %rsp, %rbp\n sub $32, %rsp\n call *%rdi\n leave\n ret\n");
-FUNCTION("by_nothing", "sub $40, %rsp\n call *%rdi\n add $40, %rsp\n ret\n");
+FUNCTION("by_nothing", "sub $40, %rsp\n call *%rdi\n add $40, %rsp\n pop %rax\n jmp *%rax\n");
+FUNCTION(
+    "by_code",
+    "push %rbp\n xor %ebp, %ebp\n sub $32, %rsp\n call *%rdi\n add $32, %rsp\n pop %rbp\n ret\n");
 #endif
 
 static DISTINCT void expression(void)
@@ -194,6 +200,13 @@ static DISTINCT void framed(void)
 static DISTINCT void no_rules(void)
 {
     framed();
+}
+
+static DISTINCT void plain_code(void)
+{
+    void *volatile frame = __builtin_frame_address(0);
+    by_code(leaf);
+    (void)frame;
 }
 
 static DISTINCT void in_jit(void)
@@ -224,10 +237,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } cases[] = {CASE(plain),     CASE(deep),         CASE(unwritten_buffer), CASE(in_signal),
-                 CASE(in_thread), CASE(in_child),     CASE(in_vdso),          CASE(in_plt),
-                 CASE(in_kernel), CASE(in_libraries), CASE(in_jit),           CASE(expression),
-                 CASE(no_rules),  CASE(frame_pointer)};
+    } cases[] = {CASE(plain),     CASE(deep),          CASE(unwritten_buffer), CASE(in_signal),
+                 CASE(in_thread), CASE(in_child),      CASE(in_vdso),          CASE(in_plt),
+                 CASE(in_kernel), CASE(in_libraries),  CASE(in_jit),           CASE(expression),
+                 CASE(no_rules),  CASE(frame_pointer), CASE(plain_code)};
     void *volatile frame = __builtin_frame_address(0);
     seconds = number_argument(argc, argv, 2, 0.2);
     libraries = argv + (argc > 3 ? 3 : argc);

@@ -11,7 +11,7 @@ typedef struct {
 
 bool ebs_plt_find_stub(const ebs_elf *elf, uint64_t address, ebs_plt_stub *stub);
 
-/* What fills a stub's slot: a named symbol, or else (`name` is empty) whatever the function at
- * `resolver` chooses. */
-bool ebs_plt_find_target(const ebs_elf *elf, const ebs_plt_stub *stub, char *name, size_t capacity,
+/* What fills a stub's slot: the symbol `name`, which the caller frees, or if that is NULL whatever
+ * the function at `resolver` chooses. */
+bool ebs_plt_find_target(const ebs_elf *elf, const ebs_plt_stub *stub, char **name,
                          uint64_t *resolver);

@@ -1,4 +1,4 @@
-#include "binary/symbols/plt.h"
+#include "binary/elf/plt.h"
 
 /* Linkers lay their stubs out differently, so each stub is decoded, not counted. */
 
@@ -49,6 +49,23 @@ static void decode_x86(const ebs_elf *elf, const GElf_Shdr *section, uint64_t ad
     }
 }
 
+/* [endbr32]; jmp *slot, or jmp *offset(%ebx) where %ebx holds the GOT's address. */
+static void decode_i386(const ebs_elf *elf, const GElf_Shdr *section, uint64_t address,
+                        ebs_plt_stub *stub)
+{
+    uint8_t code[X86_STUB_SIZE] = {0};
+    stub->start = address - (address - section->sh_addr) % (section->sh_entsize == 8 ? 8 : 16);
+    ebs_elf_read_at(elf, stub->start, code, sizeof code);
+    const uint8_t *jump = code + (code[0] == 0xf3 ? 4 : 0);
+    const GElf_Shdr *got = ebs_elf_section(elf, ".got.plt") ?: ebs_elf_section(elf, ".got");
+    if (jump[0] == 0xff && (jump[1] == 0x25 || (jump[1] == 0xa3 && got)))
+        stub->slot = (uint32_t)(ebs_load32(jump + 2) + (jump[1] == 0xa3 ? got->sh_addr : 0));
+    /* For lazy binding, a stub pushes an index, and the common head pushes once more. */
+    uint64_t offset = address - stub->start;
+    stub->pushed = address - section->sh_addr < X86_STUB_SIZE && !stub->slot ? 1 + (offset >= 6)
+                                                                             : offset >= 11;
+}
+
 /* [bti c]; adrp x16, page; ldr x17, [x16, offset]; add x16, x16, offset; [autia1716]; br x17 */
 static void decode_arm64(const ebs_elf *elf, const GElf_Shdr *section, uint64_t address,
                          ebs_plt_stub *stub)
@@ -77,56 +94,70 @@ bool ebs_plt_find_stub(const ebs_elf *elf, uint64_t address, ebs_plt_stub *stub)
 {
     const GElf_Shdr *section = ebs_elf_code_section_at(elf, address);
     const char *name = section ? ebs_elf_section_name(elf, section) : "";
-    if (!section || address < section->sh_addr || !ebs_elf_is_64_bit(elf) ||
+    if (!section || address < section->sh_addr ||
         !(g_str_has_prefix(name, ".plt") || g_str_equal(name, ".iplt")))
         return false;
     *stub = (ebs_plt_stub){0};
     if (elf->header.e_machine == EM_X86_64)
         decode_x86(elf, section, address, stub);
+    else if (elf->header.e_machine == EM_386)
+        decode_i386(elf, section, address, stub);
     else if (elf->header.e_machine == EM_AARCH64)
         decode_arm64(elf, section, address, stub);
     return stub->start != 0;
 }
 
+typedef struct {
+    uint64_t symbol;
+    uint64_t addend;
+} relocation;
+
+/* An entry is two or three words: the place, the symbol above the type, and perhaps an addend. */
 static bool find_relocation(const ebs_elf *elf, const GElf_Shdr *section, uint64_t slot,
-                            size_t *budget, Elf64_Rela *found)
+                            size_t *budget, relocation *found)
 {
-    Elf64_Rela block[512];
-    for (uint64_t at = 0; at<section->sh_size && * budget> 0; at += sizeof block) {
-        size_t size = MIN(sizeof block, section->sh_size - at);
-        size_t count = ebs_elf_read(elf, section->sh_offset + at, block, size) / sizeof *block;
-        for (size_t i = 0; i < count; i++) {
-            if (block[i].r_offset == slot) {
-                *found = block[i];
-                return true;
-            }
+    size_t word = ebs_elf_word_size(elf);
+    size_t step = word * (section->sh_type == SHT_RELA ? 3 : 2);
+    uint8_t block[512 * sizeof(Elf64_Rela)];
+    for (uint64_t at = 0; at < section->sh_size && *budget; at += sizeof block) {
+        size_t size = ebs_elf_read(elf, section->sh_offset + at, block,
+                                   MIN(sizeof block, section->sh_size - at));
+        for (uint8_t *entry = block; entry + step <= block + size; entry += step) {
+            if (ebs_load_word(entry, word) != slot)
+                continue;
+            *found = (relocation){ebs_load_word(entry + word, word) >> (word == 8 ? 32 : 8), 0};
+            if (section->sh_type == SHT_RELA)
+                found->addend = ebs_load_word(entry + 2 * word, word);
+            else
+                ebs_elf_read_at(elf, slot, &found->addend, word);
+            return true;
         }
-        *budget -= MIN(*budget, G_N_ELEMENTS(block));
+        *budget -= MIN(*budget, sizeof block / step);
     }
     return false;
 }
 
-bool ebs_plt_find_target(const ebs_elf *elf, const ebs_plt_stub *stub, char *name, size_t capacity,
+bool ebs_plt_find_target(const ebs_elf *elf, const ebs_plt_stub *stub, char **name,
                          uint64_t *resolver)
 {
     size_t budget = stub->slot ? MAX_RELOCATIONS : 0;
     /* Backwards, since the short .rela.plt follows the long .rela.dyn. */
     for (size_t i = elf->section_count; i-- > 0;) {
         const GElf_Shdr *section = &elf->sections[i];
-        Elf64_Rela relocation;
-        if (section->sh_type != SHT_RELA || !(section->sh_flags & SHF_ALLOC) ||
-            !find_relocation(elf, section, stub->slot, &budget, &relocation))
+        relocation found;
+        if ((section->sh_type != SHT_RELA && section->sh_type != SHT_REL) ||
+            !(section->sh_flags & SHF_ALLOC) ||
+            !find_relocation(elf, section, stub->slot, &budget, &found))
             continue;
-        *name = '\0';
-        *resolver = relocation.r_addend;
-        uint64_t index = ELF64_R_SYM(relocation.r_info);
+        *name = NULL;
+        *resolver = found.addend;
         const GElf_Shdr *symbols = ebs_elf_linked_section(elf, section);
         const GElf_Shdr *strings = symbols ? ebs_elf_linked_section(elf, symbols) : NULL;
-        Elf64_Sym symbol;
-        if (index && strings &&
-            ebs_elf_read(elf, symbols->sh_offset + index * sizeof symbol, &symbol, sizeof symbol) ==
-                sizeof symbol)
-            ebs_elf_read_string(elf, strings, symbol.st_name, name, capacity);
+        uint8_t symbol[sizeof(Elf64_Sym)];
+        size_t size = ebs_elf_symbol_size(elf);
+        if (found.symbol && strings &&
+            ebs_elf_read(elf, symbols->sh_offset + found.symbol * size, symbol, size) == size)
+            *name = ebs_elf_read_string(elf, strings, ebs_elf_decode_symbol(elf, symbol).st_name);
         return true;
     }
     return false;
