@@ -89,6 +89,8 @@ typedef struct {
     ebs_key_bit bit;
     ebs_key_set brings; /* the coarser keys that it settles: a thread has one process, and so on */
     ebs_key_column columns[EBS_MOST_COLUMNS_OF_KEY + 1]; /* up to one with no name */
+    bool of_thread; /* all of a thread's weights have one label */
+    bool on_page;   /* for a key of a thread or a result, this is all that the page needs */
 
     /* The rest is for a key that makes groups, and only `label` must be there. */
 

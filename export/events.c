@@ -44,17 +44,7 @@ static ebs_error *add_named_event(const ebs_export_request *request, GArray *eve
                              ebs_selection_path(request->selection, 0), request->event);
 }
 
-static void note_absence(const ebs_selection *selection, const char *event, ebs_notices *notices)
-{
-    size_t absent = 0, count = ebs_selection_count(selection);
-    for (size_t i = 0; i < count; i++)
-        absent += !ebs_has_measure(ebs_selection_setup(selection, i), event);
-    if (absent)
-        ebs_notice(notices, "%zu of the %zu results have no %s", absent, count, event);
-}
-
-ebs_error *ebs_export_events(const ebs_export_request *request, GArray **events,
-                             ebs_notices *notices)
+ebs_error *ebs_export_events(const ebs_export_request *request, GArray **events)
 {
     *events = g_array_new(FALSE, FALSE, sizeof(ebs_export_event));
     if (request->event)
@@ -64,15 +54,13 @@ ebs_error *ebs_export_events(const ebs_export_request *request, GArray **events,
         for (uint32_t id = 0; id < setup->events->len; id++)
             add_event(*events, recorded_event(setup, id));
     }
-    for (guint i = 0; i < (*events)->len; i++)
-        note_absence(request->selection, g_array_index(*events, ebs_export_event, i).name, notices);
     return NULL;
 }
 
 ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **events,
                                    ebs_notices *notices)
 {
-    EBS_TRY(ebs_export_events(request, events, notices));
+    EBS_TRY(ebs_export_events(request, events));
     if ((*events)->len == 0)
         return ebs_error_failed("%s has no sampled event; give --event wall, off-cpu or switches, "
                                 "or use --format perfetto or sqlite",
@@ -93,14 +81,13 @@ ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **e
     return NULL;
 }
 
-ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events,
-                                     ebs_notices *notices)
+ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events)
 {
     if (ebs_derived_measure(request->event))
         return ebs_error_usage("'%s' has no samples, and this format holds the context switches "
                                "anyway; leave out --event, or use --format pprof or folded",
                                request->event);
-    return ebs_export_events(request, events, notices);
+    return ebs_export_events(request, events);
 }
 
 typedef struct {

@@ -10,17 +10,15 @@ typedef struct {
 } ebs_export_event;
 
 /* Of ebs_export_event: the one that was asked for, or else every result's sampled events, the
- * first result's first. Results that lack one of them get a notice. */
-ebs_error *ebs_export_events(const ebs_export_request *request, GArray **events,
-                             ebs_notices *notices);
+ * first result's first. */
+ebs_error *ebs_export_events(const ebs_export_request *request, GArray **events);
 
 /* The same for a format that gives only stacks, for which no event at all is an error. */
 ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **events,
                                    ebs_notices *notices);
 
 /* The same for a format that gives single samples, which only sampled events have. */
-ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events,
-                                     ebs_notices *notices);
+ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events);
 
 /* Visits the weights summed by thread, stack and state. To bound memory, a sum may come in parts.
  */

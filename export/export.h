@@ -4,7 +4,7 @@
 
 #include <stdio.h>
 
-#include "analysis/select/selection.h"
+#include "analysis/quality.h"
 #include "analysis/source/locator.h"
 #include "analysis/stack_filter.h"
 
@@ -12,6 +12,7 @@ typedef struct {
     ebs_selection *selection;
     ebs_locator *locator;
     ebs_stack_filter *stack_filter; /* or NULL */
+    const ebs_quality *quality;     /* of the results read so far; set by ebs_export_to_file */
     const char *event;    /* as `report --event` takes it, or NULL for the format's default */
     uint64_t most_detail; /* the samples, and the switches, that a page keeps one by one; 0 for the
                              default */

@@ -1,11 +1,10 @@
 /* Where an export goes: a new file, a pipe or a device. */
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "analysis/select/tally.h"
+#include "analysis/measures.h"
 #include "base/cleanup.h"
 #include "base/new_file.h"
 #include "base/strangers.h"
@@ -42,20 +41,48 @@ static char *follow_own_link(const char *path)
     return (held ? realpath(held, NULL) : NULL) ?: g_strdup(path);
 }
 
-/* No total in an export can show these. */
-static void note_losses(const ebs_selection *selection, ebs_notices *notices)
+typedef struct {
+    ebs_quality quality;
+    bool *judged; /* by result, since an exporter may read one twice */
+} judge;
+
+static void judge_view(void *context, const ebs_view *view)
 {
-    ebs_tally losers = {0};
-    uint64_t records = 0;
-    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
-        const ebs_losses *losses = ebs_selection_losses(selection, i);
-        ebs_tally_count(&losers, i, losses->records || losses->dropped);
-        records += losses->records + losses->dropped;
+    judge *self = context;
+    if (!self->judged[view->index])
+        ebs_quality_add(&self->quality, view);
+    self->judged[view->index] = true;
+}
+
+static void watch_events(const ebs_export_request *request, ebs_quality *quality)
+{
+    const ebs_measure *derived = ebs_derived_measure(request->event);
+    if (derived)
+        ebs_quality_watch(quality, derived->name);
+    for (size_t i = 0; !derived && i < ebs_selection_count(request->selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(request->selection, i);
+        for (uint32_t id = 0; id < setup->events->len; id++)
+            if (!request->event || ebs_find_event(setup, request->event) == id)
+                ebs_quality_watch(quality,
+                                  g_array_index(setup->events, ebs_recorded_event, id).name);
     }
-    g_autofree char *name = ebs_tally_name(&losers, selection);
-    if (losers.results)
-        ebs_notice(notices, "%s lost %" PRIu64 " records, which no export can hold; see 'ebs info'",
-                   name, records);
+}
+
+/* Also says how far the results can be trusted, which no total in an export can show. */
+static ebs_error *export_and_judge(ebs_exporter exporter, ebs_export_request request, FILE *out,
+                                   ebs_notices *notices)
+{
+    g_autofree bool *judged = g_new0(bool, ebs_selection_count(request.selection));
+    judge self = {.judged = judged};
+    ebs_quality_init(&self.quality);
+    watch_events(&request, &self.quality);
+    request.quality = &self.quality;
+    ebs_selection_on_close(request.selection, judge_view, &self);
+    ebs_error *error = exporter(&request, out, notices);
+    ebs_selection_on_close(request.selection, NULL, NULL);
+    ebs_quality_doubts(&self.quality, EBS_SHOWS_INCOMPLETE, notices);
+    ebs_quality_clear(&self.quality);
+    return error ?: ebs_stack_filter_check(request.stack_filter, notices);
 }
 
 /* Borrows `fd`, which is negative if it could not be opened. */
@@ -65,9 +92,7 @@ static ebs_error *export_to(int fd, ebs_exporter exporter, const ebs_export_requ
     g_autoptr(FILE) out = fd < 0 ? NULL : fdopen(dup(fd), "w");
     if (!out)
         return ebs_error_errno(errno, "cannot write %s", path);
-    EBS_TRY(exporter(request, out, notices));
-    EBS_TRY(ebs_stack_filter_check(request->stack_filter, notices));
-    note_losses(request->selection, notices);
+    EBS_TRY(export_and_judge(exporter, *request, out, notices));
     return ebs_stream_check(out, path);
 }
 

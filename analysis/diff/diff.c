@@ -27,7 +27,7 @@ typedef struct {
 static void note_modules(matching *self, int side, const ebs_profile *run)
 {
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, run->coverage.builds);
+    g_hash_table_iter_init(&iterator, run->quality.builds);
     for (void *name, *build; g_hash_table_iter_next(&iterator, &name, &build);) {
         module_use *use = g_hash_table_lookup(self->modules, name);
         if (!use) {

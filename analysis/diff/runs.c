@@ -159,15 +159,15 @@ static ebs_error *read_run(const GArray *paths, const ebs_filter *filter, ebs_no
     EBS_TRY(ebs_profile_new(selection, &(ebs_query){.keys = EBS_BY_FUNCTION}, &profile));
     g_ptr_array_add(profiles, profile);
     const ebs_notices *warnings = ebs_selection_warnings(selection);
-    if (profile->coverage.incomplete)
+    if (profile->quality.incomplete)
         return ebs_error_failed("only complete results can be compared; %s",
                                 warnings->len ? (char *)warnings->pdata[0] : "one is incomplete");
-    if (profile->coverage.never_on == profile->coverage.results)
+    if (profile->quality.never_on == profile->quality.results)
         return ebs_error_failed("there is nothing to compare in %s", (char *)warnings->pdata[0]);
-    if (profile->coverage.never_on)
+    if (profile->quality.never_on)
         ebs_notice(notices, "%s", (char *)warnings->pdata[0]);
     note_losses(selection, notices);
-    if (profile->coverage.cut_by_limit)
+    if (profile->quality.cut_by_limit)
         ebs_notice(notices, "%s stopped at a limit on samples or size, not at the end of its work",
                    g_array_index(paths, char *, 0));
     return NULL;

@@ -76,11 +76,11 @@ static void add_part(void *context, ebs_part *part)
     g_mutex_unlock(&self->lock);
 }
 
-static void add_coverage(void *context, size_t index G_GNUC_UNUSED, const ebs_view *view)
+static void add_quality(void *context, size_t index G_GNUC_UNUSED, const ebs_view *view)
 {
     merger *self = context;
     g_mutex_lock(&self->lock);
-    ebs_coverage_add(&self->profile->coverage, self->profile->events, view->result);
+    ebs_quality_add(&self->profile->quality, view);
     self->profile->filtered = view->filtered;
     if (self->profile->query.imbalance)
         add_sampler(self, view);
@@ -98,7 +98,7 @@ static ebs_error *merge_all(ebs_profile *profile)
         .query = &query,
         .events = profile->events,
         .keys = query.imbalance ? EBS_BY_RANK : EBS_BY_FILE,
-        .see_view = add_coverage,
+        .see_view = add_quality,
         .see_part = add_part,
         .context = &self,
     });
@@ -138,7 +138,9 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     profile->spreads = g_array_new(FALSE, TRUE, sizeof(ebs_spread));
     EBS_TRY(ebs_profile_choose_events(profile, selection));
     EBS_TRY(ebs_keys_check(query->keys, selection));
-    ebs_coverage_init(&profile->coverage, profile->events->len);
+    ebs_quality_init(&profile->quality);
+    for (guint i = 0; i < profile->events->len; i++)
+        ebs_quality_watch(&profile->quality, profile->events->pdata[i]);
     profile->ranks = g_new0(uint32_t, series_count(profile) + 1);
     EBS_TRY(merge_all(profile));
 
@@ -195,7 +197,7 @@ void ebs_profile_free(ebs_profile *profile)
     g_ptr_array_unref(profile->events);
     ebs_labels_free(profile->labels);
     ebs_ledger_free(profile->ledger);
-    ebs_coverage_clear(&profile->coverage);
+    ebs_quality_clear(&profile->quality);
     g_free(profile->whole);
     g_free(profile->ranks);
     g_free(profile);

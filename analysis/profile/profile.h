@@ -1,8 +1,8 @@
 /* The answer to a query: the selected results, summed on all cores into one ledger. */
 #pragma once
 
-#include "analysis/profile/coverage.h"
 #include "analysis/profile/parts.h"
+#include "analysis/quality.h"
 
 /* How one figure differs among the ranks. */
 typedef struct {
@@ -37,7 +37,7 @@ typedef struct {
     ebs_sums *whole;        /* by series */
     uint64_t without_lines; /* by line: the first series' weight in user code that has none */
     uint64_t left_out;      /* the first series' weight in stacks that the filter left out */
-    ebs_coverage coverage;
+    ebs_quality quality;
 
     uint32_t *ranks; /* by series: those that were sampling it; a result with no rank is one */
     GArray *spreads; /* for an imbalance; see ebs_profile_spread */
@@ -59,10 +59,10 @@ static inline const ebs_label *ebs_profile_label(const ebs_profile *profile, uin
     return ebs_labels_get(profile->labels, profile->ledger->nodes[node].label);
 }
 
-static inline const ebs_event_coverage *ebs_profile_event(const ebs_profile *profile,
-                                                          uint32_t series)
+static inline const ebs_event_quality *ebs_profile_event(const ebs_profile *profile,
+                                                         uint32_t series)
 {
-    return &g_array_index(profile->coverage.events, ebs_event_coverage, series);
+    return &g_array_index(profile->quality.events, ebs_event_quality, series);
 }
 
 static inline ebs_spread *ebs_profile_spread(const ebs_profile *profile, uint32_t node,

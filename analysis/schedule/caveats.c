@@ -1,9 +1,15 @@
 #include "analysis/schedule/caveats.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/each.h"
 #include "base/units.h"
+
+/* A virtual machine always loses a little, which only `info` gives. The kernel counts it in ticks
+ * of 10 ms. */
+#define NOTABLE_STOLEN_SHARE 0.02
+#define NOTABLE_STOLEN_NS (20.0 * EBS_MS)
 
 static bool overlaps(const ebs_view *view, int64_t start_ns, int64_t end_ns)
 {
@@ -49,7 +55,11 @@ void ebs_caveats_add(ebs_caveats *caveats, size_t index, const ebs_view *view)
     if (ebs_tally_count(&caveats->paused, index, find_pause(view, &pause)))
         caveats->first_pause = pause;
     ebs_tally_count(&caveats->lost, index, count_lost_switches(view, &caveats->lost_records));
-    caveats->most_stolen_ns = MAX(caveats->most_stolen_ns, view->result->totals.stolen_ns);
+    const ebs_result *result = view->result;
+    double cpu_ns =
+        (double)(result->sampling_end_ns - result->sampling_start_ns) * setup->cpus->len;
+    if ((double)result->totals.stolen_ns >= fmax(NOTABLE_STOLEN_SHARE * cpu_ns, NOTABLE_STOLEN_NS))
+        caveats->most_stolen_ns = MAX(caveats->most_stolen_ns, result->totals.stolen_ns);
 }
 
 void ebs_caveats_explain(const ebs_caveats *caveats, const ebs_selection *selection,

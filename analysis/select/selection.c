@@ -26,6 +26,8 @@ struct ebs_selection {
     ebs_notices *warnings;
     ebs_losses *losses; /* by result */
     GStringChunk *texts;
+    void (*closing)(void *context, const ebs_view *view);
+    void *closing_context;
 };
 
 static ebs_error *add_file(ebs_selection *selection, const char *path)
@@ -265,12 +267,21 @@ ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view *
     return NULL;
 }
 
+void ebs_selection_on_close(ebs_selection *selection,
+                            void (*closing)(void *context, const ebs_view *view), void *context)
+{
+    selection->closing = closing;
+    selection->closing_context = context;
+}
+
 static void keep_findings(const ebs_view *view)
 {
     ebs_selection *selection = view->selection;
     const ebs_result *result = view->result;
     g_mutex_lock(&selection->lock);
     selection->losses[view->index] = ebs_result_losses(result);
+    if (selection->closing)
+        selection->closing(selection->closing_context, view);
     if (ebs_result_was_never_on(result))
         ebs_notice(selection->warnings,
                    "%s: sampling was never on: the run ended in its --delay, or was --paused and "

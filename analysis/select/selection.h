@@ -67,6 +67,11 @@ int64_t ebs_selection_interval_ns(const ebs_selection *selection);
 /* Safe to call from several threads at once. */
 ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view **view);
 
+/* From now on, calls `closing` for each view just before it is freed, one at a time. NULL ends
+ * that. */
+void ebs_selection_on_close(ebs_selection *selection,
+                            void (*closing)(void *context, const ebs_view *view), void *context);
+
 /* A copy that lives as long as the selection; equal texts get one pointer. Safe in threads. */
 const char *ebs_selection_keep(ebs_selection *selection, const char *text);
 

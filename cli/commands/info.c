@@ -26,7 +26,7 @@ static void print_csv(json_t *info)
 
 static void print_for_programs(const ebs_result *result, ebs_format format)
 {
-    json_t *info = ebs_info_object(result);
+    json_t *info = ebs_describe_result(result);
     if (format == EBS_FORMAT_CSV) {
         print_csv(info);
     } else {

@@ -228,7 +228,7 @@ static void name_result(const ebs_report *report)
         g_string_truncate(line, g_utf8_offset_to_pointer(target, LONGEST_TARGET) - target);
         g_string_append(line, "...");
     }
-    uint64_t notices = report->profile->coverage.notices;
+    uint64_t notices = report->profile->quality.notices;
     if (notices)
         g_string_append_printf(line, " (%s notice%s: see 'ebs info')",
                                ebs_count_figure(notices).text, ebs_plural(notices));
@@ -246,15 +246,15 @@ static ebs_error *print_for_people(const ebs_report *report)
                                          : ebs_report_print_table(report, &left_out));
         ebs_print_left_out(left_out);
         putchar('\n');
-    } else if (profile->coverage.never_on == profile->coverage.results) {
+    } else if (profile->quality.never_on == profile->quality.results) {
         puts("Nothing was recorded, because sampling was never on.\n");
     } else {
         puts(profile->filtered ? "Nothing was recorded that matches the filters.\n"
                                : "Nothing was recorded to report on.\n");
     }
-    if (profile->coverage.results == 1)
+    if (profile->quality.results == 1)
         name_result(report);
-    else if (profile->coverage.notices)
+    else if (profile->quality.notices)
         puts("some results have notices: see 'ebs info RESULT'");
     ebs_print_trust(stdout, profile);
     return NULL;

@@ -1,4 +1,4 @@
-/* Numbers and names as people read them in a table. */
+/* What tables for people share: their figures and names, and the options that cut them. */
 #pragma once
 
 #include <stdbool.h>
@@ -6,21 +6,10 @@
 
 #include "analysis/function_names.h"
 #include "base/error.h"
-
-typedef struct {
-    char text[32];
-} ebs_figure;
-
-ebs_figure ebs_count_figure(uint64_t count);                /* "1,234,567" */
-ebs_figure ebs_weight_figure(double weight, bool is_clock); /* "12.3 ms", "4.56 G", "9,090" */
-ebs_figure ebs_pct_figure(double pct);                      /* "12.3%" */
-ebs_figure ebs_ratio_figure(double ratio);                  /* three digits; empty for NaN */
+#include "base/figures.h"
 
 /* In front of the name of an inlined part, below the function that holds it. */
 #define EBS_INLINED_MARK "  inlined: "
-
-/* "s" unless `count` is 1. */
-const char *ebs_plural(uint64_t count);
 
 /* "5", "2.5" or "5%", as the value of `option`. */
 ebs_error *ebs_parse_percent(const char *option, const char *text, double *pct);

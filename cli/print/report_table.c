@@ -143,7 +143,7 @@ ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
         is_tree(&self) ? profile->query.shape != EBS_BOTTOM_UP : report->choice.by_total;
     self.has_totals =
         !profile->query.leaves_only && profile->query.keys & EBS_BY_PLACE &&
-        (is_tree(&self) || profile->from_switches || profile->coverage.samples_with_stacks);
+        (is_tree(&self) || profile->from_switches || profile->quality.samples_with_stacks);
     if (is_tree(&self))
         EBS_TRY(ebs_rows_visit(rows, note_depth, &self));
     add_columns(&self);

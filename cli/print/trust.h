@@ -10,6 +10,3 @@ void ebs_print_trust(FILE *out, const ebs_profile *profile);
 
 /* What is missing or distorted; nothing for a clean recording. */
 ebs_notices *ebs_profile_doubts(const ebs_profile *profile);
-
-/* "no records lost" only if that is known to be so. */
-char *ebs_describe_losses(const ebs_losses *losses);

@@ -9,11 +9,10 @@ enum {
 };
 
 /* Every event that some result can answer for, the sampled ones first. */
-static ebs_error *list_events(const ebs_export_request *request, GArray **events,
-                              ebs_notices *notices)
+static ebs_error *list_events(const ebs_export_request *request, GArray **events)
 {
     ebs_export_request all = {.selection = request->selection, .locator = request->locator};
-    EBS_TRY(ebs_export_events(&all, events, notices));
+    EBS_TRY(ebs_export_events(&all, events));
     bool switched = false;
     for (size_t i = 0; i < ebs_selection_count(request->selection); i++)
         switched |= ebs_selection_setup(request->selection, i)->has_switches;
@@ -74,12 +73,13 @@ static json_t *describe_page(const ebs_export_request *request, const GArray *ev
         for (guint i = 0; i < lists[list]->len; i++)
             json_array_append_new(texts, ebs_html_text(lists[list]->pdata[i]));
     const ebs_setup *origin = ebs_selection_origin(request->selection);
-    return json_pack("{s{sI sI si} so so so sb sb so}", "origin", "seconds",
+    return json_pack("{s{sI sI si} so so so sb sb so so}", "origin", "seconds",
                      (json_int_t)(origin->start_realtime_ns / EBS_SECOND), "ns",
                      (json_int_t)(origin->start_realtime_ns % EBS_SECOND), "utc_offset_s",
                      origin->utc_offset_s, "events", describe_events(events), "ratios", ratios,
                      "event", ebs_html_text(first_event), "thinned", detail->thinned,
-                     "has_derived_weights", has_derived_weights(request, detail), "notices", texts);
+                     "has_derived_weights", has_derived_weights(request, detail), "keys",
+                     ebs_html_keys(request->selection), "notices", texts);
 }
 
 static ebs_error *write_results(const ebs_export_request *request, const GArray *events,
@@ -112,8 +112,8 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
 ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices)
 {
     g_autoptr(GArray) asked = NULL, events = NULL;
-    EBS_TRY(ebs_export_events(request, &asked, notices));
-    EBS_TRY(list_events(request, &events, notices));
+    EBS_TRY(ebs_export_events(request, &asked));
+    EBS_TRY(list_events(request, &events));
     ebs_html_detail detail;
     EBS_TRY(ebs_html_choose_detail(request->selection, request->most_detail ?: USUAL_DETAIL,
                                    &detail, notices));
@@ -123,6 +123,7 @@ ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_not
                    ebs_stack_filter_describe(request->stack_filter));
     ebs_html_begin_document(out);
     EBS_TRY(write_results(request, events, &detail, out));
+    ebs_quality_doubts(request->quality, EBS_SHOWS_INCOMPLETE | EBS_SHOWS_LOSSES, notices);
     const char *first =
         asked->len ? g_array_index(asked, ebs_export_event, 0).name : EBS_EVENT_WALL;
     /* Last, so that the page can tell when it was cut short. */

@@ -1,5 +1,6 @@
 #include "export/page/html_page.h"
 
+#include "analysis/describe.h"
 #include "base/each.h"
 
 ebs_window ebs_html_range(const ebs_view *view)
@@ -44,48 +45,37 @@ static json_t *page_range(const ebs_view *view, ebs_window window)
                      (json_int_t)window.end_ns + view->offset_ns);
 }
 
-static void add_setup(json_t *about, const ebs_view *view)
+/* Names may hold control characters, and the viewer wants "" where there is no text. */
+static void make_printable(json_t *object)
 {
-    const ebs_setup *setup = view->result->setup;
-    g_autofree char *file = g_path_get_basename(view->result->path);
-    g_autofree char *machine =
-        g_strdup_printf("%s, %s, Linux %s", setup->processor, setup->architecture, setup->kernel);
-    g_autofree char *activity = g_utf8_make_valid(setup->activity, -1);
-    set_text(about, "file", file);
-    set_text(about, "target", setup->target);
-    set_text(about, "host", setup->host);
-    set_text(about, "job", setup->job);
-    set_text(about, "machine", machine);
-    set_text(about, "version", setup->ebs_version);
-    json_object_set_new(about, "activity", json_string(activity));
-    set_number(about, "rank", setup->rank);
-    set_flag(about, "whole_machine", setup->whole_machine);
-    set_flag(about, "has_switches", setup->has_switches);
-    set_flag(about, "has_switch_stacks", setup->has_switch_stacks);
-    json_t *cpus = add_list(about, "cpus");
-    for (guint i = 0; i < setup->cpus->len; i++) {
-        int cpu = g_array_index(setup->cpus, int, i);
-        if (!view->cpus || view->cpus[cpu])
-            json_array_append_new(cpus, json_integer(cpu));
-    }
+    const char *key;
+    json_t *value;
+    json_object_foreach(object, key, value) if ((json_is_string(value) || json_is_null(value)) &&
+                                                !g_str_equal(key, "activity"))
+        set_text(object, key, json_string_value(value) ?: "");
 }
 
-static void add_events(json_t *events, const ebs_result *result)
+/* The result's description, less what would only make the page larger or give away a path. */
+static json_t *describe(const ebs_view *view)
 {
-    for (guint id = 0; id < result->setup->events->len; id++) {
-        const ebs_recorded_event *recorded = ebs_result_event(result, id);
-        const ebs_event_totals *totals = &result->totals.events[id];
-        json_t *event = append_object(events);
-        set_text(event, "name", recorded->name);
-        set_text(event, "requested", recorded->requested);
-        set_flag(event, "is_clock", recorded->is_clock);
-        set_flag(event, "user", recorded->user);
-        set_flag(event, "kernel", recorded->kernel);
-        set_number(event, "sample_after", totals->sample_after);
-        set_number(event, "samples", totals->samples);
-        set_number(event, "estimated", totals->estimated);
-        set_number(event, "counted", totals->counted);
+    json_t *about = ebs_describe_result(view->result), *event;
+    make_printable(about);
+    size_t id;
+    json_array_foreach(json_object_get(about, "events"), id, event)
+    {
+        json_object_del(event, "periods");
+        make_printable(event);
     }
+    json_object_del(about, "online_cpus");
+    json_object_del(about, "warnings");
+    g_autofree char *file = g_path_get_basename(view->result->path);
+    set_text(about, "file", file);
+    set_number(about, "rank", view->result->setup->rank);
+    json_t *cpus = add_list(about, "cpus");
+    EBS_EACH(const int, cpu, view->result->setup->cpus)
+        if (!view->cpus || view->cpus[*cpu])
+            json_array_append_new(cpus, json_integer(*cpu));
+    return about;
 }
 
 static void add_gaps(json_t *gaps, const ebs_view *view)
@@ -124,26 +114,16 @@ json_t *ebs_html_describe(const ebs_html_result *part)
 {
     const ebs_view *view = part->view;
     const ebs_result *result = view->result;
-    ebs_stop_reason stop = result->totals.stop_reason;
-    json_t *about = json_object();
-    add_setup(about, view);
-    set_text(about, "stop_reason",
-             ebs_stop_reason_name(stop == EBS_STOP_NOT_YET ? EBS_STOP_ERROR : stop));
-    set_flag(about, "complete", result->complete);
+    json_t *about = describe(view);
     set_flag(about, "filtered", view->filtered);
     set_number(about, "start", view->offset_ns);
-    set_number(about, "samples", result->totals.samples);
-    set_number(about, "complete_stacks", result->totals.complete_stacks);
-    ebs_losses losses = ebs_result_losses(result);
-    set_number(about, "lost", losses.records);
-    set_number(about, "dropped", losses.dropped);
-    set_flag(about, "uncounted", losses.uncounted);
+    set_flag(about, "uncounted", ebs_result_losses(result).uncounted);
     json_object_set_new(about, "range", page_range(view, ebs_html_range(view)));
     json_t *windows = add_list(about, "windows");
     for (guint i = 0; i < result->windows->len; i++)
         json_array_append_new(windows,
                               page_range(view, g_array_index(result->windows, ebs_window, i)));
-    add_events(add_list(about, "events"), result);
+    json_object_set_new(about, "labels", ebs_html_key_labels(view));
     add_gaps(add_list(about, "gaps"), view);
     add_threads(add_list(about, "threads"), part);
     json_t *notices = add_list(about, "notices");

@@ -35,6 +35,12 @@ ebs_window ebs_html_range(const ebs_view *view);
 /* What was recorded and lost, and the threads. */
 json_t *ebs_html_describe(const ebs_html_result *part);
 
+/* The keys of the page's table. */
+json_t *ebs_html_keys(const ebs_selection *selection);
+
+/* For each key that depends on the thread or result alone, the label of each. */
+json_t *ebs_html_key_labels(const ebs_view *view);
+
 /* How much is given up to keep a page small. */
 typedef struct {
     bool thinned;

@@ -127,7 +127,7 @@ static void write_losses(ebs_trace *trace)
 ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs_notices *notices)
 {
     g_autoptr(GArray) events = NULL;
-    EBS_TRY(ebs_export_sampled_events(request, &events, notices));
+    EBS_TRY(ebs_export_sampled_events(request, &events));
     size_t count = ebs_selection_count(request->selection);
     g_autofree ebs_host *hosts = ebs_number_hosts(request->selection, notices);
     for (size_t i = 0; i < count; i++)

@@ -291,7 +291,7 @@ ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_n
         return ebs_error_usage("a database holds at most %d results; export them in parts",
                                MAX_RESULTS);
     g_autoptr(GArray) events = NULL;
-    EBS_TRY(ebs_export_sampled_events(request, &events, notices));
+    EBS_TRY(ebs_export_sampled_events(request, &events));
     const char *event = events->len ? g_array_index(events, ebs_export_event, 0).name : NULL;
 
     g_autofree ebs_host *hosts = ebs_number_hosts(request->selection, notices);

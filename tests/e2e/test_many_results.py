@@ -71,7 +71,7 @@ def test_a_stand_in_is_not_added_to_the_event_that_it_stood_for(ebs, kind):
     Script([cycles]).sample("on_metal", 3).write(ebs, "job/b.ebs")
     ran = ebs("export", "job", "--event", "cycles", "-o", f"out.{kind}")
     assert read.own_weights(kind, ebs.folder / f"out.{kind}", "cycles") == {"on_metal": 21}
-    assert "1 of the 2 results have no cycles" in ran.stderr
+    assert "cycles is in only 1 of the 2 results" in ran.stderr
 
 
 def test_events_that_differ_only_in_letter_case_are_two(ebs):

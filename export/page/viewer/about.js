@@ -19,7 +19,7 @@ function oneOrCount(texts, noun) {
 
 /** "12", "at least 12" or "an unknown number". @param {Result[]} results */
 function lostCount(results) {
-  const lost = sum(results, (result) => result.lost + result.dropped);
+  const lost = sum(results, (result) => result.lost + result.dropped_samples);
   if (!results.some((result) => result.uncounted)) return count(lost);
   return lost ? `at least ${count(lost)}` : "an unknown number";
 }
@@ -139,9 +139,9 @@ function resultDetails({ origin }, result) {
     gaps.push([`and ${count(result.gaps.length - gaps.length)} more`]);
   const facts = definitions([
     ["Target", result.target],
-    ["File", `${result.file}, from ebs ${result.version}`],
+    ["File", `${result.file}, from ebs ${result.ebs_version}`],
     ["Host", `${result.host}${result.job && `, job ${result.job}`}`],
-    ["Machine", result.machine],
+    ["Machine", `${result.processor}, ${result.architecture}, Linux ${result.kernel}`],
     ["CPUs", cpuList(result.cpus)],
     ["Started", dateAndTime(origin, result.start)],
     ["Sampled for", duration(sum(result.windows, ([from, to]) => to - from))],

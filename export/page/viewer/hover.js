@@ -156,8 +156,8 @@ function utilisation(place, interval) {
       pairs.push([STATE_NAMES[state], percent(times[i], whole)]);
   });
   if (!isCpus(lane)) return pairs;
-  const { whole_machine, filtered } = lanes.schedule.recording.results[lane.result];
-  const rest = whole_machine && !filtered ? "Idle" : "Idle or others";
+  const { system_wide, filtered } = lanes.schedule.recording.results[lane.result];
+  const rest = system_wide && !filtered ? "Idle" : "Idle or others";
   return [...pairs, [rest, percent(Math.max(0, whole - accounted), whole)]];
 }
 

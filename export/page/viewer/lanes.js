@@ -49,13 +49,13 @@ function lane(fields) {
 
 /** @param {Schedule} schedule @param {number} result @param {string} prefix */
 function cpusLane(schedule, result, prefix) {
-  const { cpus, whole_machine } = schedule.recording.results[result];
+  const { cpus, system_wide } = schedule.recording.results[result];
   const slots = cpus.map((cpu) => schedule.slots[result][cpu]);
   return lane({
     key: `cpus:${result}`,
     kind: "cpus",
     name: counted(cpus.length, "CPU"),
-    detail: whole_machine ? "whole machine" : "application",
+    detail: system_wide ? "whole machine" : "application",
     result,
     slots,
     capacity: cpus.length,

@@ -13,7 +13,7 @@ import { isCpus } from "viewer/lanes.js";
 import { Profile, Stacks } from "viewer/profile.js";
 import { PREEMPTED, WAITING } from "viewer/recording.js";
 import { flip } from "viewer/state.js";
-import { needsStacks, showTable, tableKeys } from "viewer/table.js";
+import { needsStacks, showTable } from "viewer/table.js";
 import { remembered } from "viewer/track.js";
 import { Tree } from "viewer/tree.js";
 
@@ -72,7 +72,7 @@ export class Panel {
     /** @param {string[]} names */
     const options = (names) => names.map((name) => element("option", { value: name }, name));
     part("event", HTMLElement).append(...options(recording.events.map((event) => event.name)));
-    part("by", HTMLElement).append(...options(tableKeys(recording)));
+    part("by", HTMLElement).append(...options(recording.keys));
     part("reason", HTMLElement).append(...options([...REASONS.keys()]));
     for (const name of ["event", "reason", "by"]) {
       const select = part(name, HTMLSelectElement);
@@ -116,7 +116,7 @@ export class Panel {
     const { state } = this.store;
     const { range, lanes, reason, search, sort, focus } = state;
     const tab = empty ? "recording" : oneOf(state.tab, TABS);
-    const by = oneOf(state.by, tableKeys(this.recording));
+    const by = oneOf(state.by, this.recording.keys);
     const event = this.event();
     const { clientWidth, clientHeight } = part("content", HTMLElement);
     const drawing = tab === "flame" && [clientWidth, clientHeight, palette.page.css, focus];

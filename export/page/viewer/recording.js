@@ -35,6 +35,7 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {Origin} origin
  * @property {Event[]} events
  * @property {{name: string, of: string, per: string}[]} ratios
+ * @property {string[]} keys those that the table can have
  * @property {string} event the one to show first
  * @property {boolean} thinned
  * @property {boolean} has_derived_weights or else they are worked out from the spans
@@ -72,13 +73,15 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {string} host
  * @property {number} rank
  * @property {string} job
- * @property {string} machine
- * @property {string} version
+ * @property {string} processor
+ * @property {string} architecture
+ * @property {string} kernel
+ * @property {string} ebs_version
  * @property {string} activity
  * @property {string} stop_reason
  * @property {boolean} complete
  * @property {boolean} filtered
- * @property {boolean} whole_machine
+ * @property {boolean} system_wide
  * @property {boolean} has_switches
  * @property {boolean} has_switch_stacks
  * @property {number} start
@@ -87,13 +90,14 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {number} samples
  * @property {number} complete_stacks
  * @property {number} lost records that did not fit in a buffer
- * @property {number} dropped samples that never reached one
+ * @property {number} dropped_samples that never reached one
  * @property {boolean} uncounted more is missing than those two count
  * @property {RecordedEvent[]} events
  * @property {Range[]} windows
  * @property {Gap[]} gaps
  * @property {string[]} notices
  * @property {Thread[]} threads
+ * @property {Record<string, string[][]>} labels by key, for each thread or for all: a name, and perhaps an ID
  */
 
 /** @typedef {{name: string, module: string, kind: "user" | "kernel" | "marker"}} Func */

@@ -26,12 +26,6 @@ const FEWEST_RATIO_SAMPLES = 20;
  * @property {(event: number) => Sums} sums
  */
 
-/** The keys that this recording's table can have. @param {Recording} recording */
-export function tableKeys({ results }) {
-  const across = results.length > 1 ? ["rank", "host"] : [];
-  return ["function", "module", "thread", "process", "cpu", "state", ...across];
-}
-
 /** @param {string} by */
 export const needsStacks = (by) => by === "function" || by === "module";
 
@@ -50,8 +44,8 @@ function stackKey({ profile }, by, shown) {
 }
 
 /** @param {Source} source @param {string} by @returns {Key} */
-function placeKey({ schedule, filter }, by) {
-  const { threads, results } = schedule.recording;
+function groupKey({ schedule, filter }, by) {
+  const { results } = schedule.recording;
   /**
    * @param {Omit<Key, "sums">} key
    * @param {(thread: number, cpu: number, state: number) => number} rowOf
@@ -71,18 +65,6 @@ function placeKey({ schedule, filter }, by) {
   });
   /** @param {number} result */
   const within = (result) => (results.length > 1 ? ` in ${resultName(results[result])}` : "");
-  if (by === "thread" || by === "process") {
-    const names = threads.map(({ name }) => name);
-    const details = threads.map(
-      ({ label, pid, result }) => `${by === "thread" ? label : pid}${within(result)}`,
-    );
-    if (by === "thread")
-      return keyed({ titles: ["Thread", "ID"], names, details }, (thread) => thread);
-    return keyed(
-      { titles: ["Process", "PID"], names, details },
-      (thread) => threads[thread].process,
-    );
-  }
   if (by === "cpu") {
     const names = [
       ...schedule.cpus.map(({ cpu, result }) => `CPU ${cpu}${within(result)}`),
@@ -93,17 +75,30 @@ function placeKey({ schedule, filter }, by) {
       (thread, cpu) => (schedule.slotOf(thread, cpu) + names.length) % names.length,
     );
   }
-  if (by === "state")
-    return keyed({ titles: ["State"], names: STATE_NAMES }, (_thread, _cpu, state) => state);
-  const details = results.map(({ host }) => host);
-  if (by === "rank")
-    return keyed(
-      { titles: ["Rank", "Host"], names: results.map(resultName), details },
-      (thread) => threads[thread].result,
-    );
-  const names = [...new Set(details)];
-  const hostOf = details.map((host) => names.indexOf(host));
-  return keyed({ titles: ["Host"], names }, (thread) => hostOf[threads[thread].result]);
+  if (by === "reason")
+    return keyed({ titles: ["Reason"], names: STATE_NAMES }, (_thread, _cpu, state) => state);
+
+  /** @type {Map<string, number>} */
+  const rows = new Map();
+  const [names, details, rowOfThread] = /** @type {[string[], string[], number[]]} */ ([[], [], []]);
+  results.forEach(({ labels, threads: own }, result) => {
+    for (const thread of own.keys()) {
+      const [name, id] = labels[by][thread] ?? labels[by][0];
+      // An ID means something only in its own result.
+      const detail = id ? `${id}${within(result)}` : "";
+      const label = JSON.stringify([name, detail, id && result]);
+      if (!rows.has(label)) {
+        rows.set(label, names.push(name) - 1);
+        details.push(detail);
+      }
+      rowOfThread.push(rows.get(label) ?? 0);
+    }
+  });
+  const title = by[0].toUpperCase() + by.slice(1);
+  return keyed(
+    { titles: [title, "ID"], names, details: details.some(Boolean) ? details : undefined },
+    (thread) => rowOfThread[thread],
+  );
 }
 
 /** @param {string} key @param {string} title @param {"name" | "text"} kind @param {string[]} texts @returns {Column<number>} */
@@ -148,7 +143,7 @@ function ratioColumns({ ratios }, sums) {
  */
 export function showTable(grid, source, { by, event: chosen, search, sort }) {
   const { recording } = source.schedule;
-  const key = needsStacks(by) ? stackKey(source, by, chosen) : placeKey(source, by);
+  const key = needsStacks(by) ? stackKey(source, by, chosen) : groupKey(source, by);
   const shown = [
     chosen,
     ...[...recording.events.keys()].filter(

@@ -1,9 +1,10 @@
+#include "analysis/describe.h"
+
 #include "analysis/select/moment.h"
 #include "base/each.h"
 #include "base/units.h"
-#include "cli/print/info.h"
 
-size_t ebs_info_threads(const ebs_result *result, bool processes)
+size_t ebs_count_threads(const ebs_result *result, bool processes)
 {
     size_t count = 0;
     for (uint32_t id = 0; id < result->threads->len; id++) {
@@ -66,6 +67,7 @@ static json_t *event_object(const ebs_result *result, uint32_t id)
     json_t *object = json_object();
     json_object_set_new(object, "name", text(event->name));
     json_object_set_new(object, "requested", text(event->requested));
+    json_object_set_new(object, "is_clock", json_boolean(event->is_clock));
     json_object_set_new(object, "calibrated", json_boolean(event->calibrated));
     json_object_set_new(object, "sample_after", count(totals->sample_after));
     json_object_set_new(object, "samples", count(totals->samples));
@@ -140,7 +142,7 @@ static void add_setup(json_t *info, const ebs_setup *setup)
     json_object_set_new(info, "activity", text(setup->activity));
 }
 
-json_t *ebs_info_object(const ebs_result *result)
+json_t *ebs_describe_result(const ebs_result *result)
 {
     const ebs_totals *totals = &result->totals;
     uint64_t throttles = 0;
@@ -161,8 +163,8 @@ json_t *ebs_info_object(const ebs_result *result)
     json_object_set_new(info, "throttles", count(throttles));
     json_object_set_new(info, "complete_stacks", count(totals->complete_stacks));
     json_object_set_new(info, "stolen_s", seconds((int64_t)totals->stolen_ns));
-    json_object_set_new(info, "threads", count(ebs_info_threads(result, false)));
-    json_object_set_new(info, "processes", count(ebs_info_threads(result, true)));
+    json_object_set_new(info, "threads", count(ebs_count_threads(result, false)));
+    json_object_set_new(info, "processes", count(ebs_count_threads(result, true)));
     json_object_set_new(info, "bytes", count(result->file_size));
     json_object_set_new(info, "notices", texts(result->notices));
     json_object_set_new(info, "warnings", texts(result->warnings));
