@@ -13,6 +13,7 @@
 #include "engine/plan/plan.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
+#define PF_EXITING 0x4
 
 static bool proc_is_ours(void)
 {
@@ -38,6 +39,7 @@ bool ebs_proc_status(pid_t tid, ebs_task_status *status)
     enum {
         STATE,
         PARENT,
+        FLAGS = 6,
         NICE = 16,
         THREADS,
         START = 19,
@@ -54,6 +56,7 @@ bool ebs_proc_status(pid_t tid, ebs_task_status *status)
     *status = (ebs_task_status){
         .state = fields[STATE][0],
         .parent_pid = (pid_t)strtol(fields[PARENT], NULL, 10),
+        .exiting = strtoul(fields[FLAGS], NULL, 10) & PF_EXITING,
         .nice = (int)strtol(fields[NICE], NULL, 10),
         .thread_count = (int)strtol(fields[THREADS], NULL, 10),
         .start_ticks = strtoull(fields[START], NULL, 10),

@@ -133,9 +133,13 @@ static void reopen_cpus(ebs_collector *collector)
 ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling)
 {
     reopen_cpus(collector);
+    /* The run starts where the draining ended, or the switches in between would all fall on time 0.
+     * The first drain may have much to read, so only a second one ends close to now. */
     ebs_feed_drain(&collector->feed);
-    collector->setup->start_realtime_ns = ebs_clock_ns(CLOCK_REALTIME);
-    int64_t epoch_ns = ebs_ring_now_ns();
+    ebs_feed_drain(&collector->feed);
+    int64_t epoch_ns = collector->status->time_ns;
+    collector->setup->start_realtime_ns =
+        ebs_clock_ns(CLOCK_REALTIME) - (ebs_ring_now_ns() - epoch_ns);
     collector->setup->start_clock_ns = epoch_ns;
     collector->next_flush_ns = epoch_ns + FLUSH_EVERY_NS;
     /* The events start first, so that writing the file's header leaves no hole in the window. */
@@ -241,5 +245,5 @@ ebs_collector_status ebs_collector_get_status(const ebs_collector *collector)
 
 bool ebs_collector_follows_process(const ebs_collector *collector, pid_t pid)
 {
-    return ebs_recorder_follows_process(collector->recorder, pid);
+    return ebs_recorder_thread_count(collector->recorder, pid) > 0;
 }

@@ -12,11 +12,13 @@ void ebs_feed_init(ebs_feed *feed, ebs_rings *rings, ebs_counters *counters, pid
     feed->recorder = counters->recorder;
     feed->status = ebs_recorder_get_status(feed->recorder);
     feed->held = held;
+    ebs_execs_init(&feed->execs, counters);
     ebs_wakeups_init(&feed->wakeups, feed->plan, feed->recorder, &counters->openings);
 }
 
 void ebs_feed_clear(ebs_feed *feed)
 {
+    ebs_execs_clear(&feed->execs);
     ebs_wakeups_clear(&feed->wakeups);
 }
 
@@ -92,6 +94,7 @@ static void take_mmap(ebs_feed *feed, const ebs_sample_id *origin, const ebs_mma
         .realtime_ns = ebs_clock_ns(CLOCK_REALTIME) - (ebs_ring_now_ns() - (int64_t)origin->time),
     };
     ebs_sample_id task = about(origin, record->pid, record->tid);
+    ebs_execs_end(&feed->execs, record->pid);
     ebs_recorder_mapping(feed->recorder, &task, &report);
 }
 
@@ -100,8 +103,10 @@ static void take_comm(ebs_feed *feed, const ebs_sample_id *origin, const ebs_com
     if (record->tid == feed->held)
         feed->held = 0;
     ebs_sample_id task = about(origin, record->pid, record->tid);
-    ebs_recorder_comm(feed->recorder, &task, record->name,
-                      record->header.misc & PERF_RECORD_MISC_COMM_EXEC);
+    bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    ebs_recorder_comm(feed->recorder, &task, record->name, exec);
+    if (exec)
+        ebs_execs_begin(&feed->execs, record->pid, record->name);
 }
 
 static void take_task(ebs_feed *feed, const ebs_sample_id *origin, const ebs_task_record *record)
@@ -109,7 +114,7 @@ static void take_task(ebs_feed *feed, const ebs_sample_id *origin, const ebs_tas
     ebs_sample_id task = about(origin, record->pid, record->tid);
     if (record->header.type == PERF_RECORD_FORK)
         ebs_recorder_fork(feed->recorder, &task, record->parent_pid, record->parent_tid);
-    else
+    else if (!ebs_execs_take_false_exit(&feed->execs, &task))
         ebs_recorder_exit(feed->recorder, &task);
 }
 
@@ -125,7 +130,10 @@ static void take_throttle(ebs_feed *feed, const ebs_sample_id *origin,
 void ebs_feed_loss(ebs_feed *feed, const ebs_cpu_ring *ring, uint64_t records)
 {
     ebs_recorder_loss(feed->recorder, (ebs_gap_kind)ring->kind, ring->cpu, ring->last_ns, records);
-    feed->mapping_gaps += ring->kind == EBS_MAPPING_RING;
+    if (ring->kind == EBS_MAPPING_RING) {
+        feed->mapping_gaps++;
+        ebs_execs_end_all(&feed->execs);
+    }
 }
 
 void ebs_feed_take(void *context, ebs_cpu_ring *ring, const struct perf_event_header *record,

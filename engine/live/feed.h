@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/live/counters.h"
+#include "engine/live/execs.h"
 #include "engine/live/wakeups.h"
 
 typedef struct {
@@ -20,6 +21,7 @@ typedef struct {
     ebs_recorder *recorder;
     const ebs_recorder_status *status;
     ebs_wakeups wakeups;
+    ebs_execs execs;
 
     pid_t held;                         /* the application until its exec has been seen, then 0 */
     uint64_t mapping_gaps;              /* how often records of mappings and tasks were lost */

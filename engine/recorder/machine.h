@@ -14,6 +14,7 @@ enum {
 typedef struct {
     char name[EBS_NAME_SIZE];
     char state; /* 'R', 'S', 'Z' and so on, as in /proc */
+    bool exiting;
     pid_t parent_pid;
     int nice;
     int thread_count;

@@ -106,6 +106,9 @@ void ebs_recorder_add_task(ebs_recorder *recorder, pid_t pid, pid_t tid,
 /* A task that is gone, though no exit record came. */
 void ebs_recorder_remove_task(ebs_recorder *recorder, pid_t tid);
 
+/* A task that lives on, but will give no more records. It gets no end. */
+void ebs_recorder_lose_task(ebs_recorder *recorder, const ebs_sample_id *origin);
+
 /* Ask the machine again, for all tasks: for their mappings, or for the state of those that have not
  * switched since they were added. */
 void ebs_recorder_reload_mappings(ebs_recorder *recorder);
@@ -113,7 +116,9 @@ void ebs_recorder_reload_states(ebs_recorder *recorder);
 
 /* Whether the task is followed, or was a moment ago. */
 bool ebs_recorder_knows_task(const ebs_recorder *recorder, pid_t tid);
-bool ebs_recorder_follows_process(const ebs_recorder *recorder, pid_t pid);
+
+/* How many threads of the process are followed. */
+unsigned ebs_recorder_thread_count(const ebs_recorder *recorder, pid_t pid);
 
 /* How things stand. */
 

@@ -185,6 +185,12 @@ void ebs_recorder_remove_task(ebs_recorder *recorder, pid_t tid)
     ebs_tracker_remove(&recorder->tracker, tid);
 }
 
+void ebs_recorder_lose_task(ebs_recorder *recorder, const ebs_sample_id *origin)
+{
+    if (begin_record(recorder, (int64_t)origin->time))
+        ebs_tracker_lose(&recorder->tracker, origin);
+}
+
 void ebs_recorder_reload_mappings(ebs_recorder *recorder)
 {
     g_autoptr(GHashTable) loaded = g_hash_table_new(NULL, NULL);
@@ -209,7 +215,9 @@ bool ebs_recorder_knows_task(const ebs_recorder *recorder, pid_t tid)
     return ebs_tracker_knows(&recorder->tracker, tid);
 }
 
-bool ebs_recorder_follows_process(const ebs_recorder *recorder, pid_t pid)
+unsigned ebs_recorder_thread_count(const ebs_recorder *recorder, pid_t pid)
 {
-    return g_hash_table_contains(recorder->tracker.tasks.processes, GINT_TO_POINTER(pid));
+    const ebs_process *process =
+        g_hash_table_lookup(recorder->tracker.tasks.processes, GINT_TO_POINTER(pid));
+    return process ? process->thread_count : 0;
 }

@@ -140,6 +140,15 @@ void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_n
     emit(switching, task, EBS_EXITED, time_ns, next);
 }
 
+void ebs_switching_leave(ebs_switching *switching, ebs_task *task, int64_t time_ns)
+{
+    if (task->schedule.state == EBS_TASK_HELD)
+        return;
+    emit(switching, task, EBS_LEFT_RECORD, time_ns, EBS_NONE);
+    if (task->schedule.state == EBS_TASK_RUNNING)
+        task->schedule.since_ns = time_ns;
+}
+
 static bool is_online(const ebs_setup *setup, int cpu)
 {
     EBS_EACH(int, online, setup->online_cpus)
@@ -195,11 +204,6 @@ void ebs_switching_end_window(ebs_switching *switching, int64_t time_ns)
     if (!switching->setup->has_switches)
         return;
     ebs_switching_settle(switching);
-    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {
-        if (task->schedule.state == EBS_TASK_HELD)
-            continue;
-        emit(switching, task, EBS_LEFT_RECORD, time_ns, EBS_NONE);
-        if (task->schedule.state == EBS_TASK_RUNNING)
-            task->schedule.since_ns = time_ns;
-    }
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)
+        ebs_switching_leave(switching, task, time_ns);
 }

@@ -23,6 +23,9 @@ void ebs_switching_wake(ebs_switching *switching, ebs_task *task, int64_t time_n
 void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
                         uint32_t next);
 
+/* Its record ends here, though it lives on. */
+void ebs_switching_leave(ebs_switching *switching, ebs_task *task, int64_t time_ns);
+
 /* Decides for the tasks that were found runnable and have not switched since. */
 void ebs_switching_settle(ebs_switching *switching);
 

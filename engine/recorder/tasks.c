@@ -211,9 +211,8 @@ void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller)
     read_command_line(tasks, caller->process);
 }
 
-void ebs_tasks_end(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)
+void ebs_tasks_remove(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)
 {
-    task->entry.end_ns = ebs_journal_time(tasks->journal, time_ns);
     ebs_tasks_store(tasks, task);
     size_t slot = (unsigned)task->tid % EBS_ENDED_TASKS;
     tasks->ended[slot].tid = task->tid;

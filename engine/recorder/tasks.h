@@ -105,8 +105,8 @@ void ebs_tasks_read_forked_command_lines(ebs_tasks *tasks);
 /* Writes the task's entry again after a change. */
 void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task);
 
-/* Frees `task`. */
-void ebs_tasks_end(ebs_tasks *tasks, ebs_task *task, int64_t time_ns);
+/* Writes its entry for the last time, and frees `task`. */
+void ebs_tasks_remove(ebs_tasks *tasks, ebs_task *task, int64_t time_ns);
 
 /* An entry for a thread that is not followed. Returns its ID. */
 uint32_t ebs_tasks_add_entry(ebs_tasks *tasks, pid_t pid, pid_t tid, const char *name,

@@ -99,7 +99,8 @@ static void end_task(ebs_tracker *tracker, ebs_task *task, int cpu, uint32_t nex
     if (tracker->observer.removed)
         tracker->observer.removed(tracker->observer.context, task->tid);
     ebs_switching_exit(&tracker->switching, task, now_ns(tracker), cpu, next);
-    ebs_tasks_end(&tracker->tasks, task, now_ns(tracker));
+    task->entry.end_ns = ebs_journal_time(tracker->tasks.journal, now_ns(tracker));
+    ebs_tasks_remove(&tracker->tasks, task, now_ns(tracker));
 }
 
 static void end_exiting_on(ebs_tracker *tracker, int cpu, uint32_t next)
@@ -121,6 +122,17 @@ void ebs_tracker_remove(ebs_tracker *tracker, pid_t tid)
     ebs_task *task = ebs_tasks_find(&tracker->tasks, tid);
     if (task && !task->exiting)
         end_task(tracker, task, -1, EBS_NONE);
+}
+
+void ebs_tracker_lose(ebs_tracker *tracker, const ebs_sample_id *origin)
+{
+    ebs_task *task = ebs_tasks_find(&tracker->tasks, origin->tid);
+    if (!task)
+        return;
+    if (tracker->observer.removed)
+        tracker->observer.removed(tracker->observer.context, task->tid);
+    ebs_switching_leave(&tracker->switching, task, now_ns(tracker));
+    ebs_tasks_remove(&tracker->tasks, task, now_ns(tracker));
 }
 
 /* For a record that gives the TID to another task, if the one that has it is exiting. */

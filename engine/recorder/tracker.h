@@ -43,6 +43,7 @@ bool ebs_tracker_knows(const ebs_tracker *tracker, pid_t tid);
 void ebs_tracker_add_held(ebs_tracker *tracker, pid_t pid, int nice);
 void ebs_tracker_add(ebs_tracker *tracker, pid_t pid, pid_t tid, const ebs_task_status *status);
 void ebs_tracker_remove(ebs_tracker *tracker, pid_t tid);
+void ebs_tracker_lose(ebs_tracker *tracker, const ebs_sample_id *origin);
 void ebs_tracker_fork(ebs_tracker *tracker, const ebs_sample_id *origin, pid_t parent_pid,
                       pid_t parent_tid);
 void ebs_tracker_comm(ebs_tracker *tracker, const ebs_sample_id *origin, const char *name,

@@ -22,11 +22,13 @@ struct ebs_run {
 };
 
 /* The draining thread runs in short bursts, and loses records if it waits behind the application.
- * A short slice gets it the CPU promptly from Linux 6.12; a higher priority does where allowed. */
+ * A short slice gets it the CPU promptly from Linux 6.12; a higher priority does where allowed.
+ * The writing thread inherits both, or a busy machine would starve it and nothing would be saved.
+ */
 static void ask_for_prompt_service(void)
 {
     enum {
-        NICE_BOOST = 10
+        NICE_BOOST = 20
     };
     struct {
         uint32_t size, policy;
@@ -41,7 +43,10 @@ static void ask_for_prompt_service(void)
     if (sched_getscheduler(0) != SCHED_OTHER)
         return;
     syscall(SYS_sched_setattr, 0, &attributes, 0);
-    setpriority(PRIO_PROCESS, (id_t)gettid(), attributes.nice - NICE_BOOST);
+    /* RLIMIT_NICE may allow a part of it. */
+    for (int boost = NICE_BOOST; boost > 0; boost--)
+        if (setpriority(PRIO_PROCESS, (id_t)gettid(), attributes.nice - boost) == 0)
+            break;
 }
 
 /* With nothing left to sample, a limit on samples or size could never be met. */
@@ -86,12 +91,12 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
     EBS_TRY(ebs_output_new(output, &run->output));
     EBS_TRY(ebs_loop_new(plan, run->signals, -1, &run->loop));
     bool sampling = ebs_loop_is_enabled(run->loop);
+    ask_for_prompt_service();
     EBS_TRY(ebs_collector_new(plan, ebs_loop_target(run->loop)->application, sampling,
                               &run->collector));
     EBS_TRY(ebs_collector_start(run->collector, run->output->file.fd, sampling));
     ebs_loop_add(run->loop,
                  (ebs_loop_client){.context = run, .step = step, .set_enabled = set_enabled});
-    ask_for_prompt_service();
     if (ebs_loop_application(run->loop))
         ebs_application_leave_streams(ebs_loop_application(run->loop));
     EBS_TRY(ebs_loop_start(run->loop, ebs_run_status(run).epoch_ns));

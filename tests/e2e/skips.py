@@ -23,6 +23,7 @@ ABOUT_THE_MACHINE = [
     r"perf_event_mlock_kb alone is enough here",
     r"cannot make a (mount|PID) namespace( and choose a TID in it)?",
     r"ptrace is not allowed",
+    r"this machine ignores set-user-ID bits in its temporary folder",
     r"needs (x86-64|arm64)",
     r"libpfm4 has the x86 tables only on x86",
     r"needs a git checkout",

@@ -93,7 +93,7 @@ static void number_processes(replay *self)
 {
     for (guint i = self->samples->len; i-- > 0;) {
         ebs_sample_record *sample = self->samples->pdata[i];
-        if (!ebs_recorder_follows_process(self->recorder, sample->origin.pid)) {
+        if (!ebs_recorder_thread_count(self->recorder, sample->origin.pid)) {
             g_ptr_array_remove_index(self->samples, i);
             continue;
         }
