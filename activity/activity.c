@@ -1,5 +1,7 @@
 #include "activity/activity.h"
 
+#include <string.h>
+
 #include "pmu/event.h"
 
 ebs_event_setting *ebs_event_setting_new(const char *name)
@@ -11,29 +13,74 @@ ebs_event_setting *ebs_event_setting_new(const char *name)
     return event;
 }
 
+ebs_event_setting *ebs_event_setting_copy(const ebs_event_setting *event)
+{
+    ebs_event_setting *copy = g_memdup2(event, sizeof *event);
+    char **texts[] = {&copy->name, &copy->pmu, &copy->code, &copy->group, &copy->place};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = g_strdup(*texts[i]);
+    return copy;
+}
+
 void ebs_event_setting_free(ebs_event_setting *event)
 {
     g_free(event->name);
+    g_free(event->pmu);
+    g_free(event->code);
     g_free(event->group);
     g_free(event->place);
     g_free(event);
 }
 
-ebs_ratio_setting *ebs_ratio_setting_copy(const ebs_ratio_setting *ratio)
+ebs_event_setting *ebs_events_find(const GPtrArray *events, const char *name)
 {
-    ebs_ratio_setting copy = {g_strdup(ratio->name), g_strdup(ratio->of), g_strdup(ratio->per),
-                              g_strdup(ratio->group), g_strdup(ratio->place)};
-    return g_memdup2(&copy, sizeof copy);
+    for (guint i = 0; i < events->len; i++)
+        if (g_ascii_strcasecmp(((ebs_event_setting *)events->pdata[i])->name, name) == 0)
+            return events->pdata[i];
+    return NULL;
 }
 
-void ebs_ratio_setting_free(ebs_ratio_setting *ratio)
+ebs_event_setting *ebs_events_find_operand(const GPtrArray *events, const char *name)
 {
-    g_free(ratio->name);
-    g_free(ratio->of);
-    g_free(ratio->per);
-    g_free(ratio->group);
-    g_free(ratio->place);
-    g_free(ratio);
+    ebs_event_setting *found = ebs_events_find(events, name);
+    if (found)
+        return found;
+    size_t length = strlen(name);
+    for (guint i = 0; i < events->len; i++) {
+        ebs_event_setting *event = events->pdata[i];
+        if (g_ascii_strncasecmp(event->name, name, length) != 0 || event->name[length] != ':')
+            continue;
+        if (found)
+            return NULL;
+        found = event;
+    }
+    return found;
+}
+
+#define METRIC_TEXTS(metric)                                                                       \
+    {                                                                                              \
+        &(metric)->name, &(metric)->pmu, &(metric)->formula, &(metric)->of, &(metric)->per,        \
+            &(metric)->unit, &(metric)->parent, &(metric)->description, &(metric)->group,          \
+            &(metric)->place                                                                       \
+    }
+
+ebs_metric_setting *ebs_metric_setting_copy(const ebs_metric_setting *metric)
+{
+    ebs_metric_setting *copy = g_memdup2(metric, sizeof *metric);
+    char **texts[] = METRIC_TEXTS(copy);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] = g_strdup(*texts[i]);
+    copy->operand_places = g_strdupv(metric->operand_places);
+    return copy;
+}
+
+void ebs_metric_setting_free(ebs_metric_setting *metric)
+{
+    char **texts[] = METRIC_TEXTS(metric);
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        g_free(*texts[i]);
+    g_strfreev(metric->operand_places);
+    g_free(metric);
 }
 
 void ebs_activity_free(ebs_activity *activity)
@@ -47,7 +94,7 @@ void ebs_activity_free(ebs_activity *activity)
     g_strfreev(activity->environment);
     g_array_unref(activity->pids);
     g_ptr_array_unref(activity->events);
-    g_ptr_array_unref(activity->ratios);
+    g_ptr_array_unref(activity->metrics);
     g_free(activity->cpus);
     g_free(activity->cpus_place);
     g_free(activity->control_fifo);

@@ -33,7 +33,7 @@ enum {
 
 enum {
     EBS_LARGEST_XML = 1 << 20, /* bytes in an activity or an event file */
-    EBS_MOST_EVENTS = 64,      /* and as many ratios */
+    EBS_MOST_EVENTS = 64,      /* and as many metrics */
     EBS_MOST_GROUPS = 1024,    /* in one event file */
     EBS_MOST_VARIABLES = 1024,
     EBS_HIGHEST_RATE = 100000,
@@ -44,6 +44,8 @@ enum {
 
 typedef struct {
     char *name;
+    char *pmu;             /* the one kind of core that it is for, or NULL */
+    char *code;            /* terms for the cores' PMU, which make `name` a label; or NULL */
     uint64_t sample_after; /* 0 if it has no value of its own */
     ebs_choice calibrate;
     int precise; /* 0 to 3 or EBS_PRECISE_* */
@@ -53,18 +55,33 @@ typedef struct {
 } ebs_event_setting;
 
 ebs_event_setting *ebs_event_setting_new(const char *name);
+ebs_event_setting *ebs_event_setting_copy(const ebs_event_setting *event);
 void ebs_event_setting_free(ebs_event_setting *event);
 
+/* In any letter case; NULL if there is none. */
+ebs_event_setting *ebs_events_find(const GPtrArray *events, const char *name);
+
+/* The same, but a formula may leave out the modifiers if that still means one event. */
+ebs_event_setting *ebs_events_find_operand(const GPtrArray *events, const char *name);
+
+/* A <metric>, or a <ratio>. A text that was not given is NULL. */
 typedef struct {
     char *name;
-    char *of; /* each is exactly the name of one of the activity's events */
+    char *pmu; /* the one kind of core that it is for */
+    char *formula;
+    char *of; /* a ratio's two events, from which its formula is made */
     char *per;
+    char *unit;
+    char *parent;
+    char *description;
+    bool hidden; /* it only serves other formulas */
     char *group;
     char *place;
-} ebs_ratio_setting;
+    GStrv operand_places; /* "FILE:LINE:COLUMN" for each name in the formula */
+} ebs_metric_setting;
 
-ebs_ratio_setting *ebs_ratio_setting_copy(const ebs_ratio_setting *ratio);
-void ebs_ratio_setting_free(ebs_ratio_setting *ratio);
+ebs_metric_setting *ebs_metric_setting_copy(const ebs_metric_setting *metric);
+void ebs_metric_setting_free(ebs_metric_setting *metric);
 
 typedef struct {
     char *name;        /* NULL if it has none */
@@ -79,12 +96,17 @@ typedef struct {
     bool detach;
     int64_t kill_after_ns;
 
-    GPtrArray *events;     /* of ebs_event_setting, groups expanded; empty for `none` */
-    GPtrArray *ratios;     /* of ebs_ratio_setting */
-    uint64_t sample_after; /* for events without their own; 0 if not given */
+    GPtrArray *events;        /* of ebs_event_setting, groups expanded; empty for `none` */
+    GPtrArray *metrics;       /* of ebs_metric_setting */
+    bool counting;            /* the events are counted, not sampled */
+    bool has_default_events;  /* the user named none */
+    bool lacks_topdown_table; /* top-down was asked for, and some cores have only generic events */
+    uint64_t sample_after;    /* for events without their own; 0 if not given */
     ebs_calibration calibration;
     uint64_t rate;
     ebs_stacks stacks;
+    bool addresses;
+    bool branches;
     bool over_time;
     bool strict;
 

@@ -20,7 +20,7 @@ static bool is_unusual(const ebs_setting *setting)
     for (size_t i = 0; i < G_N_ELEMENTS(unusual); i++)
         if (setting == &ebs_activity_settings[unusual[i]])
             return true;
-    return g_str_equal(setting->element, "event");
+    return g_str_equal(setting->element, "event") || g_str_equal(setting->element, "metric");
 }
 
 /* Defaults are written out, except those of settings that few activities use. */
@@ -51,9 +51,10 @@ char *ebs_event_to_xml(const ebs_event_setting *event)
     return empty_element(ebs_event_settings, "event", event);
 }
 
-char *ebs_ratio_to_xml(const ebs_ratio_setting *ratio)
+char *ebs_metric_to_xml(const ebs_metric_setting *metric)
 {
-    return empty_element(ebs_ratio_settings, "ratio", ratio);
+    return empty_element(ebs_metric_settings, metric->of && !metric->hidden ? "ratio" : "metric",
+                         metric);
 }
 
 static void add_line(GString *xml, int depth, char *owned)
@@ -119,8 +120,8 @@ static char *sampling_to_xml(const ebs_activity *activity)
         add_line(xml, 2, g_strdup("<event name=\"" EBS_NO_EVENTS "\"/>"));
     for (guint i = 0; i < activity->events->len; i++)
         add_line(xml, 2, ebs_event_to_xml(activity->events->pdata[i]));
-    for (guint i = 0; i < activity->ratios->len; i++)
-        add_line(xml, 2, ebs_ratio_to_xml(activity->ratios->pdata[i]));
+    for (guint i = 0; i < activity->metrics->len; i++)
+        add_line(xml, 2, ebs_metric_to_xml(activity->metrics->pdata[i]));
     return g_string_free(g_string_append(xml, "\n" INDENT "</sampling>"), FALSE);
 }
 

@@ -10,4 +10,4 @@ char *ebs_activity_to_xml(const ebs_activity *activity);
 char *ebs_section_to_xml(const ebs_activity *activity, const char *section);
 
 char *ebs_event_to_xml(const ebs_event_setting *event);
-char *ebs_ratio_to_xml(const ebs_ratio_setting *ratio);
+char *ebs_metric_to_xml(const ebs_metric_setting *metric);

@@ -7,7 +7,7 @@
 typedef struct ebs_draft {
     ebs_activity *activity;
     ebs_document *document;     /* NULL without a file */
-    ebs_event_group *list;      /* becomes the activity's events and ratios */
+    ebs_event_group *list;      /* becomes the activity's events and metrics */
     char *places[EBS_SETTINGS]; /* where the file gave each setting, or NULL */
     bool by_option[EBS_SETTINGS];
     bool command_by_option;

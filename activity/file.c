@@ -3,9 +3,11 @@
 #include <errno.h>
 #include <string.h>
 
+#include "activity/include.h"
 #include "activity/shipped.h"
 #include "base/text.h"
 #include "cpumask/syntax.h"
+#include "pmu/event.h"
 
 static ebs_error *read_settings(ebs_draft *draft, const xmlNode *element,
                                 const char *const *other_attributes, const char *const *children)
@@ -75,10 +77,14 @@ static ebs_error *read_group_reference(ebs_draft *draft, const xmlNode *element)
     const ebs_document *document = draft->document;
     g_autofree char *name = NULL;
     g_autofree char *file = NULL;
-    EBS_TRY(ebs_document_check(document, element, EBS_NAMES("name", "file"), EBS_NO_NAMES));
+    static const ebs_setting precision[] = {
+        {"event-group", "precise", &ebs_type_precise, .offset = 0}, {0}};
+    int precise = EBS_PRECISE_UNSET;
+    EBS_TRY(ebs_settings_read(precision, document, element, EBS_NAMES("name", "file"), EBS_NO_NAMES,
+                              &precise));
     EBS_TRY(ebs_settings_require(document, element, "name", &name));
     if (!xmlHasProp(element, BAD_CAST "file") || !document->folder)
-        return ebs_event_group_include(draft->list, NULL, name);
+        return ebs_event_group_include(draft->list, NULL, name, precise);
     EBS_TRY(ebs_settings_require(document, element, "file", &file));
     /* Errors call the event file as the user would: by the way to the activity. */
     g_autofree char *parent = g_path_get_dirname(document->name);
@@ -86,14 +92,14 @@ static ebs_error *read_group_reference(ebs_draft *draft, const xmlNode *element)
     g_autofree char *beside = as_written ? g_strdup(file) : g_build_filename(parent, file, NULL);
     g_autofree char *absolute = ebs_path_from(document->folder, file);
     bool is_beside = g_file_test(beside, G_FILE_TEST_EXISTS);
-    return ebs_event_group_include(draft->list, is_beside ? beside : absolute, name);
+    return ebs_event_group_include(draft->list, is_beside ? beside : absolute, name, precise);
 }
 
 static ebs_error *read_sampling(ebs_draft *draft, const xmlNode *element)
 {
     const ebs_document *document = draft->document;
-    EBS_TRY(
-        read_settings(draft, element, EBS_NO_NAMES, EBS_NAMES("event", "event-group", "ratio")));
+    EBS_TRY(read_settings(draft, element, EBS_NO_NAMES,
+                          EBS_NAMES("event", "event-group", "ratio", "metric")));
     draft->list->place = ebs_document_place(document, element, NULL);
     ebs_xml_foreach(child, element)
         EBS_TRY(ebs_xml_is(child, "event-group")

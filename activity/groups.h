@@ -1,15 +1,17 @@
-/* Events and ratios as they are listed: in <sampling>, in options, and in an event file's groups.
- */
+/* Events and metrics as they are listed: in <sampling>, in options, and in a group. */
 #pragma once
 
 #include "activity/settings.h"
 
 typedef struct {
-    char *name;        /* NULL for an activity's own list */
-    char *description; /* or NULL */
-    GPtrArray *events; /* of ebs_event_setting */
-    GPtrArray *ratios; /* of ebs_ratio_setting */
-    unsigned included; /* how many groups it has taken in */
+    char *name;          /* NULL for an activity's own list */
+    char *description;   /* or NULL */
+    char *counting_with; /* it is only for counting, on a PMU that lists this event; or NULL */
+    GPtrArray *events;   /* of ebs_event_setting */
+    GPtrArray *metrics;  /* of ebs_metric_setting */
+    bool counting;       /* of an activity's list: it takes groups in their form for counting */
+    bool lacks_table;    /* some kind of core has only its generic form */
+    unsigned included;   /* how many groups it has taken in */
     char *place;
 } ebs_event_group;
 
@@ -19,22 +21,25 @@ ebs_event_group *ebs_event_group_new(void);
 void ebs_event_group_free(ebs_event_group *group);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_event_group, ebs_event_group_free)
 
-/* The groups of an event file, or the shipped ones if `path` is NULL. */
-ebs_error *ebs_event_file_load(const char *path, GPtrArray **groups);
+/* In any letter case; NULL if there is none. */
+ebs_event_group *ebs_event_groups_find(const GPtrArray *groups, const char *name);
 
-/* Adds an <event> or a <ratio> to `list`. */
+/* Adds an <event>, a <metric> or a <ratio> to `list`. */
 ebs_error *ebs_event_group_read(ebs_event_group *list, const ebs_document *document,
                                 const xmlNode *element);
 
-/* Adds all that the group `name` of that event file holds. */
-ebs_error *ebs_event_group_include(ebs_event_group *list, const char *path, const char *name);
+/* Adds copies of what `group` holds; with a `pmu`, they are for that kind of core alone. */
+void ebs_event_group_append(ebs_event_group *list, const ebs_event_group *group, const char *pmu);
 
-/* Leaves one event and one ratio of each name: the list's own, or else what its groups agree on.
- * Spells each ratio's events as the events themselves are spelt. */
-ebs_error *ebs_event_group_settle(ebs_event_group *list);
+/* For a list that is still growing. */
+ebs_error *ebs_event_group_check_length(const ebs_event_group *list);
 
-/* Takes over those of `ratios` that `list` has the events for, unless it has their name. */
-void ebs_event_group_adopt_ratios(ebs_event_group *list, const GPtrArray *ratios);
+/* Leaves one event and one metric of each name for each kind of core: the list's own, or else what
+ * its groups agree on. */
+ebs_error *ebs_event_group_fold(ebs_event_group *list);
 
-/* In any letter case; NULL if there is none. */
-ebs_event_setting *ebs_events_find(const GPtrArray *events, const char *name);
+/* Takes over those of `metrics` that `list` has the events for, unless it has their name. */
+void ebs_event_group_adopt_metrics(ebs_event_group *list, const GPtrArray *metrics);
+
+ebs_error *ebs_error_duplicate(const char *what, const char *name, const char *first_place,
+                               const char *place);

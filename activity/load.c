@@ -4,6 +4,8 @@
 
 #include "activity/conflicts.h"
 #include "activity/file.h"
+#include "activity/include.h"
+#include "activity/metrics.h"
 
 static ebs_error *settle_events(ebs_draft *draft)
 {
@@ -13,15 +15,18 @@ static ebs_error *settle_events(ebs_draft *draft)
         return ebs_error_at(ebs_error_usage("the event 'none' means no samples, so it cannot stand "
                                             "beside other events; remove one or the other"),
                             none->place);
+    draft->activity->has_default_events = list->events->len == 0;
     if (none)
         g_ptr_array_set_size(list->events, 0);
     else if (list->events->len == 0)
-        g_ptr_array_add(list->events, ebs_event_setting_new(EBS_DEFAULT_EVENT));
-    EBS_TRY(ebs_event_group_settle(list));
+        EBS_TRY(ebs_event_group_include_defaults(list));
+    EBS_TRY(ebs_error_at(ebs_event_group_fold(list), list->place));
+    EBS_TRY(ebs_metrics_check(list->metrics, list->events));
     g_ptr_array_unref(draft->activity->events);
-    g_ptr_array_unref(draft->activity->ratios);
+    g_ptr_array_unref(draft->activity->metrics);
     draft->activity->events = g_ptr_array_ref(list->events);
-    draft->activity->ratios = g_ptr_array_ref(list->ratios);
+    draft->activity->metrics = g_ptr_array_ref(list->metrics);
+    draft->activity->lacks_topdown_table = list->lacks_table;
     return NULL;
 }
 
@@ -30,6 +35,7 @@ ebs_error *ebs_draft_load(ebs_draft *draft, const ebs_activity_options *options,
 {
     ebs_activity *activity = draft->activity = ebs_activity_new();
     draft->list = ebs_event_group_new();
+    activity->counting = draft->list->counting = options && ebs_activity_options_counting(options);
     if (!file && options)
         file = ebs_activity_options_config(options);
     if (file)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "activity/draft.h"
+#include "activity/include.h"
 #include "activity/shipped.h"
 #include "base/strangers.h"
 #include "base/units.h"
@@ -21,10 +22,12 @@ typedef struct {
 } given;
 
 struct ebs_activity_options {
+    bool counting;
     char *config;
     char *config_help;
     GStrv events;
     GStrv groups;
+    GStrv metrics;
     char *event_file;
     GStrv variables;
     char *control;
@@ -70,8 +73,10 @@ ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
          "A,B"},
         {"event-group", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->groups,
          "Sample the events of these groups", "G"},
+        {"metrics", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->metrics,
+         "Take these metrics or groups, with the events that they need", "A,B"},
         {"event-file", 0, 0, G_OPTION_ARG_FILENAME, &options->event_file,
-         "Take the groups from this file instead of the shipped ones", "FILE"},
+         "Take groups and metrics from this file instead of the shipped ones", "FILE"},
         {"env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->variables,
          "Add a variable to the application's environment", "NAME=VALUE"},
         {0},
@@ -102,10 +107,21 @@ void ebs_activity_options_free(ebs_activity_options *options)
     g_free(options->config_help);
     g_strfreev(options->events);
     g_strfreev(options->groups);
+    g_strfreev(options->metrics);
     g_free(options->event_file);
     g_strfreev(options->variables);
     g_free(options->control);
     g_free(options);
+}
+
+void ebs_activity_options_count_only(ebs_activity_options *options)
+{
+    options->counting = true;
+}
+
+bool ebs_activity_options_counting(const ebs_activity_options *options)
+{
+    return options->counting;
 }
 
 const char *ebs_activity_options_config(const ebs_activity_options *options)
@@ -156,24 +172,39 @@ static ebs_error *add_groups(ebs_event_group *list, const char *file, const char
     if (!*names)
         return ebs_error_usage("--event-group: the name is empty; 'ebs events' lists the groups");
     for (char **name = names; *name; name++)
-        EBS_TRY(ebs_event_group_include(list, file, g_strstrip(*name)));
+        EBS_TRY(ebs_event_group_include(list, file, g_strstrip(*name), EBS_PRECISE_UNSET));
     return NULL;
+}
+
+static ebs_error *add_metrics(ebs_event_group *list, const ebs_event_group *own,
+                              const ebs_activity_options *options)
+{
+    g_autofree char *all = g_strjoinv(",", options->metrics);
+    g_auto(GStrv) names = ebs_event_split_list(all);
+    if (!*names)
+        return ebs_error_usage("--metrics: the list is empty; write it like ipc,backend_bound");
+    ebs_error *error =
+        ebs_event_group_include_metrics(list, own, options->event_file, (const char *const *)names);
+    return error && !error->place ? ebs_error_prefix(error, "--metrics: ") : error;
 }
 
 static ebs_error *apply_events(ebs_draft *draft, const ebs_activity_options *options)
 {
-    if (options->event_file && !options->groups)
+    if (options->event_file && !options->groups && !options->metrics)
         return ebs_error_usage("--event-file only says where groups are; add --event-group NAME");
-    if (!options->events && !options->groups)
+    if (!options->events && !options->groups && !options->metrics)
         return NULL;
     g_autoptr(ebs_event_group) replaced = draft->list;
     draft->list = ebs_event_group_new();
+    draft->list->counting = options->counting;
     draft->events_by_option = true;
     for (char **text = options->events; text && *text; text++)
         EBS_TRY(add_events(draft->list, *text));
     for (char **text = options->groups; text && *text; text++)
         EBS_TRY(add_groups(draft->list, options->event_file, *text));
-    ebs_event_group_adopt_ratios(draft->list, replaced->ratios);
+    if (options->metrics)
+        return add_metrics(draft->list, replaced, options);
+    ebs_event_group_adopt_metrics(draft->list, replaced->metrics);
     return NULL;
 }
 
@@ -230,7 +261,11 @@ ebs_error *ebs_draft_apply_options(ebs_draft *draft, const ebs_activity_options 
 ebs_error *ebs_activity_options_check(const ebs_activity_options *options)
 {
     g_auto(ebs_draft) draft = {.activity = ebs_activity_new(), .list = ebs_event_group_new()};
-    return ebs_draft_apply_options(&draft, options);
+    ebs_activity_options shared = *options;
+    shared.metrics = NULL; /* they may be any one file's own */
+    if (options->metrics && !options->groups)
+        shared.event_file = NULL;
+    return ebs_draft_apply_options(&draft, &shared);
 }
 
 GPtrArray *ebs_activity_options_files(const ebs_activity_options *options, char *const *operands)

@@ -5,6 +5,7 @@
 
 #include "activity/canonical.h"
 #include "activity/edit.h"
+#include "activity/metrics.h"
 
 /* The name with another value in its period modifier, if it has one. */
 static char *with_period(const char *name, uint64_t period)
@@ -12,15 +13,6 @@ static char *with_period(const char *name, uint64_t period)
     g_autoptr(GRegex) modifier = g_regex_new("(?<=[:,/]period=)\\w+", G_REGEX_CASELESS, 0, NULL);
     g_autofree char *value = g_strdup_printf("%" PRIu64, period);
     return g_regex_replace_literal(modifier, name, -1, 0, value, 0, NULL);
-}
-
-static bool rename_if_equal(char **name, const char *old, const char *new)
-{
-    if (!g_str_equal(*name, old))
-        return false;
-    g_free(*name);
-    *name = g_strdup(new);
-    return true;
 }
 
 void ebs_draft_fix_value(ebs_draft *draft, ebs_event_setting *event, uint64_t sample_after)
@@ -36,13 +28,11 @@ void ebs_draft_fix_value(ebs_draft *draft, ebs_event_setting *event, uint64_t sa
     event->name = with_period(old, sample_after);
     if (g_str_equal(event->name, old))
         return;
-    /* Groups and ratios know the event by its old name, so the list has to be written anew. */
+    /* Groups and metrics know the event by its old name, so the list has to be written anew. */
     draft->events_by_option |= event->group != NULL;
-    for (guint i = 0; i < activity->ratios->len; i++) {
-        ebs_ratio_setting *ratio = activity->ratios->pdata[i];
-        draft->events_by_option |= rename_if_equal(&ratio->of, old, event->name);
-        draft->events_by_option |= rename_if_equal(&ratio->per, old, event->name);
-    }
+    for (guint i = 0; i < activity->metrics->len; i++)
+        draft->events_by_option |=
+            ebs_metric_rename_event(activity->metrics->pdata[i], old, event->name);
 }
 
 /* The way from one absolute path to another. The first has no link in it. */
@@ -156,17 +146,19 @@ static void replace_events(ebs_editor *editor, const ebs_activity *activity)
         append_to_sampling(editor, g_strdup("<event name=\"" EBS_NO_EVENTS "\"/>"));
     for (guint i = 0; i < activity->events->len; i++)
         append_to_sampling(editor, ebs_event_to_xml(activity->events->pdata[i]));
-    for (guint i = 0; i < activity->ratios->len; i++)
-        append_to_sampling(editor, ebs_ratio_to_xml(activity->ratios->pdata[i]));
+    for (guint i = 0; i < activity->metrics->len; i++)
+        append_to_sampling(editor, ebs_metric_to_xml(activity->metrics->pdata[i]));
 }
 
-static xmlNode *find_event(const ebs_editor *editor, const char *name)
+static xmlNode *find_event(const ebs_editor *editor, const ebs_event_setting *event)
 {
-    g_autofree char *wanted = with_period(name, 0);
+    g_autofree char *wanted = with_period(event->name, 0);
     ebs_xml_foreach(child, find_section(editor, "sampling")) {
         g_autofree char *written = ebs_xml_value(child, "name");
         g_autofree char *found = with_period(written, 0);
-        if (ebs_xml_is(child, "event") && g_ascii_strcasecmp(found, wanted) == 0)
+        g_autofree char *pmu = ebs_xml_value(child, "pmu");
+        if (ebs_xml_is(child, "event") && g_ascii_strcasecmp(found, wanted) == 0 &&
+            g_strcmp0(pmu, event->pmu) == 0)
             return child;
     }
     return NULL;
@@ -174,7 +166,7 @@ static xmlNode *find_event(const ebs_editor *editor, const char *name)
 
 static void update_event(ebs_editor *editor, const ebs_event_setting *event)
 {
-    const xmlNode *element = find_event(editor, event->name);
+    const xmlNode *element = find_event(editor, event);
     if (!element) {
         if (event->sample_after)
             append_to_sampling(editor, ebs_event_to_xml(event));
@@ -186,7 +178,7 @@ static void update_event(ebs_editor *editor, const ebs_event_setting *event)
     for (const ebs_setting *setting = ebs_event_settings; setting->type; setting++) {
         g_autofree char *value = NULL;
         if (differs(setting, filed, event, &value))
-            ebs_edit_attribute(editor, find_event(editor, event->name), setting->attribute, value);
+            ebs_edit_attribute(editor, find_event(editor, event), setting->attribute, value);
     }
     ebs_event_setting_free(filed);
 }

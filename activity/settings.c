@@ -99,6 +99,8 @@ const ebs_setting ebs_activity_settings[EBS_SETTINGS + 1] = {
 
 const ebs_setting ebs_event_settings[] = {
     {XML("event", "name"), FIELD(ebs_event_setting, name, name), .required = true},
+    {XML("event", "code"), FIELD(ebs_event_setting, code, name)},
+    {XML("event", "pmu"), FIELD(ebs_event_setting, pmu, name)},
     {XML("event", "sample-after"), FIELD(ebs_event_setting, sample_after, count), POSITIVE},
     {XML("event", "calibrate"), FIELD(ebs_event_setting, calibrate, choice)},
     {XML("event", "precise"), FIELD(ebs_event_setting, precise, precise)},
@@ -106,10 +108,18 @@ const ebs_setting ebs_event_settings[] = {
     {0},
 };
 
-const ebs_setting ebs_ratio_settings[] = {
-    {XML("ratio", "name"), FIELD(ebs_ratio_setting, name, name), .required = true},
-    {XML("ratio", "of"), FIELD(ebs_ratio_setting, of, name), .required = true},
-    {XML("ratio", "per"), FIELD(ebs_ratio_setting, per, name), .required = true},
+const ebs_setting ebs_metric_settings[] = {
+    {XML("metric", "name"), FIELD(ebs_metric_setting, name, name), .required = true},
+    {XML("metric", "pmu"), FIELD(ebs_metric_setting, pmu, name)},
+    {XML("metric", "parent"), FIELD(ebs_metric_setting, parent, name)},
+    {XML("metric", "formula"), FIELD(ebs_metric_setting, formula, name), .required = true},
+    {XML("metric", "unit"), FIELD(ebs_metric_setting, unit, text)},
+    {XML("metric", "description"), FIELD(ebs_metric_setting, description, text)},
+    {XML("metric", "hidden"), FIELD(ebs_metric_setting, hidden, boolean), .initial = "false"},
+    {XML("ratio", "name"), FIELD(ebs_metric_setting, name, name), .required = true},
+    {XML("ratio", "pmu"), FIELD(ebs_metric_setting, pmu, name)},
+    {XML("ratio", "of"), FIELD(ebs_metric_setting, of, name), .required = true},
+    {XML("ratio", "per"), FIELD(ebs_metric_setting, per, name), .required = true},
     {0},
 };
 /* clang-format on */
@@ -119,7 +129,7 @@ ebs_activity *ebs_activity_new(void)
     ebs_activity *activity = g_new0(ebs_activity, 1);
     activity->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     activity->events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
-    activity->ratios = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_ratio_setting_free);
+    activity->metrics = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_metric_setting_free);
     activity->context_switches = activity->wakers = EBS_UNSET;
     activity->duration_ns = EBS_DURATION_UNSET;
     for (const ebs_setting *setting = ebs_activity_settings; setting->type; setting++)

@@ -44,7 +44,7 @@ typedef enum {
 /* Each table ends with an entry that has no type. */
 extern const ebs_setting ebs_activity_settings[]; /* of ebs_activity, by ebs_setting_id */
 extern const ebs_setting ebs_event_settings[];    /* of ebs_event_setting */
-extern const ebs_setting ebs_ratio_settings[];    /* of ebs_ratio_setting */
+extern const ebs_setting ebs_metric_settings[];   /* of ebs_metric_setting */
 
 /* The elements of <activity>, in the canonical order; ends with NULL. */
 extern const char *const ebs_activity_sections[];

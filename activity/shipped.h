@@ -11,3 +11,6 @@ const char *ebs_shipped_text(const char *file);
 
 /* "branches", "hotspots", … */
 GStrv ebs_shipped_activities(void);
+
+/* "cpus/skylake.xml", … */
+GStrv ebs_shipped_cpu_tables(void);

@@ -1,7 +1,6 @@
 <activity version="1" name="branches" description="Where branches are mispredicted, and what IPC is left">
   <sampling rate="1000" stacks="auto">
     <event-group name="ipc"/>
-    <event-group name="branches"/>
-    <event name="branch-misses" precise="auto" optional="true"/>
+    <event-group name="branches" precise="auto"/>
   </sampling>
 </activity>

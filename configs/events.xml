@@ -1,5 +1,6 @@
-<!-- Generic events, which the kernel maps to each CPU's own. What a CPU lacks is left out with a
-     notice, and so are the ratios that need it. -->
+<!-- Generic events, which the kernel maps to each CPU's own. A table in cpus/ replaces a group where
+     the CPU needs other events for it. What a CPU still lacks is left out with a notice, and so are
+     the metrics that need it. -->
 <events version="1">
   <group name="ipc" description="Instructions per cycle">
     <event name="cycles"/>
@@ -37,6 +38,23 @@
     <event name="stalled-cycles-backend" optional="true"/>
     <ratio name="frontend_stall_rate" of="stalled-cycles-frontend" per="cycles"/>
     <ratio name="backend_stall_rate" of="stalled-cycles-backend" per="cycles"/>
+  </group>
+  <group name="topdown" description="Top-down: the shares of the core's slots that stall, are wasted, and retire">
+    <event name="cycles"/>
+    <event name="stalled-cycles-frontend" optional="true"/>
+    <event name="stalled-cycles-backend" optional="true"/>
+    <metric name="frontend_bound" unit="%" formula="100 * {stalled-cycles-frontend} / {cycles}"/>
+    <metric name="backend_bound" unit="%" formula="100 * {stalled-cycles-backend} / {cycles}"/>
+  </group>
+  <group name="stat" description="What ebs stat counts unless told otherwise, beside level 1 of top-down">
+    <event name="task-clock"/>
+    <event name="context-switches" optional="true"/>
+    <event name="cpu-migrations" optional="true"/>
+    <event name="page-faults"/>
+    <event name="cycles" optional="true"/>
+    <event name="instructions" optional="true"/>
+    <metric name="cpus_used" unit="CPUs" formula="{task-clock} / 1e9 / elapsed"/>
+    <ratio name="ipc" of="instructions" per="cycles"/>
   </group>
   <group name="faults" description="Page faults, and the share that waited for I/O; needs no PMU">
     <event name="page-faults"/>

@@ -17,6 +17,7 @@ TARBALL := $(BUILD)/ebs-$(VERSION).tar.gz
 define for_data_folders
 $(call $(1),$(MANDIR)/man1,$(MAN_PAGES))
 $(call $(1),$(DATADIR)/ebs/configs,$(SHIPPED_FILES))
+$(call $(1),$(DATADIR)/ebs/configs/cpus,$(CPU_TABLES))
 $(call $(1),$(DOCDIR)/docs,$(wildcard docs/*.md docs/*.png))
 $(call $(1),$(DOCDIR)/examples,$(wildcard examples/*))
 $(call $(1),$(DOCDIR),$(wildcard README.md LICENSE*))
@@ -42,7 +43,8 @@ install: all man
 uninstall:
 	$(call remove_files,$(BINDIR),ebs)
 	$(call for_data_folders,remove_files)
-	for folder in "$(DATADIR)/ebs/configs" "$(DATADIR)/ebs" "$(DOCDIR)/docs" "$(DOCDIR)/examples" \
+	for folder in "$(DATADIR)/ebs/configs/cpus" "$(DATADIR)/ebs/configs" \
+		"$(DATADIR)/ebs" "$(DOCDIR)/docs" "$(DOCDIR)/examples" \
 		"$(DOCDIR)"; do \
 		[ ! -d "$(DESTDIR)$$folder" ] || rmdir --ignore-fail-on-non-empty "$(DESTDIR)$$folder"; \
 	done

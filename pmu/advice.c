@@ -23,6 +23,11 @@ enum {
 
 char *ebs_advice_for_filter(void)
 {
+    if (ebs_limit_paranoia() > PARANOIA_FOR_ANYTHING)
+        return g_strdup_printf(
+            "a seccomp filter blocks perf_event_open, as containers do by default, and the host's "
+            "kernel.perf_event_paranoid is %d; start the container with `--cap-add SYS_ADMIN`",
+            ebs_limit_paranoia());
     return g_strdup("a seccomp filter blocks perf_event_open, as containers do by default; start "
                     "the container with `--cap-add PERFMON` or `--security-opt "
                     "seccomp=unconfined`, or allow the call in its profile");
@@ -30,8 +35,12 @@ char *ebs_advice_for_filter(void)
 
 static const char *way_to_privilege(void)
 {
-    return geteuid() == 0 ? "give this container CAP_PERFMON (`--cap-add PERFMON`)"
-                          : "run ebs as root";
+    if (geteuid() != 0)
+        return "run ebs as root";
+    return ebs_limit_paranoia() > PARANOIA_FOR_ANYTHING
+               ? "give this container CAP_SYS_ADMIN (`--cap-add SYS_ADMIN`); CAP_PERFMON is not "
+                 "enough at this level"
+               : "give this container CAP_PERFMON (`--cap-add PERFMON`)";
 }
 
 static char *for_paranoia(int needed, const char *what)
@@ -182,7 +191,7 @@ static char *for_unsupported(const struct perf_event_attr *attr, pid_t tid, int 
         return ebs_advice_for_sample_rate();
     struct perf_event_attr sampling = {.type = attr->type,
                                        .config = attr->config,
-                                       .sample_period = 1 << 20,
+                                       .sample_period = attr->sample_period ? 1 << 20 : 0,
                                        .exclude_kernel = !ebs_limit_privileged()};
     if (!ebs_counter_probe(&sampling, tid, MAX(sched_getcpu(), 0)))
         return g_strdup_printf("the kernel has this event but refuses its settings (%s); try it "

@@ -8,6 +8,7 @@
 #include "pmu/encode.h"
 #include "pmu/tables.h"
 #include "pmu/tracepoint.h"
+#include "pmu/trial.h"
 
 typedef struct {
     const char *pattern;
@@ -52,7 +53,7 @@ static ebs_error *try_event(search *state, ebs_event *event)
     ebs_event_set_periods(event);
     if (tracepoint && state->tracepoints_open)
         return NULL;
-    EBS_TRY(ebs_event_try(event, false));
+    EBS_TRY(ebs_event_try(event, &(ebs_event_use){0}));
     state->tracepoints_open |= tracepoint && !event->attr.exclude_kernel;
     return NULL;
 }

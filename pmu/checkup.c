@@ -10,10 +10,12 @@
 #include "pmu/advice.h"
 #include "pmu/counter.h"
 #include "pmu/encode.h"
+#include "pmu/group_trial.h"
 #include "pmu/limits.h"
 #include "pmu/sysfs.h"
 #include "pmu/tables.h"
 #include "pmu/tracepoint.h"
+#include "pmu/trial.h"
 
 enum {
     RING_KIB_PER_CPU = 1024, /* enough for whole stacks at the default rate */
@@ -133,7 +135,7 @@ static ebs_error *try_on_cores(const char *name, GPtrArray *events)
 {
     EBS_TRY(ebs_event_encode(name, events));
     for (guint i = 0; i < events->len; i++)
-        EBS_TRY(ebs_event_try(events->pdata[i], false));
+        EBS_TRY(ebs_event_try(events->pdata[i], &(ebs_event_use){0}));
     return NULL;
 }
 
@@ -185,6 +187,8 @@ static ebs_check check_tables(void)
         return limited(g_strdup("libpfm4 has no table for this CPU; use generic names, sysfs names "
                                 "or raw codes, or install a newer libpfm4"));
     g_autofree char *names = g_strjoinv(", ", tables);
+    if (ebs_tables_are_borrowed())
+        return PASS("libpfm4 is older than this CPU, but its table %s has the same core", names);
     return PASS("libpfm4 knows this CPU as %s", names);
 }
 

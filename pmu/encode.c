@@ -37,6 +37,7 @@ static void apply_letters(const ebs_spelling *spelling, ebs_event *event)
         attr->exclude_hv = !ebs_spelling_has(spelling, 'h');
     }
     if (strpbrk(spelling->letters->str, "GH")) {
+        event->guests_named = true;
         attr->exclude_guest = !ebs_spelling_has(spelling, 'G');
         attr->exclude_host = !ebs_spelling_has(spelling, 'H');
     }
@@ -302,6 +303,11 @@ static ebs_error *encode(const char *name, GPtrArray *events)
                                    spelling.body + strlen(head) + 1);
         add_on_every_core(&spelling, &attr, events);
         return NULL;
+    }
+    if (ebs_sysfs_pmu_type(spelling.body) >= 0 && strstr(name, "/")) { /* "ibs_op//" */
+        spelling.pmu = spelling.body;
+        spelling.body = g_strdup("");
+        return encode_sysfs(&spelling, events);
     }
     if (ebs_tables_have(spelling.body))
         return encode_table_name(name, &spelling, events);

@@ -7,6 +7,7 @@
 
 #include "base/error.h"
 #include "base/notices.h"
+#include "pmu/attribute.h"
 
 typedef enum {
     EBS_EVENT_CLOCK,    /* cpu-clock and task-clock: one event is a nanosecond */
@@ -19,11 +20,26 @@ enum {
     EBS_PRECISE_BEST = 4
 };
 
+/* Where a sample's data address comes from. */
+typedef enum {
+    EBS_NO_ADDRESSES,
+    EBS_ADDRESSES_FROM_FAULTS,    /* PERF_SAMPLE_ADDR */
+    EBS_ADDRESSES_FROM_PMU,       /* with PERF_SAMPLE_DATA_SRC and _WEIGHT too */
+    EBS_ADDRESSES_FROM_REGISTERS, /* PERF_SAMPLE_REGS_USER, to be worked out with the code */
+} ebs_address_source;
+
+/* Stands for the best way to sample loads and stores here: PEBS, IBS, or else the timer. */
+#define EBS_MEMORY_ACCESSES "memory-accesses"
+
 typedef struct {
     const char *name;
+    const char *code; /* terms for the cores' PMU, which make `name` a label; or NULL */
+    const char *pmu;  /* the one core PMU that it is wanted on, or NULL */
     int precise;      /* 0 to 3 or EBS_PRECISE_*; a level in the name is used when unset */
+    uint64_t period;  /* given beside the name, or 0 */
+    bool has_rivals;  /* other events may be precise too */
     bool strict;      /* fail instead of substituting or stepping down */
-    bool system_wide; /* it will be opened on CPUs, not on tasks */
+    ebs_event_use use;
 } ebs_event_request;
 
 typedef struct {
@@ -32,8 +48,10 @@ typedef struct {
     char *requested; /* as the user wrote it */
     char *cpus;      /* the CPUs that have this PMU as a kernel list ("0-15"), or NULL for all */
     ebs_event_kind kind;
-    /* Says what to count: size, type, config*, exclude_* and precise_ip. The rest is zero. */
+    /* What to count, and the fields for addresses and branches; pmu/attribute.h adds the rest. */
     struct perf_event_attr attr;
+    ebs_event_use use; /* that it was tried for */
+    ebs_address_source addresses;
     uint64_t period;         /* from a modifier in the name, or 0 */
     uint64_t default_period; /* for an event that is neither calibrated nor given a value */
     uint64_t lowest_period;  /* the smallest value that is safe and that the PMU honours */
@@ -41,6 +59,8 @@ typedef struct {
     bool kernel_hidden;      /* kernel code was left out because this user may not see it */
     char *pmu;               /* its PMU in sysfs; NULL for the kernel's own events */
     int precise_asked;       /* by the name or the request: 0 to 3 or EBS_PRECISE_* */
+    bool spares_level_3;     /* EBS_PRECISE_BEST stops at 2 */
+    bool guests_named;       /* the name chose between host and guests */
     bool levels_named;       /* the name chose among user, kernel and hypervisor code */
 } ebs_event;
 
@@ -57,25 +77,24 @@ GPtrArray *ebs_events_new(void);
 /* "type=4,config=0x20d1" */
 char *ebs_event_encoding(const ebs_event *event);
 
-/* Appends one ebs_event to `events`, or one per core type on a hybrid CPU. Each was opened once,
- * as a sampling event, to see that it works.
- * An unknown or malformed name is a usage error with errnum 0 and the nearest name. A known event
- * that cannot be sampled here is a usage error with the kernel's errnum and the remedy. */
-ebs_error *ebs_event_resolve(const ebs_event_request *request, GPtrArray *events,
-                             ebs_notices *notices);
+/* Whether its samples come from AMD's Instruction-Based Sampling. */
+bool ebs_event_uses_ibs(const ebs_event *event);
 
-/* The steps of ebs_event_resolve for an event from ebs_event_encode. Trying it opens it, steps
- * down to what the kernel allows and sets its periods; it substitutes nothing. */
-ebs_error *ebs_event_try(ebs_event *event, bool system_wide);
-int ebs_event_best_precision(const ebs_event *event);
+/* Whether, in frequency mode, a sample has the period that begins, not the one that has ended. */
+bool ebs_event_reports_next_period(const ebs_event *event);
+
+/* Sets the default, the lowest and the step as far as they are known without a trial. */
 void ebs_event_set_periods(ebs_event *event);
-const char *ebs_event_why_less_precise(const ebs_event *event);
+
+/* The highest precision that sysfs promises. */
+int ebs_event_best_precision(const ebs_event *event);
 
 /* A reason to think that an event which opens will not count, or NULL. */
 char *ebs_event_doubt(const ebs_event *event);
 
+/* A new event that the kernel demands before this one in its group, or NULL. It only counts. */
+ebs_event *ebs_event_new_leader(const ebs_event *event);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_event, ebs_event_free)
+
 /* Splits "a,cpu/event=1,umask=2/,b" at the commas that part events. */
 GStrv ebs_event_split_list(const char *list);
-
-/* Whether these events can be on the counters at the same time, as one group. */
-bool ebs_events_fit_together(const ebs_event *const *events, size_t count, bool system_wide);

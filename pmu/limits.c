@@ -49,9 +49,11 @@ bool ebs_limit_capable(int capability)
     return stat("/proc/self/ns/user", &namespace) != 0 || namespace.st_ino == FIRST_USER_NAMESPACE;
 }
 
+/* The levels above 2 come from Debian's and Ubuntu's patches, which are older than CAP_PERFMON. */
 bool ebs_limit_privileged(void)
 {
-    return ebs_limit_capable(PERFMON_CAPABILITY) || ebs_limit_capable(CAP_SYS_ADMIN);
+    return ebs_limit_capable(CAP_SYS_ADMIN) ||
+           (ebs_limit_capable(PERFMON_CAPABILITY) && ebs_limit_paranoia() <= 2);
 }
 
 /* The kernel answers unknown flags with EINVAL before it looks at any permission, so another

@@ -18,7 +18,7 @@ int ebs_limit_paranoia(void);
  * host's kernel if it lives in a user namespace. */
 bool ebs_limit_capable(int capability);
 
-/* CAP_PERFMON or CAP_SYS_ADMIN, which lift kernel.perf_event_paranoid. */
+/* Whether a capability lifts kernel.perf_event_paranoid for this process. */
 bool ebs_limit_privileged(void);
 
 /* Whether a seccomp filter keeps perf_event_open from reaching the kernel. */

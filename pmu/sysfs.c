@@ -8,7 +8,7 @@
 
 #define DEVICES "/sys/bus/event_source/devices"
 
-static char *under_root(const char *path)
+char *ebs_system_path(const char *path)
 {
     const char *root = g_getenv("EBS_FSROOT");
     return g_strconcat(root ? root : "", path, NULL);
@@ -20,7 +20,7 @@ char *ebs_system_text(const char *path_format, ...)
     va_start(arguments, path_format);
     g_autofree char *path = g_strdup_vprintf(path_format, arguments);
     va_end(arguments);
-    g_autofree char *rooted = under_root(path);
+    g_autofree char *rooted = ebs_system_path(path);
     char *text = NULL;
     return g_file_get_contents(rooted, &text, NULL, NULL) ? g_strstrip(text) : NULL;
 }
@@ -51,7 +51,7 @@ static int by_name(const void *a, const void *b)
 static GStrv list_folder(const char *pmu, const char *folder)
 {
     g_autofree char *path = g_build_filename(DEVICES, pmu, folder, NULL);
-    g_autofree char *rooted = under_root(path);
+    g_autofree char *rooted = ebs_system_path(path);
     g_autoptr(GDir) directory = g_dir_open(rooted, 0, NULL);
     GPtrArray *names = g_ptr_array_new();
     for (const char *name; directory && (name = g_dir_read_name(directory));)

@@ -1,5 +1,5 @@
-/* The PMUs that the kernel describes in sysfs. $EBS_FSROOT replaces "/" for /sys and /proc/sys,
- * so that another machine's files can be replayed. */
+/* The PMUs that the kernel describes in sysfs. $EBS_FSROOT replaces "/" for /sys, /proc/sys
+ * and /proc/cpuinfo, so that another machine's files can be replayed. */
 #pragma once
 
 #include <linux/perf_event.h>
@@ -7,6 +7,9 @@
 #include <stdint.h>
 
 #include "base/error.h"
+
+/* Where a file of /sys or /proc is to be read. */
+char *ebs_system_path(const char *path);
 
 /* A small file's text without the space around it, or NULL. */
 char *ebs_system_text(const char *path_format, ...) G_GNUC_PRINTF(1, 2);

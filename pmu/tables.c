@@ -6,17 +6,21 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "pmu/cpu.h"
 
-#define DISABLED_TABLES "LIBPFM_DISABLED_PMUS"
+#define FORCED_TABLE "LIBPFM_FORCE_PMU"
 
-static bool started;
+/* CPUs that libpfm4 4.13 does not know, though it has a table for their kind of core. On a hybrid
+ * CPU that is the performance core. */
+static const struct {
+    const char *cpus;
+    const char *table;
+} relatives[] = {
+    {"GenuineIntel-6-(CF|97|9A|B7|BA|BF|D7)", "spr"},
+    {"AuthenticAMD-25-[167A][0-9A-F]", "amd64_fam19h_zen4"},
+};
 
-static void start(void)
-{
-    if (!started)
-        pfm_initialize();
-    started = true;
-}
+static bool borrowed;
 
 static bool describes_core(int table, pfm_pmu_info_t *info)
 {
@@ -30,9 +34,8 @@ static bool describes_core(int table, pfm_pmu_info_t *info)
     for (int table = 0; table < 4 * PFM_PMU_MAX; table++)                                          \
         if (describes_core(table, &(info)))
 
-GStrv ebs_tables_of_cores(void)
+static GStrv core_table_names(void)
 {
-    start();
     g_autoptr(GStrvBuilder) names = g_strv_builder_new();
     pfm_pmu_info_t info;
     EACH_CORE_TABLE(info)
@@ -43,30 +46,49 @@ GStrv ebs_tables_of_cores(void)
     return g_strv_builder_end(names);
 }
 
-static bool has_core_table(void)
+/* The library takes the choice only from the environment, which the application must not see. */
+static void borrow_table(void)
+{
+    g_autofree char *id = ebs_cpu_id(NULL);
+    for (size_t i = 0; i < G_N_ELEMENTS(relatives) && !borrowed; i++) {
+        borrowed = ebs_cpu_id_matches(relatives[i].cpus, id);
+        if (!borrowed)
+            continue;
+        pfm_terminate();
+        g_setenv(FORCED_TABLE, relatives[i].table, TRUE);
+        pfm_initialize();
+        g_unsetenv(FORCED_TABLE);
+    }
+}
+
+static void start(void)
+{
+    static bool started;
+    if (started)
+        return;
+    started = true;
+    pfm_initialize();
+    g_auto(GStrv) tables = core_table_names();
+    if (!tables[0] && !g_getenv(FORCED_TABLE))
+        borrow_table();
+}
+
+GStrv ebs_tables_of_cores(void)
+{
+    start();
+    return core_table_names();
+}
+
+bool ebs_tables_know_cpu(void)
 {
     g_auto(GStrv) tables = ebs_tables_of_cores();
     return tables[0] != NULL;
 }
 
-/* Starting the "perf" table reads every tracepoint's ID, which a run that needs no table should
- * not wait for. */
-static bool peek_for_core_table(void)
+bool ebs_tables_are_borrowed(void)
 {
-    g_setenv(DISABLED_TABLES, "perf", TRUE);
-    bool found = has_core_table();
-    g_unsetenv(DISABLED_TABLES);
-    pfm_terminate();
-    started = false;
-    return found;
-}
-
-bool ebs_tables_know_cpu(void)
-{
-    static int known = -1;
-    if (known < 0)
-        known = started || g_getenv(DISABLED_TABLES) ? has_core_table() : peek_for_core_table();
-    return known;
+    start();
+    return borrowed;
 }
 
 /* "skl::INST_RETIRED" of "skl::INST_RETIRED.ANY_P:c=1". */

@@ -13,6 +13,9 @@ GStrv ebs_tables_of_cores(void);
 /* False for a CPU that is newer than the library. */
 bool ebs_tables_know_cpu(void);
 
+/* Whether the table is another CPU's, which has the same kind of core. */
+bool ebs_tables_are_borrowed(void);
+
 /* Whether `name` starts with an event of some table, whatever follows it. */
 bool ebs_tables_have(const char *name);
 

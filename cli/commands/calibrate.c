@@ -6,6 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "activity/event_file.h"
 #include "activity/load.h"
 #include "activity/rewrite.h"
 #include "base/cleanup.h"
@@ -109,7 +110,7 @@ static bool is_input(const char *output, const GPtrArray *files)
     if (!S_ISREG(existing.st_mode))
         return false;
     g_autoptr(GPtrArray) groups = NULL;
-    g_autoptr(ebs_error) not_an_event_file = ebs_event_file_load(output, &groups);
+    g_autoptr(ebs_error) not_an_event_file = ebs_event_file_load(output, false, &groups);
     return !not_an_event_file;
 }
 

@@ -2,19 +2,24 @@
 #include <string.h>
 
 #include "activity/canonical.h"
+#include "activity/groups.h"
 #include "activity/load.h"
+#include "activity/metrics.h"
 #include "activity/shipped.h"
 #include "base/each.h"
 #include "cli/commands.h"
 #include "engine/plan/plan.h"
 
-/* A hybrid CPU's events stay one, and a name= term leaves a name that cannot be read back. */
+/* The events of one setting stay one, and a name= term leaves a name that cannot be read back. */
 static ebs_event_setting *describe_event(const ebs_plan *plan, const ebs_planned_event *planned)
 {
     const ebs_event_setting *asked = planned->setting;
     const ebs_event *event = planned->event;
-    bool as_asked = event->cpus || strstr(asked->name, "name=");
+    bool as_asked = event->cpus || strstr(asked->name, "name=") ||
+                    g_str_equal(event->requested, EBS_MEMORY_ACCESSES);
     ebs_event_setting *described = ebs_event_setting_new(as_asked ? asked->name : event->name);
+    described->code = g_strdup(asked->code);
+    described->pmu = g_strdup(asked->pmu);
     described->calibrate = planned->calibrated ? EBS_YES : EBS_NO;
     described->sample_after =
         planned->calibrated ? ebs_plan_given_period(plan, planned) : planned->period;
@@ -25,38 +30,25 @@ static ebs_event_setting *describe_event(const ebs_plan *plan, const ebs_planned
     return described;
 }
 
-static bool respell_operand(GHashTable *names, char **operand)
-{
-    const char *name = g_hash_table_lookup(names, *operand);
-    if (name) {
-        g_free(*operand);
-        *operand = g_strdup(name);
-    }
-    return name;
-}
-
 /* After this the plan's settings are gone, so it is only good for freeing. */
 static void take_events(ebs_activity *activity, const ebs_plan *plan)
 {
-    g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
-    GPtrArray *events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
+    g_autoptr(ebs_event_group) list = ebs_event_group_new();
     const ebs_event_setting *last = NULL;
     EBS_EACH(ebs_planned_event, planned, plan->events) {
         if (planned->setting == last)
             continue;
         last = planned->setting;
         ebs_event_setting *described = describe_event(plan, planned);
-        g_ptr_array_add(events, described);
-        g_hash_table_insert(names, last->name, described->name);
-        g_hash_table_insert(names, described->name, described->name);
+        g_ptr_array_add(list->events, described);
+        for (guint i = 0; i < activity->metrics->len; i++)
+            ebs_metric_rename_event(activity->metrics->pdata[i], last->name, described->name);
     }
-    for (guint i = activity->ratios->len; i-- > 0;) {
-        ebs_ratio_setting *ratio = activity->ratios->pdata[i];
-        if (!respell_operand(names, &ratio->of) || !respell_operand(names, &ratio->per))
-            g_ptr_array_remove_index(activity->ratios, i);
-    }
+    ebs_event_group_adopt_metrics(list, activity->metrics);
     g_ptr_array_unref(activity->events);
-    activity->events = events;
+    g_ptr_array_unref(activity->metrics);
+    activity->events = g_ptr_array_ref(list->events);
+    activity->metrics = g_ptr_array_ref(list->metrics);
     activity->sample_after = 0;
 }
 

@@ -1,10 +1,11 @@
 #include <string.h>
 
-#include "activity/groups.h"
+#include "activity/event_file.h"
 #include "cli/commands.h"
 #include "cli/print/table.h"
 #include "pmu/catalog.h"
 #include "pmu/encode.h"
+#include "pmu/resolve.h"
 
 enum {
     TABLE_DESCRIPTION_LENGTH = 72
@@ -85,16 +86,14 @@ static void print_event(const ebs_catalog_entry *entry, void *list)
                            event->default_period, entry->description, entry->note});
 }
 
-static bool opens(const char *name)
+static bool opens(const ebs_event_setting *setting)
 {
     g_autoptr(GPtrArray) events = ebs_events_new();
-    ebs_error_free(ebs_event_encode(name, events));
-    for (guint i = 0; i < events->len; i++) {
-        g_autoptr(ebs_error) error = ebs_event_try(events->pdata[i], false);
-        if (!error)
-            return true;
-    }
-    return false;
+    g_autoptr(ebs_notices) notices = ebs_notices_new();
+    ebs_event_request request = {setting->name, setting->code, setting->pmu, .precise = 0};
+    ebs_error_free(ebs_event_resolve(&request, events, notices));
+    const ebs_event *event = events->len ? events->pdata[0] : NULL;
+    return event && (event->kind != EBS_EVENT_CLOCK || strcasestr(setting->name, "clock"));
 }
 
 /* A group is usable if all of its events are. */
@@ -115,7 +114,7 @@ static void print_group(listing *list, const ebs_event_group *group)
     g_autoptr(GString) missing = g_string_new(NULL);
     for (guint i = 0; i < group->events->len; i++) {
         const char *name = ((ebs_event_setting *)group->events->pdata[i])->name;
-        if (!opens(name))
+        if (!opens(group->events->pdata[i]))
             g_string_append_printf(missing, "%s%s", missing->len ? ", " : "cannot sample ", name);
     }
     print_row(list, &(row){.name = group->name,
@@ -135,7 +134,7 @@ static ebs_error *explain_no_match(const char *pattern)
 static ebs_error *list_events(listing *list)
 {
     g_autoptr(GPtrArray) groups = NULL;
-    EBS_TRY(ebs_event_file_load(list->event_file, &groups));
+    EBS_TRY(ebs_event_file_load(list->event_file, false, &groups));
     g_autoptr(ebs_notices) notes = list->notes = ebs_notices_new();
     start_table(list);
     for (guint i = 0; i < groups->len; i++)

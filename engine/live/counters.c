@@ -253,7 +253,7 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
         if (group->retired && ebs_generation_close_some(group->retired, CLOSES_AT_A_TIME))
             g_clear_pointer(&group->retired, ebs_generation_free);
         if (!group->retired && !group->next && start >= group->rest_until_ns &&
-            !ebs_group_is_tuned(group, &counters->wanted))
+            !ebs_group_is_tuned(group, counters->plan, &counters->wanted))
             begin_generation(counters, group);
     }
     for (ebs_covered_task *task; (task = ebs_openings_next_pending(&counters->openings));) {

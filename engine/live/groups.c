@@ -1,7 +1,6 @@
 #include "engine/live/groups.h"
 
 #include "base/each.h"
-#include "binary/unwind/unwind.h"
 #include "pmu/counter.h"
 
 static void clear_group(void *data)
@@ -42,56 +41,27 @@ GArray *ebs_groups_plan(const ebs_plan *plan)
 
 static void add_member(ebs_generation *model, struct perf_event_attr attr, uint32_t event)
 {
-    attr.sample_type |= EBS_TRACE_FIELDS;
-    attr.sample_id_all = 1;
-    attr.use_clockid = 1;
-    attr.clockid = EBS_RING_CLOCK;
-    g_array_append_val(model->members, ((ebs_member){attr, event}));
-}
-
-/* A function that has set no frame pointer is missing from the kernel's walk, or its caller is.
- * Leaves often have not, and the top of the stack is enough to put them right. */
-static size_t bytes_to_copy(size_t tuned, bool has_chain)
-{
-    const size_t top_of_stack = 256;
-    return tuned || !has_chain || !ebs_unwind_register_mask() ? tuned : top_of_stack;
+    g_array_append_val(model->members, ((ebs_member){ebs_attr_for_ring(attr), event}));
 }
 
 static void add_sampled(ebs_generation *model, const ebs_plan *plan, size_t copy,
-                        struct perf_event_attr attr, uint32_t event)
+                        struct perf_event_attr attr, uint64_t period, uint32_t event)
 {
-    attr.sample_type |= EBS_SAMPLE_FIELDS;
-    if (plan->stacks != EBS_STACKS_NONE) {
-        attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
-        attr.exclude_callchain_kernel = attr.exclude_kernel;
-    }
-    copy = bytes_to_copy(copy, attr.sample_type & PERF_SAMPLE_CALLCHAIN);
-    if (copy) {
-        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attr.sample_regs_user = ebs_unwind_register_mask();
-        attr.sample_stack_user = (uint32_t)copy;
-    }
+    ebs_event_use use = ebs_plan_event_use(plan, copy);
     model->ring_kind = EBS_SAMPLE_RING;
-    add_member(model, attr, event);
+    add_member(model, ebs_attr_for_sampling(attr, &use, period, (uint64_t)plan->rate), event);
 }
 
 static void add_planned(ebs_generation *model, const ebs_plan *plan, const ebs_tuning *tuning,
                         uint32_t id)
 {
     const ebs_planned_event *planned = ebs_plan_event(plan, id);
-    struct perf_event_attr attr = planned->event->attr;
-    if (tuning->periods[id]) {
-        /* With PERF_SAMPLE_PERIOD too, a software event would be sampled every time. */
-        attr.sample_period = tuning->periods[id];
-    } else {
-        attr.freq = 1;
-        attr.sample_freq = (uint64_t)plan->rate;
-        attr.sample_type = PERF_SAMPLE_PERIOD;
-    }
-    attr.exclude_idle |= planned->event->kind == EBS_EVENT_CLOCK && model->cpu_wide;
+    g_autoptr(ebs_event) leader = ebs_event_new_leader(planned->event);
+    if (leader)
+        add_member(model, leader->attr, EBS_NONE);
     model->cpus = planned->cpus;
     model->needs_reference |= planned->event->kind == EBS_EVENT_HARDWARE && !model->cpu_wide;
-    add_sampled(model, plan, tuning->copy, attr, id);
+    add_sampled(model, plan, tuning->copy, planned->event->attr, tuning->periods[id], id);
 }
 
 ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs_plan *plan,
@@ -129,7 +99,7 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
         break;
     case EBS_GROUP_SWITCH_STACKS:
         model.cpus = plan->cpus;
-        add_sampled(&model, plan, tuning->copy, ebs_plan_switch_event(), EBS_NONE);
+        add_sampled(&model, plan, tuning->copy, ebs_plan_switch_event(), 1, EBS_NONE);
         break;
     case EBS_GROUP_SAMPLES:
         for (uint32_t id = 0; id < plan->events->len; id++)
@@ -140,15 +110,17 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
     return ebs_generation_new(&model);
 }
 
-bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_tuning *tuning)
+bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_plan *plan, const ebs_tuning *tuning)
 {
     if (group->current->ring_kind != EBS_SAMPLE_RING)
         return true;
-    EBS_EACH(ebs_member, member, group->current->members)
-        if (member->attr.sample_stack_user !=
-                bytes_to_copy(tuning->copy, member->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
-            (member->event != EBS_NONE &&
-             ebs_member_period(member) != tuning->periods[member->event]))
+    uint32_t stack_bytes = ebs_plan_event_use(plan, tuning->copy).stack_bytes;
+    EBS_EACH(ebs_member, member, group->current->members) {
+        bool only_counts = !member->attr.sample_period;
+        if (!only_counts && (member->attr.sample_stack_user != stack_bytes ||
+                             (member->event != EBS_NONE &&
+                              ebs_member_period(member) != tuning->periods[member->event])))
             return false;
+    }
     return true;
 }

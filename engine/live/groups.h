@@ -36,7 +36,8 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
                                           const ebs_tuning *tuning, GHashTable *streams);
 
 /* Whether its current generation is the one that `tuning` would give. */
-bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_tuning *tuning);
+bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_plan *plan,
+                        const ebs_tuning *tuning);
 
 /* The period of a member, or 0 in frequency mode. */
 static inline uint64_t ebs_member_period(const ebs_member *member)

@@ -4,8 +4,10 @@
 
 #include "base/units.h"
 #include "engine/live/ring_sizes.h"
+#include "engine/procfs.h"
 
 #define MEASURE_EVERY_NS (40 * EBS_MS)
+#define LIMIT_CHECK_NS (250 * EBS_MS)
 #define STRAINED_FILL 0.8
 #define STRAIN_MEMORY_NS EBS_SECOND
 #define LOWERING_PAUSE_NS (20 * EBS_MS)
@@ -27,6 +29,7 @@ void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings)
         .counters = counters,
         .rings = rings,
         .calibrators = g_new0(ebs_calibrator, plan->events->len),
+        .meters = g_new0(ebs_busy_meter, plan->events->len),
         .ceiling = rings->most_copy,
     };
     for (uint32_t id = 0; id < plan->events->len; id++) {
@@ -43,21 +46,50 @@ void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings)
 void ebs_tuner_clear(ebs_tuner *tuner)
 {
     g_free(tuner->calibrators);
+    g_free(tuner->meters);
 }
 
-static void measure(ebs_tuner *tuner, int64_t idle_ns)
+/* An interrupt that copies a large stack is slow, and the kernel answers slow interrupts by
+ * lowering its limit on the sample rate, for the whole machine and for good. */
+static void follow_rate_limit(ebs_tuner *tuner, int64_t now_ns)
+{
+    if (now_ns < tuner->next_limit_check_ns)
+        return;
+    tuner->next_limit_check_ns = now_ns + LIMIT_CHECK_NS;
+    const ebs_plan *plan = tuner->counters->plan;
+    double most = ebs_plan_highest_rate(plan);
+    for (uint32_t id = 0; id < plan->events->len; id++) {
+        if (tuner->calibrators[id].target <= most)
+            continue;
+        tuner->calibrators[id].target = most;
+        ebs_notice(plan->notices, "the kernel lowered kernel.perf_event_max_sample_rate during the "
+                                  "run, since samples took long, so the rate was lowered too; "
+                                  "--stacks fp makes them quicker");
+    }
+}
+
+static void measure(ebs_tuner *tuner)
 {
     const ebs_plan *plan = tuner->counters->plan;
     ebs_usage usage;
     ebs_counters_read(tuner->counters, true, &usage);
+    int64_t now_ns = ebs_ring_now_ns();
+    const ebs_cpuset *timed = NULL;
+    ebs_cpu_times times = {0};
     for (uint32_t id = 0; id < plan->events->len; id++) {
         ebs_calibrator *calibrator = &tuner->calibrators[id];
         const ebs_planned_event *planned = ebs_plan_event(plan, id);
-        int64_t own_idle_ns =
-            idle_ns / hwloc_bitmap_weight(plan->cpus) * hwloc_bitmap_weight(planned->cpus);
-        ebs_rate_measurement tally = {usage.events[id].count,
-                                      (int64_t)usage.events[id].busy_ns - own_idle_ns};
-        if (calibrator->target > 0 && ebs_calibrator_update(calibrator, tally))
+        if (calibrator->target <= 0)
+            continue;
+        ebs_rate_measurement tally = {usage.events[id].count, (int64_t)usage.events[id].busy_ns};
+        if (plan->target == EBS_TARGET_MACHINE) {
+            if (!timed || !hwloc_bitmap_isequal(timed, planned->cpus))
+                times = ebs_proc_cpu_times(timed = planned->cpus);
+            tally = ebs_busy_meter_add(
+                &tuner->meters[id],
+                (ebs_cpu_reading){now_ns, tally.count, tally.busy_ns, times.idle_ns, times.online});
+        }
+        if (ebs_calibrator_update(calibrator, tally))
             tuner->counters->wanted.periods[id] = calibrator->period;
         if (calibrator->too_rare)
             ebs_notice(plan->notices,
@@ -129,7 +161,8 @@ static void heed_demand(ebs_tuner *tuner)
                             : copy);
 }
 
-void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *context), void *context)
+void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *) G_GNUC_UNUSED,
+                      void *context G_GNUC_UNUSED)
 {
     const ebs_plan *plan = tuner->counters->plan;
     const ebs_recorder_status *status = ebs_recorder_get_status(tuner->counters->recorder);
@@ -145,7 +178,8 @@ void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *context), void 
                              (double)(status->samples - tuner->samples_at_measure) < flood))
         return;
     int64_t started_ns = ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-    measure(tuner, plan->target == EBS_TARGET_MACHINE ? idle_ns(context) : 0);
+    follow_rate_limit(tuner, now_ns);
+    measure(tuner);
     tuner->samples_at_measure = status->samples;
     tuner->next_measure_ns =
         now_ns + MAX(MEASURE_EVERY_NS,

@@ -1,7 +1,7 @@
 /* Decides, during the run, each calibrated event's value and how much stack to copy. */
 #pragma once
 
-#include "calib/calibrator.h"
+#include "calib/busy_meter.h"
 #include "engine/live/counters.h"
 
 typedef struct {
@@ -9,7 +9,9 @@ typedef struct {
     ebs_rings *rings;
 
     ebs_calibrator *calibrators; /* by event; a target of 0 for one that needs no measuring */
+    ebs_busy_meter *meters;      /* by event; used on whole CPUs */
     bool measures;
+    int64_t next_limit_check_ns;
     int64_t next_measure_ns;
     uint64_t samples_at_measure;
 
@@ -23,6 +25,6 @@ typedef struct {
 void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings);
 void ebs_tuner_clear(ebs_tuner *tuner);
 
-/* Changes what the counters want. `idle_ns` gives the masked
- * CPUs' idle time while sampling, which events on whole CPUs must leave out. */
-void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *context), void *context);
+/* Changes what the counters want. */
+void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *) G_GNUC_UNUSED,
+                      void *context G_GNUC_UNUSED);

@@ -9,6 +9,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "engine/plan/rank.h"
+#include "pmu/cpu.h"
 
 static char *describe_target(const ebs_plan *plan)
 {
@@ -50,6 +51,7 @@ static void describe_machine(ebs_setup *setup)
     setup->kernel = g_strdup(names.release);
     setup->architecture = g_strdup(names.machine);
     setup->processor = describe_processor();
+    setup->cpu_id = ebs_cpu_id(NULL);
     struct tm local;
     tzset();
     setup->utc_offset_s = localtime_r(&(time_t){time(NULL)}, &local) ? (int)local.tm_gmtoff : 0;
@@ -71,13 +73,19 @@ static void describe_events(const ebs_plan *plan, ebs_setup *setup)
             .user = !event->attr.exclude_user,
             .kernel = !event->attr.exclude_kernel,
             .precise = event->attr.precise_ip,
+            .pmu = g_strdup(event->pmu),
             .attr = g_bytes_new(&event->attr, sizeof event->attr),
         };
         g_array_append_val(setup->events, recorded);
     }
-    EBS_EACH(ebs_ratio, ratio, plan->ratios)
-        g_array_append_val(setup->ratios,
-                           ((ebs_ratio){g_strdup(ratio->name), ratio->of, ratio->per}));
+    EBS_EACH(const ebs_metric, metric, plan->metrics) {
+        ebs_metrics_add(setup->metrics, metric);
+        ebs_ratio ratio;
+        if (ebs_metric_as_ratio(metric, setup->events, &ratio.of, &ratio.per)) {
+            ratio.name = g_strdup(metric->name);
+            g_array_append_val(setup->ratios, ratio);
+        }
+    }
 }
 
 ebs_setup *ebs_describe_run(const ebs_plan *plan)

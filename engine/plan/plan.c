@@ -6,22 +6,25 @@
 #include "base/each.h"
 #include "base/units.h"
 #include "binary/unwind/unwind.h"
+#include "engine/plan/plan_events.h"
+#include "engine/plan/plan_groups.h"
+#include "engine/plan/plan_metrics.h"
 #include "engine/procfs.h"
 #include "pmu/advice.h"
 #include "pmu/counter.h"
 
 #define DEFAULT_SAMPLING_NS (10 * EBS_SECOND)
 
+enum {
+    TRIAL_COPY = 32 * 1024, /* a run changes the size as it goes; the kernel takes any alike */
+    TOP_OF_STACK = 256,
+};
+
 static void clear_event(void *data)
 {
     ebs_planned_event *planned = data;
     ebs_event_free(planned->event);
     hwloc_bitmap_free(planned->cpus);
-}
-
-static void clear_ratio(void *data)
-{
-    g_free(((ebs_ratio *)data)->name);
 }
 
 void ebs_plan_free(ebs_plan *plan)
@@ -33,7 +36,7 @@ void ebs_plan_free(ebs_plan *plan)
     hwloc_bitmap_free(plan->online);
     hwloc_bitmap_free(plan->available);
     g_array_unref(plan->events);
-    g_array_unref(plan->ratios);
+    g_array_unref(plan->metrics);
     g_clear_pointer(&plan->waking, ebs_tracepoint_free);
     g_clear_pointer(&plan->switching, ebs_tracepoint_free);
     g_free(plan);
@@ -45,6 +48,23 @@ bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_ring_kind ring_kind)
         return plan->cpu_wide_switches;
     return plan->target == EBS_TARGET_MACHINE ||
            (ring_kind == EBS_MAPPING_RING && plan->cpu_wide_births);
+}
+
+/* A function that has set no frame pointer is missing from the kernel's walk, or its caller is.
+ * Leaves often have not, and the top of the stack is enough to put them right. */
+ebs_event_use ebs_plan_event_use(const ebs_plan *plan, size_t copy)
+{
+    const ebs_activity *activity = plan->activity;
+    ebs_event_use use = {.counting = activity->counting,
+                         .system_wide = plan->target == EBS_TARGET_MACHINE};
+    if (use.counting)
+        return use;
+    use.call_chain = plan->stacks != EBS_STACKS_NONE;
+    use.registers = ebs_unwind_register_mask();
+    use.stack_bytes = copy || !use.call_chain || !use.registers ? (uint32_t)copy : TOP_OF_STACK;
+    use.addresses = activity->addresses;
+    use.branches = activity->branches;
+    return use;
 }
 
 struct perf_event_attr ebs_plan_switch_event(void)
@@ -216,9 +236,8 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
     plan->activity = activity;
     plan->notices = ebs_notices_new();
     plan->events = g_array_new(FALSE, TRUE, sizeof(ebs_planned_event));
-    plan->ratios = g_array_new(FALSE, TRUE, sizeof(ebs_ratio));
+    plan->metrics = ebs_metrics_new();
     g_array_set_clear_func(plan->events, clear_event);
-    g_array_set_clear_func(plan->ratios, clear_ratio);
     plan->in_pid_namespace = ebs_proc_in_pid_namespace();
 
     if (activity->command && activity->directory &&
@@ -230,8 +249,12 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
     EBS_TRY(plan_cpus(plan));
     bool privileged = may_watch_cpus(plan);
     EBS_TRY(plan_target(plan, privileged));
-    EBS_TRY(ebs_plan_events(plan));
     EBS_TRY(plan_stacks(plan));
+    bool unwinds = plan->stacks == EBS_STACKS_AUTO || plan->stacks == EBS_STACKS_DWARF;
+    ebs_event_use use = ebs_plan_event_use(plan, unwinds ? TRIAL_COPY : 0);
+    EBS_TRY(ebs_plan_events(plan, &use));
+    EBS_TRY(ebs_plan_metrics(plan));
+    ebs_plan_groups(plan);
     EBS_TRY(plan_switches(plan, privileged));
     plan_births(plan);
     plan_duration(plan);

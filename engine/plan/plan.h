@@ -6,6 +6,7 @@
 #include "cpumask/mask.h"
 #include "pmu/event.h"
 #include "pmu/tracepoint.h"
+#include "result/metric.h"
 #include "result/model.h"
 
 #define EBS_EACH_CPU(cpu, set)                                                                     \
@@ -25,6 +26,7 @@ typedef struct {
     bool calibrated;
     uint64_t period; /* the first value; 0 for frequency mode, while the rate is measured */
     uint32_t group;  /* events of one group are on the counters together */
+    uint32_t leader; /* the event that the kernel demands as its group's first, or EBS_NONE */
 } ebs_planned_event;
 
 typedef struct {
@@ -35,8 +37,8 @@ typedef struct {
     ebs_cpuset *online;
     ebs_cpuset *available;
 
-    GArray *events; /* of ebs_planned_event */
-    GArray *ratios; /* of ebs_ratio */
+    GArray *events;  /* of ebs_planned_event */
+    GArray *metrics; /* of ebs_metric */
     uint32_t group_count;
     double rate; /* the activity's, unless the kernel's throttle needs less */
     ebs_stacks stacks;
@@ -73,11 +75,20 @@ typedef enum {
 /* Whether a ring of this kind is filled by events of whole CPUs, rather than the target's own. */
 bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_ring_kind ring_kind);
 
-/* The value that the user gave it, in its name, beside it or for all events; else 0. */
-uint64_t ebs_plan_given_period(const ebs_plan *plan, const ebs_planned_event *planned);
+/* How its events are opened while `copy` bytes of stack are wanted for unwinding. */
+ebs_event_use ebs_plan_event_use(const ebs_plan *plan, size_t copy);
 
 /* The event that fires as a thread leaves its CPU, for --switch-stacks. */
 struct perf_event_attr ebs_plan_switch_event(void);
 
-/* The part of ebs_plan_make that fills in the events, ratios, groups and rate. */
-ebs_error *ebs_plan_events(ebs_plan *plan);
+/* The value that the user gave it, in its name, beside it or for all events; else 0. */
+uint64_t ebs_plan_given_period(const ebs_plan *plan, const ebs_planned_event *planned);
+
+/* The target that keeps all calibrated events under the kernel's throttle as it is now. */
+double ebs_plan_highest_rate(const ebs_plan *plan);
+
+/* The ID of the event with exactly this name, or EBS_NONE. */
+uint32_t ebs_plan_find_event(const ebs_plan *plan, const char *name);
+
+/* The IDs of a group's events, as uint32_t, in the order in which they must be opened. */
+GArray *ebs_plan_group(const ebs_plan *plan, uint32_t number);

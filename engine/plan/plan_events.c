@@ -1,4 +1,6 @@
-/* The plan's events: which, where, with what values, and which share the counters. */
+#include "engine/plan/plan_events.h"
+
+#include <errno.h>
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -6,8 +8,11 @@
 #include "base/each.h"
 #include "base/units.h"
 #include "calib/period.h"
-#include "engine/plan/plan.h"
 #include "pmu/limits.h"
+#include "pmu/resolve.h"
+#include "pmu/spelling.h"
+#include "pmu/sysfs.h"
+#include "pmu/trial.h"
 
 /* Leaves room for calibration's error, and for the kernel's counting by ticks. */
 #define THROTTLE_MARGIN 0.75
@@ -34,64 +39,69 @@ static ebs_error *choose_period(ebs_plan *plan, ebs_planned_event *planned)
             setting->calibrate == EBS_UNSET ? !given : setting->calibrate == EBS_YES;
     else
         planned->calibrated = activity->calibration == EBS_CALIBRATE_ALL;
-    if (planned->calibrated)
+    if (!planned->calibrated)
+        planned->period = given ? given : event->default_period;
+    return NULL;
+}
+
+uint32_t ebs_plan_find_event(const ebs_plan *plan, const char *name)
+{
+    for (uint32_t id = 0; id < plan->events->len; id++)
+        if (g_str_equal(ebs_plan_event(plan, id)->event->name, name))
+            return id;
+    return EBS_NONE;
+}
+
+static ebs_error *report_twin(ebs_plan *plan, const ebs_event *first, const ebs_event *event)
+{
+    if (g_ascii_strcasecmp(first->requested, event->requested) == 0)
         return NULL;
-
-    planned->period = given ? given : event->default_period;
-    /* The kernel would quietly use another value, and the weights would be wrong. */
-    if (event->kind == EBS_EVENT_CLOCK && planned->period < event->lowest_period)
-        return ebs_error_usage("%s counts nanoseconds, and cannot be sampled every %" PRIu64
-                               "; give it at least %" PRIu64,
-                               event->name, planned->period, event->lowest_period);
-    if (planned->period % event->period_step ||
-        (event->period_step > 1 && planned->period < event->lowest_period))
-        return ebs_error_usage("%s cannot be sampled every %" PRIu64
-                               " events; give it a multiple of %" PRIu64 " from %" PRIu64,
-                               event->name, planned->period, event->period_step,
-                               event->lowest_period);
+    if (event->period || first->period)
+        return ebs_error_usage(
+            "%s and %s are the same event, which can have only one sample-after value; keep one",
+            first->requested, event->requested);
+    ebs_notice(plan->notices, "%s and %s are both %s here, so it is %s once", first->requested,
+               event->requested, event->name, event->use.counting ? "counted" : "sampled");
     return NULL;
 }
 
-static ebs_planned_event *find_event(const ebs_plan *plan, const char *name)
+/* Takes `owned`. */
+static ebs_error *add_event(ebs_plan *plan, const ebs_event_setting *setting, ebs_event *owned)
 {
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-        if (g_str_equal(planned->event->name, name))
-            return planned;
-    return NULL;
-}
-
-/* Takes `event`. */
-static ebs_error *add_event(ebs_plan *plan, const ebs_event_setting *setting, ebs_event *event)
-{
-    ebs_planned_event added = {.event = event,
-                               .setting = setting,
-                               .cpus = hwloc_bitmap_alloc_full(),
-                               .group = plan->events->len};
+    g_autoptr(ebs_event) event = owned;
+    uint32_t twin = ebs_plan_find_event(plan, event->name);
+    if (twin != EBS_NONE)
+        return report_twin(plan, ebs_plan_event(plan, twin)->event, event);
+    ebs_planned_event added = {
+        .setting = setting, .cpus = hwloc_bitmap_alloc_full(), .leader = EBS_NONE};
     if (event->cpus)
         hwloc_bitmap_list_sscanf(added.cpus, event->cpus);
     hwloc_bitmap_and(added.cpus, added.cpus, plan->cpus);
+    if (hwloc_bitmap_iszero(added.cpus)) {
+        if (!setting->pmu)
+            ebs_notice(plan->notices, "%s is left out: no CPU in the mask has it", event->name);
+        hwloc_bitmap_free(added.cpus);
+        return NULL;
+    }
+    /* A counted leader has a count worth showing. That of a sampled event is opened unseen. */
+    ebs_event *leader = event->use.counting ? ebs_event_new_leader(event) : NULL;
+    if (leader) {
+        g_autofree char *name = g_strdup(leader->name);
+        ebs_error_free(add_event(plan, setting, leader));
+        added.leader = ebs_plan_find_event(plan, name);
+    }
+    added.event = g_steal_pointer(&event);
     g_array_append_val(plan->events, added);
-
-    const ebs_planned_event *first = find_event(plan, event->name);
-    if (first->event != event && (event->period || first->event->period))
-        return ebs_error_usage(
-            "%s and %s are the same event, which can have only one sample-after value; keep one",
-            first->setting->name, setting->name);
-    if (first->event != event)
-        ebs_notice(plan->notices, "%s and %s are both %s here, so it is sampled once",
-                   first->setting->name, setting->name, event->name);
-    else if (hwloc_bitmap_iszero(added.cpus))
-        ebs_notice(plan->notices, "%s is left out: no CPU in the mask has it", event->name);
-    else
-        return choose_period(plan, ebs_plan_event(plan, plan->events->len - 1));
-    g_array_set_size(plan->events, plan->events->len - 1);
-    return NULL;
+    return plan->activity->counting
+               ? NULL
+               : choose_period(plan, ebs_plan_event(plan, plan->events->len - 1));
 }
 
 /* A machine with no PMU lacks many events for one reason, which is said once. */
 static void leave_out_optional(ebs_plan *plan, const char *name, const char *message)
 {
-    g_autofree char *own_words = g_strdup_printf("cannot sample %s: ", name);
+    g_autofree char *own_words =
+        g_strdup_printf("cannot %s %s: ", plan->activity->counting ? "count" : "sample", name);
     const char *cause = message + (g_str_has_prefix(message, own_words) ? strlen(own_words) : 0);
     g_autofree char *ending = g_strconcat(" left out: ", cause, NULL);
     for (guint i = 0; i < plan->notices->len; i++) {
@@ -108,20 +118,47 @@ static void leave_out_optional(ebs_plan *plan, const char *name, const char *mes
     ebs_notice(plan->notices, "optional event %s is%s", name, ending);
 }
 
-static ebs_error *add_setting(ebs_plan *plan, const ebs_event_setting *setting)
+static bool asks_for_precision(const ebs_event_setting *setting)
 {
-    ebs_event_request request = {
-        .name = setting->name,
-        .precise = setting->precise,
-        .strict = plan->activity->strict,
-        .system_wide = plan->target == EBS_TARGET_MACHINE,
-    };
+    g_auto(ebs_spelling) spelling = {0};
+    ebs_error_free(ebs_spelling_parse(setting->name, false, &spelling));
+    return (setting->precise == EBS_PRECISE_UNSET ? spelling.precise : setting->precise) > 0;
+}
+
+static bool has_precise_rivals(const ebs_activity *activity)
+{
+    unsigned count = 0;
+    for (guint i = 0; i < activity->events->len; i++)
+        count += asks_for_precision(activity->events->pdata[i]);
+    return count > 1;
+}
+
+/* Nobody asked for these by name, so what the CPU lacks of them needs few words. */
+static bool leave_out_default(ebs_plan *plan, const ebs_error *error)
+{
+    if (!plan->activity->has_default_events || error->errnum != ENOENT)
+        return false;
+    if (ebs_core_pmus()->len == 0)
+        ebs_notice(plan->notices,
+                   "this machine has no hardware PMU, so no cycles, instructions or top-down");
+    return true;
+}
+
+static ebs_error *add_setting(ebs_plan *plan, const ebs_event_setting *setting,
+                              ebs_event_request request)
+{
+    request.name = setting->name;
+    request.code = setting->code;
+    request.pmu = setting->pmu;
+    request.precise = setting->precise;
+    request.period = setting->sample_after ? setting->sample_after : plan->activity->sample_after;
     g_autoptr(GPtrArray) events = ebs_events_new();
     g_autoptr(ebs_error) error = ebs_event_resolve(&request, events, plan->notices);
     if (error && !setting->optional)
         return g_steal_pointer(&error);
     if (error) {
-        leave_out_optional(plan, setting->name, error->message);
+        if (!leave_out_default(plan, error))
+            leave_out_optional(plan, setting->name, error->message);
         return NULL;
     }
     while (events->len)
@@ -129,25 +166,31 @@ static ebs_error *add_setting(ebs_plan *plan, const ebs_event_setting *setting)
     return NULL;
 }
 
+double ebs_plan_highest_rate(const ebs_plan *plan)
+{
+    unsigned calibrated = 0; /* on the kind of core that has the most */
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
+        unsigned beside = 0;
+        EBS_EACH(ebs_planned_event, other, plan->events)
+            beside += other->calibrated &&
+                      hwloc_bitmap_isset(other->cpus, (unsigned)hwloc_bitmap_last(planned->cpus));
+        calibrated = MAX(calibrated, beside);
+    }
+    return calibrated
+               ? fmax(floor(THROTTLE_MARGIN * (double)ebs_limit_sample_rate() / calibrated), 1)
+               : INFINITY;
+}
+
 /* Lowers the target where the events together would be throttled, and sets the clocks, whose rate
  * needs no measuring. */
 static void plan_rate(ebs_plan *plan)
 {
-    uint64_t limit = ebs_limit_sample_rate();
-    unsigned calibrated = 0;
-    const ebs_event_setting *last = NULL; /* a hybrid CPU's events of one setting share no CPU */
-    EBS_EACH(ebs_planned_event, planned, plan->events) {
-        calibrated += planned->calibrated && planned->setting != last;
-        last = planned->setting;
-    }
-    plan->rate = (double)plan->activity->rate;
-    double most = fmax(floor(THROTTLE_MARGIN * (double)limit / MAX(calibrated, 1)), 1);
-    if (calibrated && plan->rate > most) {
-        plan->rate = most;
+    plan->rate = fmin((double)plan->activity->rate, ebs_plan_highest_rate(plan));
+    if (plan->rate < (double)plan->activity->rate) {
         ebs_notice(plan->notices,
                    "the rate is lowered to %.0f a second, to keep all events under the kernel's "
                    "throttle (kernel.perf_event_max_sample_rate is %" PRIu64 ")",
-                   most, limit);
+                   plan->rate, ebs_limit_sample_rate());
     }
     EBS_EACH(ebs_planned_event, planned, plan->events)
         if (planned->calibrated && planned->event->kind == EBS_EVENT_CLOCK)
@@ -155,93 +198,74 @@ static void plan_rate(ebs_plan *plan)
                 ebs_period_choose(EBS_SECOND, plan->rate, planned->event->lowest_period, 1);
 }
 
-static void group_if_they_fit(ebs_plan *plan, const ebs_planned_event *a,
-                              const ebs_planned_event *b, const char *ratio)
+static ebs_error *check_periods(const ebs_plan *plan)
 {
-    uint32_t kept = a->group, joined = b->group;
-    if (kept == joined || a->event->kind != EBS_EVENT_HARDWARE ||
-        b->event->kind != EBS_EVENT_HARDWARE || !hwloc_bitmap_isequal(a->cpus, b->cpus))
-        return;
-    g_autoptr(GPtrArray) members = g_ptr_array_new();
     EBS_EACH(ebs_planned_event, planned, plan->events)
-        if (planned->group == kept || planned->group == joined)
-            g_ptr_array_add(members, planned->event);
-    if (!ebs_events_fit_together((const ebs_event *const *)members->pdata, members->len,
-                                 plan->target == EBS_TARGET_MACHINE)) {
-        ebs_notice(plan->notices,
-                   "the events of ratio %s cannot be on the counters together, so they may cover "
-                   "different moments",
-                   ratio);
-        return;
-    }
-    EBS_EACH(ebs_planned_event, planned, plan->events)
-        if (planned->group == joined)
-            planned->group = kept;
+        EBS_TRY(ebs_error_at(
+            ebs_event_check_period(planned->event, planned->period, (uint64_t)plan->rate),
+            planned->setting->place));
+    return NULL;
 }
 
-static bool stands_for(const ebs_planned_event *planned, const char *name)
+static ebs_error *check_branches(ebs_plan *plan)
 {
-    return g_str_equal(planned->setting->name, name) || g_str_equal(planned->event->name, name);
-}
-
-/* On a hybrid CPU a ratio exists once for each core type: "cpu_atom/ipc/". */
-static char *ratio_name(const ebs_ratio_setting *setting, const ebs_planned_event *of,
-                        const ebs_planned_event *per)
-{
-    const ebs_event *typed = of->event->cpus ? of->event : per->event;
-    const char *slash = strchr(typed->name, '/');
-    if (!typed->cpus || !slash || strchr(typed->requested, '/'))
-        return g_strdup(setting->name);
-    return g_strdup_printf("%.*s/%s/", (int)(slash - typed->name), typed->name, setting->name);
-}
-
-static void add_ratio(ebs_plan *plan, const ebs_ratio_setting *setting)
-{
-    guint before = plan->ratios->len;
-    for (uint32_t of = 0; of < plan->events->len; of++) {
-        for (uint32_t per = 0; per < plan->events->len; per++) {
-            const ebs_planned_event *a = ebs_plan_event(plan, of), *b = ebs_plan_event(plan, per);
-            if (!stands_for(a, setting->of) || !stands_for(b, setting->per) ||
-                !hwloc_bitmap_intersects(a->cpus, b->cpus))
-                continue;
-            ebs_ratio ratio = {ratio_name(setting, a, b), of, per};
-            g_array_append_val(plan->ratios, ratio);
-            group_if_they_fit(plan, a, b, ratio.name);
-        }
-    }
-    if (plan->ratios->len == before)
-        ebs_notice(plan->notices, "ratio %s is left out, since it needs both %s and %s",
-                   setting->name, setting->of, setting->per);
-}
-
-static void number_groups(ebs_plan *plan)
-{
-    g_autofree uint32_t *numbers = g_new0(uint32_t, plan->events->len + 1);
+    bool hardware = false;
     EBS_EACH(ebs_planned_event, planned, plan->events) {
-        if (!numbers[planned->group])
-            numbers[planned->group] = ++plan->group_count;
-        planned->group = numbers[planned->group] - 1;
+        if (planned->event->attr.branch_sample_type)
+            return NULL;
+        hardware |= planned->event->kind == EBS_EVENT_HARDWARE;
     }
+    const char *cause =
+        ebs_core_pmus()->len == 0
+            ? "this machine has no hardware PMU, as is usual in a virtual machine; record on bare "
+              "metal, or leave the option out"
+        : hardware ? "this CPU or its hypervisor gives none for these events. They need Intel's "
+                     "LBR, AMD's from Zen 4 and Linux 6.1, or Arm's BRBE and Linux 6.17; leave the "
+                     "option out"
+                   : "only a hardware event's samples have them; add cycles to the events";
+    return ebs_error_usage("--branches cannot have branch records: %s", cause);
 }
 
-ebs_error *ebs_plan_events(ebs_plan *plan)
+static ebs_error *check_addresses(ebs_plan *plan)
+{
+    bool any = false;
+    EBS_EACH(ebs_planned_event, planned, plan->events) {
+        const ebs_event *event = planned->event;
+        any |= event->addresses != EBS_NO_ADDRESSES;
+        if (!event->addresses && event->attr.precise_ip)
+            ebs_notice(plan->notices,
+                       "%s has no data addresses: a precise sample's registers need not be those "
+                       "of its instruction; leave out the precision",
+                       event->name);
+    }
+    return any ? NULL
+               : ebs_error_usage("--addresses: none of these events has data addresses; sample "
+                                 "page-faults or cpu-clock, or use --config memory-access");
+}
+
+ebs_error *ebs_plan_events(ebs_plan *plan, const ebs_event_use *use)
 {
     const ebs_activity *activity = plan->activity;
+    ebs_event_request request = {
+        .has_rivals = has_precise_rivals(activity), .strict = activity->strict, .use = *use};
     for (guint i = 0; i < activity->events->len; i++) {
         const ebs_event_setting *setting = activity->events->pdata[i];
-        EBS_TRY(ebs_error_at(add_setting(plan, setting), setting->place));
+        EBS_TRY(ebs_error_at(add_setting(plan, setting, request), setting->place));
     }
     if (activity->events->len && !plan->events->len)
-        return ebs_error_usage("none of the activity's events can be sampled here (%s); 'ebs "
-                               "events' lists those that can",
-                               (const char *)plan->notices->pdata[plan->notices->len - 1]);
+        return ebs_error_usage(
+            "none of the activity's events can be %s here (%s); 'ebs events' lists those that can",
+            use->counting ? "counted" : "sampled",
+            plan->notices->len ? (const char *)plan->notices->pdata[plan->notices->len - 1]
+                               : "no CPU in the mask has them");
     if (plan->events->len > EBS_MAX_EVENTS)
         return ebs_error_usage(
             "the activity comes to %u events here, and the limit is %d; name fewer",
             plan->events->len, EBS_MAX_EVENTS);
     plan_rate(plan);
-    for (guint i = 0; i < activity->ratios->len; i++)
-        add_ratio(plan, activity->ratios->pdata[i]);
-    number_groups(plan);
-    return NULL;
+    if (use->branches)
+        EBS_TRY(check_branches(plan));
+    if (use->addresses)
+        EBS_TRY(check_addresses(plan));
+    return use->counting ? NULL : check_periods(plan);
 }

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "calib/period.h"
 #include "engine/run/counting.h"
+#include "pmu/group_trial.h"
 
 #define SHORTEST_RELIABLE_S 0.05
 /* How far the rate may be from its target: for the sake of a prime, and at all. */

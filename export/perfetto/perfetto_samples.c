@@ -14,7 +14,6 @@ enum {
 typedef struct {
     ebs_trace *trace;
     uint32_t id;
-    uint64_t *counts;    /* by CPU: a sample's weight is the rise of this counter */
     uint8_t *stack_mode; /* by stack: its CPU mode, or 0 until it is defined */
     GHashTable *defined; /* the catalog's modules, locations and texts */
     GArray *frames;      /* of uint64_t; scratch */
@@ -130,7 +129,8 @@ static void write_sample(void *context, const ebs_weight *weight)
     sample.has_callstack_iid = true;
     sample.callstack_iid = (uint64_t)weight->stack + 1;
     sample.cpu_mode = self->stack_mode[weight->stack];
-    sample.timebase_count = self->counts[cpu] += weight->weight;
+    /* The field is meant for a running total, but Perfetto's flame graph sums it as it is. */
+    sample.timebase_count = weight->weight;
     Perfetto__Packet packet = ebs_trace_packet(weight->time_ns + trace->view->offset_ns);
     packet.perf_sample = &sample;
     emit(self, &packet);
@@ -152,11 +152,10 @@ static void begin_sequence(const sequence *self, const char *event)
 
 void ebs_trace_add_samples(ebs_trace *trace, const char *event)
 {
-    g_autofree uint64_t *counts = g_new0(uint64_t, EBS_MAX_CPUS);
     g_autofree uint8_t *stack_mode = g_new0(uint8_t, trace->view->result->stacks->len);
     g_autoptr(GHashTable) defined = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    sequence self = {trace, ++trace->sequence_count, counts, stack_mode, defined, frames};
+    sequence self = {trace, ++trace->sequence_count, stack_mode, defined, frames};
     begin_sequence(&self, event);
     ebs_view_scan_weights(trace->view, event, write_sample, &self);
 }

@@ -119,7 +119,7 @@ class Sequence:
     def __init__(self, defaults):
         self.event = defaults.perf_sample_defaults.timebase.name
         self.interned = defaultdict(dict)
-        self.counters = {}
+        self.last_times = {}
 
     def intern(self, data):
         for kind, entries in vars(data).items():
@@ -138,14 +138,13 @@ class Sequence:
         )
 
     def sample(self, time, raw):
-        last_time, last_count = self.counters.get(raw.cpu, (0, 0))
-        assert time >= last_time and raw.timebase_count >= last_count
-        self.counters[raw.cpu] = time, raw.timebase_count
+        assert time >= self.last_times.get(raw.cpu, 0)
+        self.last_times[raw.cpu] = time
         stack = [
             self.frame(iid) for iid in self.interned["callstacks"][raw.callstack_iid].frame_ids
         ]
         assert stack and raw.cpu_mode in (1, 2)
-        weight = raw.timebase_count - last_count
+        weight = raw.timebase_count  # Perfetto's flame graph sums the values as they are
         return Sample(time, self.event, weight, raw.cpu, raw.tid, raw.cpu_mode == 1, stack)
 
 

@@ -92,7 +92,9 @@ def test_search_covers_names_and_descriptions(ebs):
     assert "dTLB-load-misses" in by_name(ebs, "dtlb*misses")
     assert "cycles" not in by_name(ebs, "dtlb*misses")
     rows = list(csv.DictReader(io.StringIO(ebs("events", "task-clock", "--format", "csv").stdout)))
-    assert [(row["name"], row["usable"]) for row in rows] == [("task-clock", "true")]
+    assert [(row["name"], row["usable"]) for row in rows if row["kind"] != "group"] == [
+        ("task-clock", "true")
+    ]
     assert "did you mean cycles?" in ebs("events", "cylces", status=1).stderr
 
 

@@ -95,7 +95,6 @@ def test_cpus_that_are_offline_at_the_start(ran):
 def test_a_cpu_newer_than_libpfm4_has_generic_and_sysfs_events(ran):
     _, info = ran["unknown CPU"].json()
     assert [event["samples"] > 0 for event in info["events"]] == [True, True]
-    assert len(notices_with(info, "libpfm4 has no table")) == 1
 
 
 def test_an_unsupported_event_is_refused_before_anything_starts(ran):

@@ -111,11 +111,11 @@ START_TEST(options_win_over_the_file)
                       "<ratio name='r' of='X' per='y'/></sampling>"
                       "<track switch-stacks='true'/><stop max-samples='9'/></activity>";
     g_autoptr(ebs_activity) a = loaded(xml, "--rate 6 --no-switches --events y,x,z b");
-    ck_assert(a->rate == 6 && !a->switch_stacks && a->ratios->len == 1 && a->max_samples == 9);
+    ck_assert(a->rate == 6 && !a->switch_stacks && a->metrics->len == 1 && a->max_samples == 9);
     ck_assert_str_eq(a->command[0], "b");
     ck_assert(!a->directory && !a->terminate && !a->environment);
     g_autoptr(ebs_activity) b = loaded(xml, "--detach --events none");
-    ck_assert(b->detach && !b->terminate && b->ratios->len == 0 && b->max_samples == 0);
+    ck_assert(b->detach && !b->terminate && b->metrics->len == 0 && b->max_samples == 0);
     g_autoptr(ebs_activity) c = loaded(xml, "--pid 1 --max-samples none");
     ck_assert(!c->command && c->pids->len == 1 && c->max_samples == 0);
 }
@@ -190,7 +190,7 @@ static int count_in_schema(const char *element, const char *condition)
 
 START_TEST(the_schema_declares_every_setting)
 {
-    const ebs_setting *tables[] = {ebs_activity_settings, ebs_event_settings, ebs_ratio_settings,
+    const ebs_setting *tables[] = {ebs_activity_settings, ebs_event_settings, ebs_metric_settings,
                                    ebs_group_settings};
     for (size_t i = 0; i < G_N_ELEMENTS(tables); i++) {
         for (const ebs_setting *setting = tables[i]; setting->type; setting++) {

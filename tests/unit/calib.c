@@ -1,7 +1,7 @@
 #include <math.h>
 
 #include "base/units.h"
-#include "calib/calibrator.h"
+#include "calib/busy_meter.h"
 #include "calib/period.h"
 #include "tests/unit/suite.h"
 
@@ -84,6 +84,31 @@ START_TEST(samples_spread_evenly_over_any_round_loop)
 }
 END_TEST
 
-EBS_SUITE(calib, any_rate_is_met_within_half_a_second_and_again_after_a_move,
+/* Two kinds of core: four CPUs that are always busy, and four that are busy a tenth of the time. */
+START_TEST(busy_time_is_that_of_the_events_own_cpus_and_leaves_pauses_out)
+{
+    const double busy_shares[] = {1, 0.1};
+    for (size_t kind = 0; kind < G_N_ELEMENTS(busy_shares); kind++) {
+        ebs_busy_meter meter = {0};
+        ebs_cpu_reading now = {.time_ns = 5 * EBS_SECOND, .idle_ns = 9 * EBS_SECOND, .cpus = 4};
+        ebs_rate_measurement sum = {0};
+        for (int step = 0; step < 50; step++) {
+            int64_t enabled_ns = STEP_MS * EBS_MS * now.cpus,
+                    pause_ns = step == 20 ? EBS_SECOND : 0;
+            int64_t busy_ns = (int64_t)(busy_shares[kind] * (double)enabled_ns);
+            now.time_ns += STEP_MS * EBS_MS + pause_ns;
+            now.enabled_ns += enabled_ns;
+            now.idle_ns += enabled_ns - busy_ns + pause_ns * now.cpus;
+            now.count += 3 * (uint64_t)busy_ns;
+            sum = ebs_busy_meter_add(&meter, now);
+        }
+        ck_assert_int_gt(sum.busy_ns, 0);
+        ck_assert_uint_eq(sum.count, 3 * (uint64_t)sum.busy_ns);
+    }
+}
+END_TEST
+
+EBS_SUITE(calib, busy_time_is_that_of_the_events_own_cpus_and_leaves_pauses_out,
+          any_rate_is_met_within_half_a_second_and_again_after_a_move,
           a_rate_that_swings_is_not_chased_for_ever, a_rare_event_gets_the_lowest_value,
           samples_spread_evenly_over_any_round_loop)

@@ -1,6 +1,7 @@
 #include <errno.h>
 
 #include "pmu/encode.h"
+#include "pmu/resolve.h"
 #include "pmu/tracepoint.h"
 #include "tests/unit/suite.h"
 
