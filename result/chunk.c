@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stddef.h>
 #include <unistd.h>
 #include <zlib.h>
@@ -42,6 +43,20 @@ static uint32_t checksum(const void *bytes, size_t size)
     return (uint32_t)crc32_z(0, bytes, size);
 }
 
+static chunk_header make_header(const ebs_chunk *chunk)
+{
+    chunk_header header = {
+        .kind = htole32(chunk->kind),
+        .stored_size = htole32(chunk->stored_size),
+        .raw_size = htole32(chunk->raw_size),
+        .checksum = htole32(chunk->checksum),
+        .first_ns = htole64((uint64_t)chunk->first_ns),
+        .last_ns = htole64((uint64_t)chunk->last_ns),
+    };
+    header.header_checksum = htole32(checksum(&header, offsetof(chunk_header, header_checksum)));
+    return header;
+}
+
 void ebs_packer_clear(ebs_packer *packer)
 {
     for (int i = 0; i < EBS_MAX_COLUMNS; i++)
@@ -54,9 +69,7 @@ void ebs_packer_add_file_header(ebs_packer *packer)
 {
     file_header header = {.version = htole32(EBS_FORMAT_VERSION)};
     memcpy(header.magic, magic, sizeof magic);
-    ebs_column_reserve(&packer->output, sizeof header);
-    memcpy(packer->output.bytes + packer->output.size, &header, sizeof header);
-    packer->output.size += sizeof header;
+    ebs_column_append(&packer->output, &header, sizeof header);
 }
 
 static void compress_column(ebs_packer *packer, const ebs_column *column, ZSTD_EndDirective then)
@@ -111,16 +124,40 @@ void ebs_packer_add_chunk(ebs_packer *packer, ebs_chunk_kind kind, int64_t first
     }
 
     size_t stored_size = packer->output.size - payload_at;
-    chunk_header header = {
-        .kind = htole32(kind),
-        .stored_size = htole32((uint32_t)stored_size),
-        .raw_size = htole32((uint32_t)raw_size),
-        .checksum = htole32(checksum(packer->output.bytes + payload_at, stored_size)),
-        .first_ns = htole64((uint64_t)first_ns),
-        .last_ns = htole64((uint64_t)last_ns),
-    };
-    header.header_checksum = htole32(checksum(&header, offsetof(chunk_header, header_checksum)));
+    chunk_header header = make_header(&(ebs_chunk){
+        .kind = kind,
+        .stored_size = (uint32_t)stored_size,
+        .raw_size = (uint32_t)raw_size,
+        .checksum = checksum(packer->output.bytes + payload_at, stored_size),
+        .first_ns = first_ns,
+        .last_ns = last_ns,
+    });
     memcpy(packer->output.bytes + header_at, &header, sizeof header);
+    packer->first_ns = MIN(packer->first_ns, first_ns);
+    packer->last_ns = MAX(packer->last_ns, last_ns);
+}
+
+static chunk_header make_segment_header(int64_t begins_ns, uint32_t to_summary)
+{
+    return make_header(&(ebs_chunk){.kind = EBS_CHUNK_SEGMENT,
+                                    .raw_size = to_summary,
+                                    .first_ns = begins_ns,
+                                    .last_ns = begins_ns});
+}
+
+void ebs_packer_add_segment_header(ebs_packer *packer, int64_t begins_ns)
+{
+    chunk_header header = make_segment_header(begins_ns, 0);
+    ebs_column_append(&packer->output, &header, sizeof header);
+}
+
+void ebs_link_summary(int fd, uint64_t offset, int64_t begins_ns, uint64_t summary_offset)
+{
+    /* With O_APPEND, Linux would add the header to the end instead. */
+    if (summary_offset - offset > LARGEST_CHUNK || fcntl(fd, F_GETFL) & O_APPEND)
+        return;
+    chunk_header header = make_segment_header(begins_ns, (uint32_t)(summary_offset - offset));
+    ssize_t written G_GNUC_UNUSED = pwrite(fd, &header, sizeof header, (off_t)offset);
 }
 
 void ebs_unpacker_clear(ebs_unpacker *unpacker)

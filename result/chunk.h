@@ -10,6 +10,12 @@ typedef enum {
     EBS_CHUNK_SAMPLES,
     EBS_CHUNK_SWITCHES,
     EBS_CHUNK_STATES,
+    EBS_CHUNK_SEGMENT, /* a header alone, whose `raw_size` is the distance to the summary, or 0 */
+    EBS_CHUNK_OPENING,
+    EBS_CHUNK_SUMMARY,
+    EBS_CHUNK_MARKS,
+    EBS_CHUNK_OPEN_REGIONS,
+    EBS_CHUNK_COUNTS,
 } ebs_chunk_kind;
 
 enum {
@@ -32,6 +38,8 @@ typedef struct {
     ebs_column columns[EBS_MAX_COLUMNS];
     ebs_column output;
     struct ZSTD_CCtx_s *compressor;
+    int64_t first_ns; /* each chunk widens these to its own times */
+    int64_t last_ns;
 } ebs_packer;
 
 void ebs_packer_clear(ebs_packer *packer);
@@ -40,6 +48,12 @@ void ebs_packer_add_file_header(ebs_packer *packer);
 /* Appends one chunk of the columns to the output, and empties them. */
 void ebs_packer_add_chunk(ebs_packer *packer, ebs_chunk_kind kind, int64_t first_ns,
                           int64_t last_ns);
+
+void ebs_packer_add_segment_header(ebs_packer *packer, int64_t begins_ns);
+
+/* Tells the segment's header at `offset` where its summary is. Readers do without, if more slowly,
+ * so a file that cannot be written out of order is no error. */
+void ebs_link_summary(int fd, uint64_t offset, int64_t begins_ns, uint64_t summary_offset);
 
 /* One chunk at a time, opened for reading. Columns that the chunk lacks are empty. */
 typedef struct {

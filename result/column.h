@@ -6,7 +6,7 @@
 #include "result/model.h"
 
 enum {
-    EBS_MAX_COLUMNS = 16,
+    EBS_MAX_COLUMNS = 32,
     EBS_LONGEST_NUMBER = 10
 };
 
@@ -22,6 +22,14 @@ static inline void ebs_column_reserve(ebs_column *column, size_t more)
         column->capacity = 2 * (column->size + more);
         column->bytes = g_realloc(column->bytes, column->capacity);
     }
+}
+
+static inline void ebs_column_append(ebs_column *column, const void *bytes, size_t size)
+{
+    ebs_column_reserve(column, size);
+    if (size)
+        memcpy(column->bytes + column->size, bytes, size);
+    column->size += size;
 }
 
 static inline void ebs_put_byte(ebs_column *column, uint8_t byte)
@@ -59,6 +67,19 @@ static inline void ebs_put_id(ebs_column *column, uint32_t id)
     ebs_put(column, (uint32_t)(id + 3));
 }
 
+static inline void ebs_put_cpu(ebs_column *column, int32_t cpu)
+{
+    ebs_put(column, cpu < 0 ? EBS_MAX_CPUS : (uint32_t)cpu);
+}
+
+/* Takes the zeros off the end of a column of numbers, so that one that is not used costs nothing.
+ */
+static inline void ebs_column_trim(ebs_column *column)
+{
+    while (column->size && !column->bytes[column->size - 1])
+        column->size--;
+}
+
 static inline void ebs_put_time(ebs_column *column, int64_t ns)
 {
     ebs_put(column, ns == EBS_NO_TIME ? 0 : (uint64_t)MAX(ns, 0) / EBS_TICK + 1);
@@ -75,10 +96,7 @@ static inline void ebs_put_step(ebs_column *pair, int64_t ticks)
 
 static inline void ebs_put_text(ebs_column *column, const char *text)
 {
-    size_t size = strlen(text ? text : "") + 1;
-    ebs_column_reserve(column, size);
-    memcpy(column->bytes + column->size, text ? text : "", size);
-    column->size += size;
+    ebs_column_append(column, text ? text : "", strlen(text ? text : "") + 1);
 }
 
 /* A read that fails gives 0 or "", and sets `*broken`, which all of a chunk's cursors share. */
@@ -106,6 +124,8 @@ static inline uint8_t ebs_get_byte(ebs_cursor *cursor)
 
 static inline uint64_t ebs_get(ebs_cursor *cursor)
 {
+    if (G_LIKELY(cursor->next < cursor->end && *cursor->next < 0x80))
+        return *cursor->next++;
     uint64_t value = 0;
     for (int shift = 0; shift < 64 && cursor->next < cursor->end; shift += 7) {
         uint8_t byte = *cursor->next++;
@@ -120,6 +140,17 @@ static inline uint64_t ebs_get_below(ebs_cursor *cursor, uint64_t limit)
 {
     uint64_t value = ebs_get(cursor);
     return value < limit ? value : ebs_cursor_fail(cursor);
+}
+
+static inline uint64_t ebs_get_trimmed(ebs_cursor *cursor)
+{
+    return cursor->next < cursor->end ? ebs_get(cursor) : 0;
+}
+
+static inline int32_t ebs_get_cpu(ebs_cursor *cursor)
+{
+    int32_t cpu = (int32_t)ebs_get_below(cursor, EBS_MAX_CPUS + 1);
+    return cpu == EBS_MAX_CPUS ? -1 : cpu;
 }
 
 static inline int64_t ebs_get_signed(ebs_cursor *cursor)

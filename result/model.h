@@ -10,7 +10,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define EBS_FORMAT_VERSION 1
+#define EBS_FORMAT_VERSION 2
 #define EBS_TICK 100
 #define EBS_NONE UINT32_MAX /* no such ID, or the kernel did not tell */
 #define EBS_NO_TIME INT64_MIN

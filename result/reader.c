@@ -2,93 +2,127 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/strangers.h"
 #include "base/units.h"
-#include "result/codecs.h"
+#include "result/address_log.h"
+#include "result/contents.h"
+#include "result/scan.h"
+#include "result/setup.h"
 #include "result/stand_ins.h"
+#include "result/tables.h"
+
+#define LARGEST_SMALL_RESULT (32 * EBS_MIB)
 
 static GArray *new_array(size_t element_size)
 {
-    return g_array_new(FALSE, TRUE, (guint)element_size);
+    return g_array_new(FALSE, FALSE, (guint)element_size);
+}
+
+/* What each copy of a result has for itself. */
+static void make_own_parts(ebs_result *result)
+{
+    struct ebs_result_file *file = result->file;
+    result->warnings = ebs_notices_new();
+    result->functions = new_array(sizeof(ebs_function));
+    result->frames = new_array(sizeof(ebs_frame));
+    result->stacks = new_array(sizeof(ebs_stack_node));
+    file->strings = g_string_chunk_new(16384);
+    file->watches = g_ptr_array_new();
+    file->listed = file->loaded = EBS_NONE;
+    file->chunks = new_array(sizeof(ebs_chunk));
+    file->modules = new_array(sizeof(uint32_t));
+    file->depths = new_array(sizeof(uint16_t));
+    file->paths = g_ptr_array_new();
+    file->mappings = ebs_address_log_new();
+    file->variables = new_array(sizeof(ebs_variable));
+    ebs_code_forget(result);
+}
+
+static void free_own_parts(ebs_result *result)
+{
+    struct ebs_result_file *file = result->file;
+    GArray *arrays[] = {result->functions, result->frames, result->stacks, result->gaps,
+                        file->chunks,      file->modules,  file->depths,   file->variables};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_ptr_array_unref(result->warnings);
+    g_string_chunk_free(file->strings);
+    g_ptr_array_unref(file->watches);
+    g_ptr_array_unref(file->paths);
+    ebs_address_log_free(file->mappings);
+}
+
+static void clear_segment(void *data)
+{
+    g_clear_pointer(&((ebs_segment *)data)->renamings, g_array_unref);
 }
 
 static ebs_result *result_new(const char *path)
 {
     ebs_result *result = g_new0(ebs_result, 1);
     result->path = g_strdup(path);
-    result->warnings = ebs_notices_new();
     result->notices = ebs_notices_new();
     result->modules = new_array(sizeof(ebs_module));
-    result->functions = new_array(sizeof(ebs_function));
-    result->frames = new_array(sizeof(ebs_frame));
-    result->stacks = new_array(sizeof(ebs_stack_node));
-    result->threads = new_array(sizeof(ebs_thread));
+    result->threads = g_array_new(FALSE, TRUE, sizeof(ebs_thread));
     result->windows = new_array(sizeof(ebs_window));
     result->gaps = new_array(sizeof(ebs_gap));
     result->periods = new_array(sizeof(ebs_period_change));
     for (int i = 0; i < EBS_MAX_EVENTS; i++)
         result->totals.events[i].running_fraction = 1;
-    for (int root = 0; root < EBS_ROOT_COUNT; root++)
-        g_array_append_val(result->stacks, ((ebs_stack_node){EBS_NONE, EBS_NONE}));
 
     struct ebs_result_file *file = result->file = g_new0(struct ebs_result_file, 1);
     file->fd = -1;
-    file->watches = g_ptr_array_new();
-    file->strings = g_string_chunk_new(16384);
-    file->sample_chunks = new_array(sizeof(ebs_chunk));
-    file->switch_chunks = new_array(sizeof(ebs_chunk));
-    file->depths = g_array_set_size(new_array(sizeof(uint16_t)), EBS_ROOT_COUNT);
+    file->segments = new_array(sizeof(ebs_segment));
+    g_array_set_clear_func(file->segments, clear_segment);
+    file->module_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    file->carried_threads = new_array(sizeof(uint32_t));
+    make_own_parts(result);
     return result;
+}
+
+static void free_shared_parts(ebs_result *result)
+{
+    struct ebs_result_file *file = result->file;
+    GArray *arrays[] = {result->modules, result->threads, result->windows,
+                        result->periods, file->segments,  file->carried_threads};
+    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
+        g_array_unref(arrays[i]);
+    g_hash_table_unref(file->module_ids);
+    ebs_close(&file->fd);
+    g_ptr_array_unref(result->notices);
+    ebs_setup_free(result->setup);
+    g_free(result->path);
+}
+
+ebs_result *ebs_result_copy(ebs_result *original)
+{
+    ebs_result *copy = g_memdup2(original, sizeof *original);
+    copy->file = g_memdup2(original->file, sizeof *original->file);
+    copy->file->original = original;
+    copy->gaps = g_array_copy(original->gaps);
+    make_own_parts(copy);
+    return copy;
 }
 
 void ebs_result_free(ebs_result *result)
 {
     if (!result)
         return;
-    struct ebs_result_file *file = result->file;
-    GArray *arrays[] = {result->modules,     result->functions,   result->frames, result->stacks,
-                        result->threads,     result->windows,     result->gaps,   result->periods,
-                        file->sample_chunks, file->switch_chunks, file->depths};
-    for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
-        g_array_unref(arrays[i]);
-    g_ptr_array_unref(file->watches);
-    ebs_close(&file->fd);
-    g_string_chunk_free(file->strings);
-    g_free(file);
-    g_ptr_array_unref(result->warnings);
-    g_ptr_array_unref(result->notices);
-    ebs_setup_free(result->setup);
-    g_free(result->path);
+    ebs_result *original = result->file->original;
+    if (original) {
+        original->complete &= result->complete;
+        for (guint i = 0; i < result->warnings->len; i++)
+            ebs_notice(original->warnings, "%s", (const char *)result->warnings->pdata[i]);
+    } else {
+        free_shared_parts(result);
+    }
+    free_own_parts(result);
+    g_free(result->file);
     g_free(result);
-}
-
-struct ebs_segment_watch {
-    GPtrArray *watches;
-    void (*ends)(void *context);
-    void *context;
-};
-
-ebs_segment_watch *ebs_result_watch_segments(const ebs_result *result, void (*ends)(void *context),
-                                             void *context)
-{
-    ebs_segment_watch *watch = g_new(ebs_segment_watch, 1);
-    *watch = (ebs_segment_watch){g_ptr_array_ref(result->file->watches), ends, context};
-    g_ptr_array_add(watch->watches, watch);
-    return watch;
-}
-
-void ebs_segment_watch_free(ebs_segment_watch *watch)
-{
-    if (!watch)
-        return;
-    g_ptr_array_remove(watch->watches, watch);
-    g_ptr_array_unref(watch->watches);
-    g_free(watch);
 }
 
 static void mark_cpus(const GArray *cpus, bool *marks)
@@ -146,87 +180,6 @@ ebs_error *ebs_result_peek(const char *path, ebs_setup **setup)
     return NULL;
 }
 
-static int compare_gaps(const void *a, const void *b)
-{
-    int64_t first = ((const ebs_gap *)a)->start_ns, second = ((const ebs_gap *)b)->start_ns;
-    return (first > second) - (first < second);
-}
-
-/* Every scan meets a damaged chunk anew, but it is one gap. */
-static void mark_switches_lost(ebs_result *result, int64_t start_ns, int64_t end_ns)
-{
-    EBS_EACH(const ebs_gap, gap, result->gaps)
-        if (gap->kind == EBS_LOST_SWITCHES && !gap->records && gap->start_ns == start_ns &&
-            gap->end_ns == end_ns)
-            return;
-    const GArray *cpus = result->setup->online_cpus;
-    for (guint i = 0; i < cpus->len; i++) {
-        ebs_gap gap = {EBS_LOST_SWITCHES, g_array_index(cpus, int, i), start_ns, end_ns, 0};
-        g_array_append_val(result->gaps, gap);
-    }
-    g_array_sort(result->gaps, compare_gaps);
-}
-
-void ebs_result_skip_chunk(ebs_result *result, const ebs_chunk *chunk)
-{
-    if (chunk->kind == EBS_CHUNK_SWITCHES)
-        mark_switches_lost(result, chunk->first_ns, chunk->last_ns);
-    result->complete = false;
-    ebs_notice(
-        result->warnings,
-        "the result is incomplete: its %s from %.3f s to %.3f s are damaged (at byte %" PRIu64
-        ") and were skipped",
-        chunk->kind == EBS_CHUNK_SAMPLES ? "samples" : "switches", ebs_seconds(chunk->first_ns),
-        ebs_seconds(chunk->last_ns), chunk->offset);
-}
-
-/* Loads the tables and lists the other chunks. Later tables build on earlier ones, so damage to
- * them, or to a chunk's header, ends the readable part. */
-static void read_chunks(ebs_result *result, ebs_unpacker *unpacker, uint64_t offset)
-{
-    struct ebs_result_file *file = result->file;
-    ebs_chunk_state state = EBS_CHUNK_WHOLE;
-    int64_t batch_start_ns = 0;
-    while (offset < result->file_size && state == EBS_CHUNK_WHOLE) {
-        ebs_chunk chunk;
-        state = ebs_read_chunk_header(file->fd, result->file_size, offset, &chunk);
-        if (state != EBS_CHUNK_WHOLE)
-            break;
-        if (chunk.kind == EBS_CHUNK_TABLES) {
-            batch_start_ns = result->totals.time_ns;
-            if (!ebs_unpacker_open(unpacker, file->fd, &chunk) ||
-                !ebs_tables_decode(result, unpacker)) {
-                state = EBS_CHUNK_DAMAGED;
-                break;
-            }
-        } else if (chunk.kind == EBS_CHUNK_SAMPLES) {
-            g_array_append_val(file->sample_chunks, chunk);
-        } else if (chunk.kind == EBS_CHUNK_SWITCHES || chunk.kind == EBS_CHUNK_STATES) {
-            g_array_append_val(file->switch_chunks, chunk);
-            file->switches_follow &= chunk.kind != EBS_CHUNK_SWITCHES;
-        }
-        offset = ebs_chunk_end(&chunk);
-    }
-    if (file->switches_follow)
-        mark_switches_lost(result, batch_start_ns, result->totals.time_ns);
-
-    ebs_stop_reason reason = result->totals.stop_reason;
-    result->complete = reason != EBS_STOP_NOT_YET && reason != EBS_STOP_ERROR;
-    double until = ebs_seconds(result->totals.time_ns);
-    if (reason == EBS_STOP_ERROR)
-        ebs_notice(result->warnings, "the result is incomplete: ebs failed at %.3f s", until);
-    else if (!result->complete && state == EBS_CHUNK_DAMAGED)
-        ebs_notice(result->warnings,
-                   "the result is incomplete: it is damaged at byte %" PRIu64
-                   ", and is read up to %.3f s",
-                   offset, until);
-    else if (!result->complete)
-        ebs_notice(result->warnings,
-                   "the result is incomplete: it ends at %.3f s; ebs is still recording, was "
-                   "killed or ran out of disk, or the file was cut",
-                   until);
-}
-
 static void label_threads(ebs_result *result)
 {
     g_autoptr(GHashTable) uses = g_hash_table_new(NULL, NULL);
@@ -262,14 +215,31 @@ static void count_sample(void *context, const ebs_sample *sample)
     result->totals.events[sample->event].estimated += sample->weight;
 }
 
-/* Makes the totals those of the samples as they are read: scaled, and without any that are gone. */
-static void recount(ebs_result *result)
+bool ebs_result_is_small(const ebs_result *result)
 {
-    result->totals.samples = result->totals.complete_stacks = 0;
-    for (guint i = 0; i < result->setup->events->len; i++)
-        result->totals.events[i].samples = result->totals.events[i].estimated = 0;
-    ebs_result_scan_samples(result, 0, INT64_MAX, count_sample, result);
+    return result->file->segments->len <= 1 || result->file_size <= LARGEST_SMALL_RESULT;
 }
+
+/* Makes the totals those of the samples as they are read: scaled, and without any that are gone.
+ * For the segments before `first`, it trusts `before`. */
+static void recount(ebs_result *result, uint32_t first, const ebs_totals *before)
+{
+    ebs_totals *totals = &result->totals;
+    totals->samples = before->samples;
+    totals->complete_stacks = before->complete_stacks;
+    for (guint i = 0; i < result->setup->events->len; i++) {
+        double fraction = totals->events[i].running_fraction;
+        uint64_t weights = before->events[i].estimated;
+        totals->events[i].samples = before->events[i].samples;
+        totals->events[i].estimated = fraction < 1 && fraction > 0
+                                          ? (uint64_t)MIN((double)weights / fraction + 0.5, 0x1p63)
+                                          : weights;
+    }
+    for (uint32_t segment = first; segment < result->file->segments->len; segment++)
+        ebs_segment_scan_samples(result, segment, 0, INT64_MAX, count_sample, result);
+}
+
+static const ebs_totals nothing;
 
 static bool is_multiplexed(const ebs_result *result)
 {
@@ -285,28 +255,28 @@ ebs_error *ebs_result_open(const char *path, ebs_result **out)
     g_auto(ebs_unpacker) unpacker = {0};
     ebs_chunk setup = {0};
     EBS_TRY(read_setup(result, &unpacker, &setup));
-    read_chunks(result, &unpacker, ebs_chunk_end(&setup));
+    ebs_totals before_last;
+    ebs_read_contents(result, &unpacker, ebs_chunk_end(&setup), &before_last);
     label_threads(result);
-    g_array_sort(result->gaps, compare_gaps);
     const GArray *windows = result->windows;
     if (windows->len) {
         result->sampling_start_ns = g_array_index(windows, ebs_window, 0).start_ns;
         result->sampling_end_ns = g_array_index(windows, ebs_window, windows->len - 1).end_ns;
     }
-    if (!result->complete || is_multiplexed(result))
-        recount(result);
+    if (!result->complete || is_multiplexed(result)) {
+        if (ebs_result_is_small(result))
+            recount(result, 0, &nothing);
+        else
+            recount(result, result->file->segments->len - 1, &before_last);
+    }
     *out = g_steal_pointer(&result);
     return NULL;
 }
 
 void ebs_result_verify(ebs_result *result)
 {
-    recount(result);
-    g_auto(ebs_unpacker) unpacker = {0};
-    g_autoptr(GArray) transitions = new_array(sizeof(ebs_transition));
-    EBS_EACH(const ebs_chunk, chunk, result->file->switch_chunks)
-        if (!ebs_switches_decode(result, chunk, &unpacker, transitions))
-            ebs_result_skip_chunk(result, chunk);
+    recount(result, 0, &nothing);
+    ebs_result_check_records(result);
 }
 
 size_t ebs_result_unfold(const ebs_result *result, uint32_t stack, uint32_t frames[EBS_MAX_DEPTH],

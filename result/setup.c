@@ -1,8 +1,10 @@
 /* The setup chunk: one JSON object, so that later versions can add to it. */
+#include "result/setup.h"
+
 #include <jansson.h>
 
 #include "base/each.h"
-#include "result/codecs.h"
+#include "result/fields.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
@@ -11,7 +13,10 @@ typedef enum {
     FLAG,
     INT,
     INT64,
-    EVENT_ID
+    EVENT_ID,
+    REAL,
+    BYTES,    /* in Base64 */
+    FIELD_SET /* a list of names */
 } field_type;
 
 typedef struct {
@@ -33,9 +38,12 @@ static const field setup_fields[] = {
     FIELD(ebs_setup, kernel, TEXT),
     FIELD(ebs_setup, architecture, TEXT),
     FIELD(ebs_setup, processor, TEXT),
+    FIELD(ebs_setup, cpu_id, TEXT),
+    FIELD(ebs_setup, imported_from, TEXT),
     FIELD(ebs_setup, job, TEXT),
     FIELD(ebs_setup, rank, INT),
     FIELD(ebs_setup, start_realtime_ns, INT64),
+    FIELD(ebs_setup, start_clock_ns, INT64),
     FIELD(ebs_setup, utc_offset_s, INT),
     FIELD(ebs_setup, rate, INT),
     FIELD(ebs_setup, whole_machine, FLAG),
@@ -45,19 +53,22 @@ static const field setup_fields[] = {
     FIELD(ebs_setup, has_next_threads, FLAG),
     FIELD(ebs_setup, has_wakers, FLAG),
     FIELD(ebs_setup, has_switch_stacks, FLAG),
+    FIELD(ebs_setup, has_waker_stacks, FLAG),
+    FIELD(ebs_setup, has_wait_addresses, FLAG),
+    FIELD(ebs_setup, has_mappings, FLAG),
+    FIELD(ebs_setup, has_marks, FLAG),
+    FIELD(ebs_setup, has_counts, FLAG),
     {0},
 };
 
 static const field event_fields[] = {
-    FIELD(ebs_recorded_event, name, TEXT),
-    FIELD(ebs_recorded_event, requested, TEXT),
-    FIELD(ebs_recorded_event, encoding, TEXT),
-    FIELD(ebs_recorded_event, is_clock, FLAG),
-    FIELD(ebs_recorded_event, calibrated, FLAG),
-    FIELD(ebs_recorded_event, user, FLAG),
-    FIELD(ebs_recorded_event, kernel, FLAG),
-    FIELD(ebs_recorded_event, precise, INT),
-    {0},
+    FIELD(ebs_recorded_event, name, TEXT),         FIELD(ebs_recorded_event, requested, TEXT),
+    FIELD(ebs_recorded_event, encoding, TEXT),     FIELD(ebs_recorded_event, is_clock, FLAG),
+    FIELD(ebs_recorded_event, calibrated, FLAG),   FIELD(ebs_recorded_event, user, FLAG),
+    FIELD(ebs_recorded_event, kernel, FLAG),       FIELD(ebs_recorded_event, precise, INT),
+    FIELD(ebs_recorded_event, counted_only, FLAG), FIELD(ebs_recorded_event, group, INT),
+    FIELD(ebs_recorded_event, fields, FIELD_SET),  FIELD(ebs_recorded_event, pmu, TEXT),
+    FIELD(ebs_recorded_event, attr, BYTES),        {0},
 };
 
 static const field ratio_fields[] = {
@@ -67,8 +78,69 @@ static const field ratio_fields[] = {
     {0},
 };
 
+static const field metric_fields[] = {
+    FIELD(ebs_recorded_metric, name, TEXT),        FIELD(ebs_recorded_metric, formula, TEXT),
+    FIELD(ebs_recorded_metric, unit, TEXT),        FIELD(ebs_recorded_metric, parent, TEXT),
+    FIELD(ebs_recorded_metric, description, TEXT), {0},
+};
+
+static const field constant_fields[] = {
+    FIELD(ebs_recorded_constant, name, TEXT),
+    FIELD(ebs_recorded_constant, value, REAL),
+    {0},
+};
+
+static json_t *bytes_to_json(GBytes *bytes)
+{
+    g_autofree char *text =
+        bytes ? g_base64_encode(g_bytes_get_data(bytes, NULL), g_bytes_get_size(bytes)) : NULL;
+    return json_string(text ? text : "");
+}
+
+static GBytes *bytes_from_json(const json_t *json)
+{
+    gsize size = 0;
+    guchar *bytes =
+        json_string_length(json) ? g_base64_decode(json_string_value(json), &size) : NULL;
+    return bytes ? g_bytes_new_take(bytes, size) : NULL;
+}
+
+static json_t *field_set_to_json(ebs_field_set set)
+{
+    json_t *json = json_array();
+    for (ebs_field each = 0; each < EBS_FIELD_COUNT; each++)
+        if (set & EBS_FIELD_BIT(each))
+            json_array_append_new(json, json_string(ebs_field_name(each)));
+    return json;
+}
+
+static ebs_field_set field_set_from_json(const json_t *json)
+{
+    ebs_field_set set = 0;
+    for (size_t i = 0; i < json_array_size(json); i++)
+        for (ebs_field each = 0; each < EBS_FIELD_COUNT; each++)
+            if (!g_strcmp0(json_string_value(json_array_get(json, i)), ebs_field_name(each)))
+                set |= EBS_FIELD_BIT(each);
+    return set;
+}
+
+/* What is missing reads as empty, false or 0, so those are left out. */
+static void set_unless_empty(json_t *object, const char *key, json_t *value)
+{
+    if (json_is_true(value) || json_number_value(value) != 0 || json_string_length(value) ||
+        json_array_size(value))
+        json_object_set(object, key, value);
+    json_decref(value);
+}
+
 static json_t *value_to_json(field_type type, const void *value)
 {
+    if (type == REAL)
+        return json_real(*(const double *)value);
+    if (type == BYTES)
+        return bytes_to_json(*(GBytes *const *)value);
+    if (type == FIELD_SET)
+        return field_set_to_json(*(const ebs_field_set *)value);
     if (type == TEXT) {
         const char *text = *(char *const *)value;
         g_autofree char *valid = g_utf8_make_valid(text ? text : "", -1);
@@ -85,6 +157,12 @@ static void value_from_json(field_type type, const json_t *json, void *value)
         *(char **)value = g_strdup(json_is_string(json) ? json_string_value(json) : "");
     else if (type == FLAG)
         *(bool *)value = json_is_true(json);
+    else if (type == REAL)
+        *(double *)value = json_number_value(json);
+    else if (type == BYTES)
+        *(GBytes **)value = bytes_from_json(json);
+    else if (type == FIELD_SET)
+        *(ebs_field_set *)value = field_set_from_json(json);
     else if (type == INT64)
         *(int64_t *)value = json_integer_value(json);
     else
@@ -95,8 +173,8 @@ static json_t *object_to_json(const field *fields, const void *object)
 {
     json_t *json = json_object();
     for (; fields->key; fields++)
-        json_object_set_new(json, fields->key,
-                            value_to_json(fields->type, (const char *)object + fields->offset));
+        set_unless_empty(json, fields->key,
+                         value_to_json(fields->type, (const char *)object + fields->offset));
     return json;
 }
 
@@ -137,7 +215,9 @@ void ebs_setup_encode(const ebs_setup *setup, ebs_packer *packer)
     json_object_set_new(json, "cpus", array_to_json(NULL, setup->cpus));
     json_object_set_new(json, "online_cpus", array_to_json(NULL, setup->online_cpus));
     json_object_set_new(json, "events", array_to_json(event_fields, setup->events));
-    json_object_set_new(json, "ratios", array_to_json(ratio_fields, setup->ratios));
+    set_unless_empty(json, "ratios", array_to_json(ratio_fields, setup->ratios));
+    set_unless_empty(json, "metrics", array_to_json(metric_fields, setup->metrics));
+    set_unless_empty(json, "constants", array_to_json(constant_fields, setup->constants));
     g_autofree char *text = json_dumps(json, JSON_COMPACT);
     ebs_put_text(&packer->columns[0], text);
     ebs_packer_add_chunk(packer, EBS_CHUNK_SETUP, 0, 0);
@@ -177,5 +257,7 @@ ebs_setup *ebs_setup_decode(ebs_unpacker *unpacker)
     array_from_json(NULL, json_object_get(json, "online_cpus"), setup->online_cpus);
     array_from_json(event_fields, json_object_get(json, "events"), setup->events);
     array_from_json(ratio_fields, json_object_get(json, "ratios"), setup->ratios);
+    array_from_json(metric_fields, json_object_get(json, "metrics"), setup->metrics);
+    array_from_json(constant_fields, json_object_get(json, "constants"), setup->constants);
     return is_sound(setup) ? g_steal_pointer(&setup) : NULL;
 }

@@ -2,7 +2,8 @@
 
 #include "base/each.h"
 #include "base/search.h"
-#include "result/codecs.h"
+#include "result/loader.h"
+#include "result/records.h"
 
 typedef struct {
     ebs_span span;
@@ -18,6 +19,9 @@ typedef struct {
     open_span *threads;
     GArray *any_gaps;     /* of ebs_window: when some CPU lost switches */
     GHashTable *cpu_gaps; /* the same for each CPU that did */
+    ebs_unpacker unpacker;
+    GArray *transitions; /* of the chunk at hand */
+    int64_t read_ns;     /* the end of the last chunk that could be read */
 } scan;
 
 static void add_gap(GArray *gaps, const ebs_gap *gap)
@@ -91,7 +95,7 @@ static void emit(const scan *s, const ebs_span *span)
 static void forget_wake(ebs_span *span)
 {
     span->woken_ns = EBS_NO_TIME;
-    span->waker = EBS_NONE;
+    span->waker = span->waker_stack = EBS_NONE;
 }
 
 /* Ends the open span at `end_ns`; whatever follows `doubt_ns` or a gap is unknown. */
@@ -151,7 +155,8 @@ static ebs_span_kind kind_after(const scan *s, const ebs_transition *transition)
     switch (transition->kind) {
     case EBS_SWITCHED_IN:
     case EBS_FOUND_RUNNING:
-        return s->result->file->masked[transition->cpu] ? EBS_SPAN_RUNNING : EBS_SPAN_OUTSIDE;
+        return transition->cpu < 0 || s->result->file->masked[transition->cpu] ? EBS_SPAN_RUNNING
+                                                                               : EBS_SPAN_OUTSIDE;
     case EBS_PREEMPTED:
     case EBS_FOUND_PREEMPTED:
         return EBS_SPAN_PREEMPTED;
@@ -173,6 +178,7 @@ static void apply(const scan *s, const ebs_transition *transition)
         if (span->kind == EBS_SPAN_WAITING && span->woken_ns == EBS_NO_TIME) {
             span->woken_ns = MAX(transition->time_ns, span->start_ns);
             span->waker = transition->other;
+            span->waker_stack = transition->stack;
         }
         return;
     }
@@ -187,19 +193,27 @@ static void apply(const scan *s, const ebs_transition *transition)
     if (transition->kind == EBS_SWITCHED_IN && span->kind == EBS_SPAN_WAITING) {
         next.woken_ns = span->woken_ns;
         next.waker = span->waker;
+        next.waker_stack = span->waker_stack;
     } else if (transition->kind == EBS_PREEMPTED || transition->kind == EBS_BLOCKED) {
         note_leave(&next, transition);
     } else {
         next.stack = transition->stack;
+        next.holder = transition->kind == EBS_FOUND_WAITING ? transition->other : EBS_NONE;
     }
+    next.address = transition->address;
+    next.uninterruptible = transition->uninterruptible;
     *span = next;
     open->open = transition->kind != EBS_EXITED && transition->kind != EBS_LEFT_RECORD;
 }
 
 static void doubt_thread(const scan *s, uint32_t id, int64_t time_ns)
 {
-    ebs_transition doubt = {
-        .time_ns = time_ns, .thread = id, .stack = EBS_NONE, .cpu = -1, .kind = EBS_FOUND_UNKNOWN};
+    ebs_transition doubt = {.time_ns = time_ns,
+                            .thread = id,
+                            .other = EBS_NONE,
+                            .stack = EBS_NONE,
+                            .cpu = -1,
+                            .kind = EBS_FOUND_UNKNOWN};
     apply(s, &doubt);
 }
 
@@ -248,52 +262,122 @@ static void close_all(const scan *s, int64_t end_ns)
     }
 }
 
+static void apply_chunk(scan *s, const ebs_chunk *chunk)
+{
+    if (!ebs_switches_decode(s->result, chunk, &s->unpacker, s->transitions)) {
+        ebs_file_skip_chunk(s->result, chunk);
+        doubt_all(s, chunk);
+        doubt_newcomers(s, s->read_ns, chunk->last_ns);
+        return;
+    }
+    s->read_ns = chunk->last_ns;
+    int64_t kept_from_ns = s->result->file->kept_from_ns;
+    EBS_EACH(ebs_transition, transition, s->transitions) {
+        transition->time_ns = MAX(transition->time_ns, kept_from_ns);
+        apply(s, transition);
+    }
+}
+
+static void forget_stacks(const scan *s)
+{
+    for (guint id = 0; id < s->result->threads->len; id++)
+        s->threads[id].span.stack = s->threads[id].span.waker_stack = EBS_NONE;
+}
+
+/* A segment opens with the states, which give the stacks of open spans by its own IDs. */
+static void renumber_stacks(scan *s, const ebs_chunk *states)
+{
+    if (!ebs_switches_decode(s->result, states, &s->unpacker, s->transitions)) {
+        ebs_file_skip_chunk(s->result, states);
+        return;
+    }
+    EBS_EACH(const ebs_transition, transition, s->transitions) {
+        ebs_span *span = &s->threads[transition->thread].span;
+        if (transition->kind == EBS_WOKEN && span->woken_ns != EBS_NO_TIME)
+            span->waker_stack = transition->stack;
+        else if (transition->kind != EBS_WOKEN && span->kind == kind_after(s, transition))
+            span->stack = transition->stack;
+    }
+}
+
+static GArray *switch_chunks_of(ebs_result *result, uint32_t segment)
+{
+    g_autoptr(GArray) all = ebs_segment_chunks(result, segment);
+    GArray *chunks = g_array_new(FALSE, FALSE, sizeof(ebs_chunk));
+    EBS_EACH(const ebs_chunk, chunk, all)
+        if (chunk->kind == EBS_CHUNK_SWITCHES || chunk->kind == EBS_CHUNK_STATES)
+            g_array_append_vals(chunks, chunk, 1);
+    return chunks;
+}
+
+static bool may_stop(const scan *s, ebs_span_ends ends)
+{
+    return ends == EBS_SPANS_CUT ||
+           !any_open_in_range(s, ends == EBS_SPANS_BEGUN ? s->from_ns : INT64_MIN);
+}
+
+/* Returns false if it stopped short of the segment's end. */
+static bool scan_segment(scan *s, uint32_t segment, bool is_first, bool more_needed,
+                         ebs_span_ends ends)
+{
+    ebs_segment_load(s->result, segment);
+    if (!is_first && !s->result->file->without_stacks)
+        forget_stacks(s);
+    g_autoptr(GArray) chunks = switch_chunks_of(s->result, segment);
+    guint first = 0, needed = 0;
+    for (guint i = 0; i < chunks->len; i++) {
+        const ebs_chunk *chunk = &g_array_index(chunks, ebs_chunk, i);
+        if (is_first && chunk->kind == EBS_CHUNK_STATES && chunk->last_ns < s->from_ns)
+            first = i;
+        if (more_needed || chunk->first_ns < s->to_ns || (i == 0 && !is_first))
+            needed = i + 1;
+    }
+    for (guint i = first; i < chunks->len; i++) {
+        if (i >= needed && may_stop(s, ends))
+            return false;
+        const ebs_chunk *chunk = &g_array_index(chunks, ebs_chunk, i);
+        if (chunk->kind == EBS_CHUNK_SWITCHES || (is_first && i == first))
+            apply_chunk(s, chunk);
+        else if (i == 0 && !s->result->file->without_stacks)
+            renumber_stacks(s, chunk);
+    }
+    return true;
+}
+
+/* Returns false if it stopped short of the result's end. */
+static bool scan_segments(scan *s, ebs_span_ends ends)
+{
+    uint32_t count = s->result->file->segments->len;
+    uint32_t first = ebs_segment_before(s->result, s->from_ns), needed = first + 1;
+    for (uint32_t i = needed; i < count; i++)
+        if (ebs_file_segment(s->result, i)->first_ns < s->to_ns)
+            needed = i + 1;
+    for (uint32_t i = first; i < count; i++)
+        if ((i >= needed && may_stop(s, ends)) ||
+            !scan_segment(s, i, i == first, i + 1 < needed, ends))
+            return false;
+    return true;
+}
+
 void ebs_result_scan_spans(ebs_result *result, int64_t from_ns, int64_t to_ns, ebs_span_ends ends,
                            ebs_span_visitor visit, void *context)
 {
     g_autofree open_span *threads = g_new0(open_span, result->threads->len + 1);
+    g_autoptr(GArray) transitions = g_array_new(FALSE, FALSE, sizeof(ebs_transition));
     scan s = {.result = result,
               .from_ns = from_ns,
               .to_ns = to_ns,
               .visit = visit,
               .context = context,
-              .threads = threads};
+              .threads = threads,
+              .transitions = transitions,
+              .read_ns = INT64_MIN};
     index_gaps(&s);
-
-    const GArray *chunks = result->file->switch_chunks;
-    guint first = 0, needed = 0;
-    for (guint i = 0; i < chunks->len; i++) {
-        const ebs_chunk *chunk = &g_array_index(chunks, ebs_chunk, i);
-        if (chunk->kind == EBS_CHUNK_STATES && chunk->last_ns < from_ns)
-            first = i;
-        if (chunk->first_ns < to_ns)
-            needed = i + 1;
-    }
-
-    g_auto(ebs_unpacker) unpacker = {0};
-    g_autoptr(GArray) transitions = g_array_new(FALSE, FALSE, sizeof(ebs_transition));
-    int64_t finish_from_ns = ends == EBS_SPANS_BEGUN ? from_ns : INT64_MIN;
-    int64_t read_ns = INT64_MIN;
-    guint i = first;
-    for (; i < chunks->len; i++) {
-        if (i >= needed && (ends == EBS_SPANS_CUT || !any_open_in_range(&s, finish_from_ns)))
-            break;
-        const ebs_chunk *chunk = &g_array_index(chunks, ebs_chunk, i);
-        if (chunk->kind == EBS_CHUNK_STATES && i != first)
-            continue;
-        if (!ebs_switches_decode(result, chunk, &unpacker, transitions)) {
-            ebs_result_skip_chunk(result, chunk);
-            doubt_all(&s, chunk);
-            doubt_newcomers(&s, read_ns, chunk->last_ns);
-            continue;
-        }
-        read_ns = chunk->last_ns;
-        for (guint j = 0; j < transitions->len; j++)
-            apply(&s, &g_array_index(transitions, ebs_transition, j));
-    }
-    if (i == chunks->len && result->file->switches_follow)
-        doubt_newcomers(&s, read_ns, result->sampling_end_ns);
-    close_all(&s, i < chunks->len ? MIN(to_ns, result->sampling_end_ns) : result->sampling_end_ns);
+    bool read_all = scan_segments(&s, ends);
+    if (read_all && result->file->switches_follow)
+        doubt_newcomers(&s, s.read_ns, result->sampling_end_ns);
+    close_all(&s, read_all ? result->sampling_end_ns : MIN(to_ns, result->sampling_end_ns));
+    ebs_unpacker_clear(&s.unpacker);
     g_array_unref(s.any_gaps);
     g_hash_table_unref(s.cpu_gaps);
 }

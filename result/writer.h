@@ -23,7 +23,8 @@ typedef struct {
 typedef struct {
     bool begins_segment; /* the first batch does so anyway */
     /* Of uint32_t, with `begins_segment`: stacks of the segment before that are still needed, such
-     * as one that awaits its switch. They take the first IDs, ahead of `stacks`. */
+     * as one that awaits its switch. They take the first IDs, ahead of `stacks`. Only a result
+     * with stacks at switches may have any. */
     GArray *held_stacks;
     GStringChunk *strings; /* for the entries' texts */
     GArray *modules;       /* of ebs_module */
