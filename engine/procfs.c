@@ -4,12 +4,13 @@
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/units.h"
+#include "binary/elf/moved_code.h"
 #include "engine/plan/plan.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
@@ -183,23 +184,18 @@ GArray *ebs_proc_family(const pid_t *roots, size_t count)
 
 void ebs_proc_mappings(pid_t tid, ebs_mapping_visitor visit, void *context)
 {
-    g_autofree char *text = read_task_file(tid, "maps");
+    g_autoptr(GArray) maps = ebs_process_maps_read(tid);
+    ebs_find_moved_code(tid, maps);
     int64_t now = ebs_clock_ns(CLOCK_REALTIME);
-    for (char *rest = text, *line; (line = strsep(&rest, "\n"));) {
-        ebs_mapping_report report = {.realtime_ns = now};
-        uint64_t end;
-        char permissions[5];
-        unsigned major, minor;
-        int path_at = 0;
-        if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
-                   &report.start, &end, permissions, &report.file_offset, &major, &minor,
-                   &report.inode, &path_at) != 7 ||
-            !strchr(permissions, 'x'))
-            continue;
-        report.length = end - report.start;
-        report.device = makedev(major, minor);
-        report.path = line + path_at;
-        visit(context, &report);
+    EBS_EACH(ebs_process_map, map, maps) {
+        if (map->protection & PROT_EXEC)
+            visit(context, &(ebs_mapping_report){.start = map->start,
+                                                 .length = map->end - map->start,
+                                                 .file_offset = map->file_offset,
+                                                 .device = map->device,
+                                                 .inode = map->inode,
+                                                 .path = map->path,
+                                                 .realtime_ns = now});
     }
 }
 

@@ -1,7 +1,9 @@
 #include "analysis/source/locator.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 
+#include "base/cleanup.h"
 #include "base/units.h"
 #include "binary/elf/debug_file.h"
 #include "binary/elf/debuginfod.h"
@@ -79,6 +81,10 @@ ebs_error *ebs_locator_new(const char *const *symbol_paths, const char *const *s
                            ebs_locator **locator)
 {
     EBS_TRY(check_options(symbol_paths, source_maps));
+    /* Each binary stays open, and a result may have thousands. */
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
     ebs_locator *made = g_new(ebs_locator, 1);
     *made = (ebs_locator){
         .symbol_paths = g_strdupv((char **)symbol_paths),
@@ -119,9 +125,22 @@ static const char *keep(ebs_locator *locator, const char *text)
     return g_string_chunk_insert_const(locator->texts, text);
 }
 
+/* Opening a file safely takes a few at once. */
+static bool is_short_of_descriptors(void)
+{
+    ebs_autoclose int first = open("/", O_PATH | O_CLOEXEC);
+    ebs_autoclose int second = dup(first);
+    ebs_autoclose int third = dup(second);
+    return third < 0;
+}
+
 static void note_missing(ebs_locator *locator, const ebs_module *module)
 {
-    if (locator->notices->len >= MAX_NAMED_IN_NOTICES)
+    if (is_short_of_descriptors())
+        ebs_notice(locator->notices,
+                   "some binaries have no lines or inlined functions, since ebs ran out of file "
+                   "descriptors; raise the limit that 'ulimit -Hn' shows");
+    else if (locator->notices->len >= MAX_NAMED_IN_NOTICES)
         ebs_notice(locator->notices, "more binaries have changed or gone since the recording");
     else
         ebs_notice(locator->notices,
@@ -237,12 +256,15 @@ static size_t find_places(ebs_locator *locator, binary *file, uint64_t address, 
 size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32_t frame,
                           ebs_locate_detail detail, ebs_source_place places[EBS_MAX_INLINED])
 {
-    uint64_t address = ebs_result_frame(result, frame)->address;
-    const ebs_function *function =
-        ebs_result_function(result, ebs_result_frame(result, frame)->function);
+    const ebs_frame *recorded = ebs_result_frame(result, frame);
+    uint64_t address = recorded->address;
+    const ebs_function *function = ebs_result_function(result, recorded->function);
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&locator->lock);
     binary *file = binary_of(locator, ebs_result_module(result, function->module));
     size_t count = find_places(locator, file, address, detail == EBS_LOCATE_LINES, places);
+    if (recorded->file && detail == EBS_LOCATE_LINES)
+        places[0] = (ebs_source_place){.file = map_path(locator, keep(locator, recorded->file)),
+                                       .line = recorded->line};
 
     ebs_symbol symbol;
     bool found_since =

@@ -1,5 +1,6 @@
 #include "binary/elf/mapped_file.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <linux/fs.h>
@@ -8,7 +9,12 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "binary/elf/process_maps.h"
 #include "binary/elf/safe_open.h"
+
+enum {
+    MAX_DESCRIPTORS = 1024 /* of a process, that are looked through */
+};
 
 static int64_t nanoseconds(struct timespec time)
 {
@@ -51,21 +57,58 @@ static int locate_in_proc(pid_t pid, const char *entry)
     return open(path, O_PATH | O_CLOEXEC);
 }
 
-int ebs_mapped_file_open(const ebs_mapped_file *file)
+static int open_by_mapping(const ebs_mapped_file *file)
 {
     char mapping[64];
     snprintf(mapping, sizeof mapping, "map_files/%" PRIx64 "-%" PRIx64, file->start,
              file->start + file->length);
-    int fd = open_if_same(locate_in_proc(file->pid, mapping), file);
-    if (fd < 0) {
-        ebs_autoclose int root = locate_in_proc(file->pid, "root");
-        if (root >= 0)
-            fd = open_if_same(ebs_locate_safely(root, file->path), file);
+    return open_if_same(locate_in_proc(file->pid, mapping), file);
+}
+
+static int open_in_its_root(const ebs_mapped_file *file)
+{
+    ebs_autoclose int root = locate_in_proc(file->pid, "root");
+    return root < 0 ? -1 : open_if_same(ebs_locate_safely(root, file->path), file);
+}
+
+static int open_by_path(const ebs_mapped_file *file)
+{
+    return open_if_same(ebs_locate_safely(AT_FDCWD, file->path), file);
+}
+
+/* Unlike map_files, the last two ways reach a deleted file without privilege. */
+static int open_as_program(const ebs_mapped_file *file)
+{
+    return open_if_same(locate_in_proc(file->pid, "exe"), file);
+}
+
+static int open_by_descriptor(const ebs_mapped_file *file)
+{
+    g_autofree char *folder = g_strdup_printf("/proc/%d/fd", file->pid);
+    g_autofree char *deleted = g_strconcat(file->path, EBS_DELETED_SUFFIX, NULL);
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    int fd = -1;
+    const char *name;
+    for (int i = 0; entries && fd < 0 && i < MAX_DESCRIPTORS && (name = g_dir_read_name(entries));
+         i++) {
+        g_autofree char *link = g_build_filename(folder, name, NULL);
+        g_autofree char *target = g_file_read_link(link, NULL);
+        if (g_strcmp0(target, deleted) == 0)
+            fd = open_if_same(open(link, O_PATH | O_CLOEXEC), file);
     }
-    if (fd < 0)
-        fd = open_if_same(ebs_locate_safely(AT_FDCWD, file->path), file);
-    /* Unlike map_files, this reaches a deleted program without privilege. */
-    if (fd < 0)
-        fd = open_if_same(locate_in_proc(file->pid, "exe"), file);
     return fd;
+}
+
+int ebs_mapped_file_open(const ebs_mapped_file *file)
+{
+    int (*const ways[])(const ebs_mapped_file *) = {open_by_mapping, open_in_its_root, open_by_path,
+                                                    open_as_program, open_by_descriptor};
+    for (size_t i = 0; i < G_N_ELEMENTS(ways); i++) {
+        errno = 0;
+        int fd = ways[i](file);
+        if (fd >= 0 || errno == EMFILE || errno == ENFILE)
+            return fd;
+    }
+    errno = ENOENT;
+    return -1;
 }

@@ -14,6 +14,6 @@ typedef struct {
     int64_t mapped_at;   /* CLOCK_REALTIME ns; a file written after this is not the same */
 } ebs_mapped_file;
 
-/* A close-on-exec descriptor of that regular file, or -1. Never blocks on a FIFO, opens a device
- * or returns another file, whatever the process's owner has put in its place. */
+/* A close-on-exec descriptor of that regular file, or -1 and errno. Never blocks on a FIFO, opens a
+ * device or returns another file, whatever the process's owner has put in its place. */
 int ebs_mapped_file_open(const ebs_mapped_file *file);

@@ -1,22 +1,22 @@
-/* perf-PID.map has a line "START SIZE NAME" for each piece of generated code. Only the ranges are
- * kept in memory; a name is read again from its line. */
+/* The names of one process's generated code: from its own jitdump or perf map, or else from those
+ * of the processes that it was forked from, as they stood at the fork. */
 #include <fcntl.h>
 
 #include "base/cleanup.h"
+#include "base/each.h"
 #include "base/units.h"
 #include "binary/elf/safe_open.h"
-#include "binary/ranges.h"
-#include "binary/symbols/names.h"
+#include "binary/symbols/jit_log.h"
 #include "binary/symbols/symbol_source.h"
 
-#define MAX_MAP_SIZE (256 * EBS_MIB)
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
-
 enum {
-    MAX_RANGES = 1 << 18, /* past this, the older half is forgotten */
-    MAX_UNSORTED = 1024,
-    BLOCK_SIZE = 64 * 1024,
+    MAX_INHERITED = 4
 };
+
+typedef struct {
+    ebs_jit_log log;
+    bool is_dump;
+} inherited_log;
 
 typedef struct {
     ebs_symbols source;
@@ -24,157 +24,41 @@ typedef struct {
     char file_name[32];
     uid_t owner;
     time_t started; /* a map last written before this is an earlier process's */
-    int fd;
-    uint64_t parsed;   /* up to the end of the last whole line */
-    uint64_t seen;     /* the file's size when it was last read */
-    ebs_ranges ranges; /* the values are the lines' offsets */
-    char line[4096];
+    int dump_fd;    /* set by the thread that learns of mappings; `dump` borrows it */
+    ebs_jit_log map;
+    ebs_jit_log dump;
+    GArray *inherited; /* of inherited_log, the nearest ancestor's first */
+    bool missed;       /* an address had no name */
 } jit_symbols;
-
-static bool parse_number(char **text, uint64_t *number)
-{
-    *text += strspn(*text, " \t");
-    if (!g_ascii_isxdigit(**text))
-        return false;
-    *number = strtoull(*text, text, 16);
-    return **text == ' ' || **text == '\t';
-}
-
-/* Returns the name, or NULL if this is no valid line. */
-static const char *parse_line(char *line, uint64_t *start, uint64_t *size)
-{
-    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        line += strlen(BYTE_ORDER_MARK);
-    if (!parse_number(&line, start) || !parse_number(&line, size) || *size > UINT32_MAX)
-        return NULL;
-    line[strcspn(line, "\n")] = '\0';
-    return *g_strstrip(line) ? line : NULL;
-}
-
-static void forget_older_half(jit_symbols *symbols)
-{
-    ebs_ranges *ranges = &symbols->ranges;
-    uint64_t sum = 0;
-    for (size_t i = 0; i < ranges->count; i++)
-        sum += ranges->items[i].value;
-    ebs_ranges newer = {0};
-    for (size_t i = 0; i < ranges->count; i++) {
-        ebs_range range = ranges->items[i];
-        if ((uint64_t)range.value * ranges->count > sum)
-            ebs_ranges_add(&newer, range.start, range.size, range.value);
-    }
-    ebs_ranges_clear(ranges);
-    *ranges = newer;
-}
-
-static void add_line(jit_symbols *symbols, char *line, uint64_t offset)
-{
-    uint64_t start;
-    uint64_t size;
-    if (!parse_line(line, &start, &size))
-        return;
-    if (symbols->ranges.count >= MAX_RANGES)
-        forget_older_half(symbols);
-    ebs_ranges_add(&symbols->ranges, start, size, offset);
-}
-
-static void read_new_lines(jit_symbols *symbols, uint64_t size)
-{
-    g_autofree char *block = g_malloc(BLOCK_SIZE + 1);
-    bool in_long_line = false;
-    for (uint64_t at = symbols->parsed; at < size;) {
-        ssize_t length = pread(symbols->fd, block, MIN(BLOCK_SIZE, size - at), (off_t)at);
-        if (length <= 0)
-            break;
-        block[length] = '\0';
-        char *line = block;
-        for (char *end; (end = memchr(line, '\n', block + length - line)); line = end + 1) {
-            *end = '\0';
-            if (!in_long_line)
-                add_line(symbols, line, at + (line - block));
-            in_long_line = false;
-        }
-        if (line > block) {
-            symbols->parsed = at += line - block;
-            continue;
-        }
-        /* A last line with no end counts, unless it looks cut by a full stdio buffer. */
-        if (!in_long_line && (length == BLOCK_SIZE || size % 4096 != 0))
-            add_line(symbols, block, at);
-        in_long_line = true;
-        at += length;
-    }
-    if (symbols->ranges.count - symbols->ranges.sorted > MAX_UNSORTED)
-        ebs_ranges_sort(&symbols->ranges);
-}
 
 /* Anyone may write in /tmp. Root's file will do if it holds no secret, since a process may have
  * given up root after making it. */
-static void open_map(jit_symbols *symbols)
+static int open_map(const jit_symbols *symbols)
 {
     struct stat status;
-    int fd = ebs_open_located(
+    ebs_autoclose int fd = ebs_open_located(
         openat(symbols->folder, symbols->file_name, O_PATH | O_NOFOLLOW | O_CLOEXEC), &status);
     if (fd < 0)
-        return;
+        return -1;
     bool trusted = status.st_uid == symbols->owner ||
                    (status.st_uid == 0 && status.st_mode & S_IROTH && status.st_nlink == 1);
-    if (trusted && status.st_mtime >= symbols->started)
-        symbols->fd = fd;
-    else
-        close(fd);
-}
-
-static void start_over(jit_symbols *symbols)
-{
-    ebs_ranges_clear(&symbols->ranges);
-    symbols->parsed = symbols->seen = 0;
-}
-
-static void catch_up(jit_symbols *symbols)
-{
-    if (symbols->fd < 0)
-        open_map(symbols);
-    struct stat status;
-    if (symbols->fd < 0 || fstat(symbols->fd, &status) != 0)
-        return;
-    uint64_t size = MIN((uint64_t)status.st_size, MAX_MAP_SIZE);
-    if (size < symbols->seen)
-        start_over(symbols);
-    if (size > symbols->seen)
-        read_new_lines(symbols, size);
-    symbols->seen = size;
-}
-
-static const ebs_range *latest_at(const ebs_ranges *ranges, uint64_t address)
-{
-    for (size_t i = ranges->count; i > ranges->sorted; i--)
-        if (ebs_range_holds(&ranges->items[i - 1], address))
-            return &ranges->items[i - 1];
-    const ebs_range *latest = NULL;
-    for (const ebs_range *range = NULL; (range = ebs_ranges_next_at(ranges, address, range));)
-        if (!latest || range->value > latest->value)
-            latest = range;
-    return latest;
+    return trusted && status.st_mtime >= symbols->started ? ebs_steal_fd(&fd) : -1;
 }
 
 static bool find(ebs_symbols *source, uint64_t address, ebs_symbol *symbol)
 {
     jit_symbols *symbols = (jit_symbols *)source;
-    /* A second try is for a map that was written anew, as a JVM does on request. */
-    for (int attempt = 0; attempt < 2; attempt++) {
-        catch_up(symbols);
-        const ebs_range *range = latest_at(&symbols->ranges, address);
-        if (!range)
-            return false;
-        ssize_t length = pread(symbols->fd, symbols->line, sizeof symbols->line - 1, range->value);
-        symbols->line[MAX(length, 0)] = '\0';
-        uint64_t size;
-        symbol->name = parse_line(symbols->line, &symbol->start, &size);
-        if (symbol->name && symbol->start == range->start)
+    symbols->dump.fd = g_atomic_int_get(&symbols->dump_fd);
+    if (ebs_jitdump_find(&symbols->dump, address, symbol))
+        return true;
+    if (symbols->map.fd < 0)
+        symbols->map.fd = open_map(symbols);
+    if (ebs_perf_map_find(&symbols->map, address, symbol))
+        return true;
+    EBS_EACH(inherited_log, older, symbols->inherited)
+        if ((older->is_dump ? ebs_jitdump_find : ebs_perf_map_find)(&older->log, address, symbol))
             return true;
-        start_over(symbols);
-    }
+    symbols->missed = true;
     return false;
 }
 
@@ -182,8 +66,12 @@ static void clear(ebs_symbols *source)
 {
     jit_symbols *symbols = (jit_symbols *)source;
     ebs_close(&symbols->folder);
-    ebs_close(&symbols->fd);
-    ebs_ranges_clear(&symbols->ranges);
+    symbols->dump.fd = symbols->dump_fd;
+    ebs_jit_log_clear(&symbols->dump);
+    ebs_jit_log_clear(&symbols->map);
+    EBS_EACH(inherited_log, older, symbols->inherited)
+        ebs_jit_log_clear(&older->log);
+    g_array_unref(symbols->inherited);
 }
 
 static char *read_proc_file(pid_t pid, const char *name)
@@ -227,10 +115,57 @@ ebs_symbols *ebs_symbols_of_jit(pid_t pid)
         .folder = ebs_locate_safely(root >= 0 ? root : AT_FDCWD, "/tmp"),
         .owner = last_number(status, "\nUid:", geteuid()),
         .started = start_time(pid),
-        .fd = -1,
+        .dump_fd = -1,
+        .map = EBS_NO_JIT_LOG,
+        .dump = EBS_NO_JIT_LOG,
+        .inherited = g_array_new(FALSE, FALSE, sizeof(inherited_log)),
     };
     snprintf(symbols->file_name, sizeof symbols->file_name, "perf-%ld.map",
              last_number(status, "\nNSpid:", pid));
-    open_map(symbols);
+    symbols->map.fd = open_map(symbols);
     return &symbols->source;
+}
+
+void ebs_jit_symbols_add_dump(ebs_symbols *jit, int fd)
+{
+    if (!g_atomic_int_compare_and_exchange(&((jit_symbols *)jit)->dump_fd, -1, fd))
+        close(fd);
+}
+
+static void inherit(jit_symbols *symbols, int fd, bool is_dump, uint64_t end)
+{
+    struct stat status;
+    if (fd < 0 || symbols->inherited->len == MAX_INHERITED || fstat(fd, &status) != 0)
+        return;
+    inherited_log older = {
+        {.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0), .end = MIN(end, (uint64_t)status.st_size)}, is_dump};
+    g_array_append_val(symbols->inherited, older);
+}
+
+/* Another thread may be looking into `parent`, so this reads only what look-ups leave alone. */
+void ebs_jit_symbols_inherit(ebs_symbols *jit, const ebs_symbols *parent)
+{
+    jit_symbols *symbols = (jit_symbols *)jit;
+    const jit_symbols *from = (const jit_symbols *)parent;
+    ebs_autoclose int map = open_map(from);
+    inherit(symbols, g_atomic_int_get(&from->dump_fd), true, UINT64_MAX);
+    inherit(symbols, map, false, UINT64_MAX);
+    EBS_EACH(inherited_log, older, from->inherited)
+        inherit(symbols, older->log.fd, older->is_dump, older->log.end);
+}
+
+const char *ebs_jit_symbols_limit_met(const ebs_symbols *jit)
+{
+    const jit_symbols *symbols = (const jit_symbols *)jit;
+    bool forgot = symbols->map.forgot || symbols->dump.forgot;
+    bool too_long = symbols->map.too_long || symbols->dump.too_long;
+    EBS_EACH(inherited_log, older, symbols->inherited) {
+        forgot |= older->log.forgot;
+        too_long |= older->log.too_long;
+    }
+    if (too_long)
+        return "ebs reads only the first 256 MiB of a perf map and 4 GiB of a jitdump";
+    return forgot && symbols->missed
+               ? "past 1,048,576 entries of a perf map or jitdump, ebs forgets the older half"
+               : NULL;
 }

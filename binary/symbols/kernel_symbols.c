@@ -99,7 +99,8 @@ static bool find_in_list(kernel_symbols *symbols, uint64_t address, ebs_symbol *
                    g_str_equal(module, module_of(text_of(symbols, rank)));
     if (!has_end && address - start >= LAST_FUNCTION_SIZE)
         return false;
-    *symbol = (ebs_symbol){start, best + 1, *module ? module : NULL, 0};
+    *symbol =
+        (ebs_symbol){.start = start, .name = best + 1, .kernel_module = *module ? module : NULL};
     return true;
 }
 

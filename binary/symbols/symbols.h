@@ -11,6 +11,9 @@ typedef struct {
     const char *name;
     const char *kernel_module; /* "ext4" for a loaded module's function, else NULL */
     uint64_t size;             /* of a function in an ELF file; 0 if not known */
+    /* The address's own source line, where a JIT runtime gives it. */
+    const char *file; /* or NULL */
+    uint32_t line;
 } ebs_symbol;
 
 typedef struct ebs_symbols ebs_symbols;
@@ -32,6 +35,16 @@ ebs_symbols *ebs_symbols_of_kernel_list(const char *path);
 /* Follows the perf-PID.map of a process as it grows; a later line wins. Call it while the process
  * lives, so that the map is found in the process's own namespaces. It may not exist yet. */
 ebs_symbols *ebs_symbols_of_jit(pid_t pid);
+
+/* For such symbols alone. The first two may run while another thread looks addresses up. */
+
+/* Takes over `fd`, the process's jit-PID.dump, which then goes before its map. */
+void ebs_jit_symbols_add_dump(ebs_symbols *jit, int fd);
+/* For a forked child, before its first look-up: code that it does not name itself has the names
+ * that its parent has given so far. */
+void ebs_jit_symbols_inherit(ebs_symbols *jit, const ebs_symbols *parent);
+/* The limit that may have cost some code its name, as a clause; NULL if none has. */
+const char *ebs_jit_symbols_limit_met(const ebs_symbols *jit);
 
 void ebs_symbols_free(ebs_symbols *symbols);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_symbols, ebs_symbols_free)

@@ -54,9 +54,10 @@ void ebs_registers_from_sample(const ebs_abi *abi, ebs_registers *registers,
         ebs_register_set(registers, abi->ra, registers->pc);
 }
 
-bool ebs_registers_from_signal(const ebs_abi *abi, ebs_registers *registers, ebs_stack_copy *stack)
+bool ebs_registers_from_signal(const ebs_abi *abi, int offset, ebs_registers *registers,
+                               ebs_stack_copy *stack)
 {
-    uint64_t saved = registers->values[abi->sp] + abi->signal_offset;
+    uint64_t saved = registers->values[abi->sp] + offset;
     for (size_t i = 0; i < abi->signal_count; i++) {
         uint64_t value;
         if (!ebs_stack_read(stack, saved + abi->word_size * i, &value))
@@ -65,5 +66,5 @@ bool ebs_registers_from_signal(const ebs_abi *abi, ebs_registers *registers, ebs
     }
     if (abi->call_pushes)
         ebs_register_set(registers, abi->ra, registers->pc);
-    return abi->signal_count > 0;
+    return true;
 }

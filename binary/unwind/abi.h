@@ -26,13 +26,13 @@ struct ebs_abi {
 
     uint64_t sample_mask;   /* the registers that ebs asks perf for */
     const uint8_t *sampled; /* for each bit up to the mask's highest, the register */
-    /* The kernel's signal frame: where its registers begin above the stack pointer, and which. */
-    unsigned signal_offset;
+    /* The registers in the kernel's signal frame. */
     unsigned signal_count;
     const uint8_t *signal_saved;
 
     /* These read the code of `elf`, at an address in its own tables. */
-    bool (*is_signal_return)(const ebs_elf *elf, uint64_t address);
+    /* At a signal trampoline: how far above the stack pointer the saved registers are. Else 0. */
+    int (*signal_offset)(const ebs_elf *elf, uint64_t address);
     /* Whether a call ends at `address`. `callee` gets its target, or 0 if that is computed. */
     bool (*follows_call)(const ebs_elf *elf, uint64_t address, uint64_t *callee);
     /* If the instruction shows that its function has no frame at this point: how many words lie on
@@ -117,4 +117,5 @@ void ebs_registers_from_sample(const ebs_abi *abi, ebs_registers *registers,
                                const uint64_t *sampled, uint64_t mask);
 
 /* From the registers at a signal trampoline to those of the code that was interrupted. */
-bool ebs_registers_from_signal(const ebs_abi *abi, ebs_registers *registers, ebs_stack_copy *stack);
+bool ebs_registers_from_signal(const ebs_abi *abi, int offset, ebs_registers *registers,
+                               ebs_stack_copy *stack);

@@ -7,13 +7,14 @@ static uint32_t instruction_at(const ebs_elf *elf, uint64_t address)
     return instruction;
 }
 
-static bool is_signal_return(const ebs_elf *elf, uint64_t address)
+static int signal_offset(const ebs_elf *elf, uint64_t address)
 {
     const uint32_t load_number = 0xd2801168; /* mov x8, __NR_rt_sigreturn */
     const uint32_t system_call = 0xd4000001;
     uint32_t here = instruction_at(elf, address);
-    return (here == load_number && instruction_at(elf, address + 4) == system_call) ||
-           (here == system_call && instruction_at(elf, address - 4) == load_number);
+    bool found = (here == load_number && instruction_at(elf, address + 4) == system_call) ||
+                 (here == system_call && instruction_at(elf, address - 4) == load_number);
+    return found ? 128 + 184 : 0; /* siginfo_t, then ucontext_t up to uc_mcontext.regs */
 }
 
 static bool follows_call(const ebs_elf *elf, uint64_t address, uint64_t *callee)
@@ -51,10 +52,9 @@ const ebs_abi ebs_abi_arm64 = {
     .preserved = {19, 20, 21, 22, 23, 24, 25, 26, 27, 28},
     .sample_mask = (UINT64_C(1) << 33) - 1,
     .sampled = in_order,
-    .signal_offset = 128 + 184, /* siginfo_t, then ucontext_t up to uc_mcontext.regs */
     .signal_count = G_N_ELEMENTS(in_order),
     .signal_saved = in_order,
-    .is_signal_return = is_signal_return,
+    .signal_offset = signal_offset,
     .follows_call = follows_call,
     .words_pushed = words_pushed,
     .decode = ebs_decode_arm64,

@@ -2,13 +2,14 @@
 
 #define STARTS_WITH(code, literal) (memcmp(code, literal, sizeof(literal) - 1) == 0)
 
-static bool is_signal_return(const ebs_elf *elf, uint64_t address)
+static int signal_offset(const ebs_elf *elf, uint64_t address)
 {
     uint8_t code[9] = {0};
     ebs_elf_read_at(elf, address, code, sizeof code);
     /* mov $__NR_rt_sigreturn, %rax; syscall */
-    return STARTS_WITH(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ||
-           STARTS_WITH(code, "\xb8\x0f\0\0\0\x0f\x05");
+    bool found = STARTS_WITH(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ||
+                 STARTS_WITH(code, "\xb8\x0f\0\0\0\x0f\x05");
+    return found ? 40 : 0; /* of uc_mcontext in ucontext_t */
 }
 
 /* The length of `call *operand`, from its ModR/M and SIB bytes. */
@@ -56,10 +57,15 @@ static int words_pushed(const ebs_elf *elf, uint64_t address)
     return frameless ? 0 : -1;
 }
 
-/* The C library's and the vDSO's 32-bit trampolines have rules of their own. */
-static bool never_signal_return(const ebs_elf *elf G_GNUC_UNUSED, uint64_t address G_GNUC_UNUSED)
+static int signal_offset_32(const ebs_elf *elf, uint64_t address)
 {
-    return false;
+    uint8_t code[8] = {0};
+    ebs_elf_read_at(elf, address, code, sizeof code);
+    /* pop %eax; mov $__NR_sigreturn, %eax; int $0x80. Only the signal's number lies between. */
+    if (STARTS_WITH(code, "\x58\xb8\x77\0\0\0\xcd\x80"))
+        return 4;
+    /* mov $__NR_rt_sigreturn, %eax; int $0x80. Three arguments, siginfo_t and uc_stack do. */
+    return STARTS_WITH(code, "\xb8\xad\0\0\0\xcd\x80") ? 12 + 128 + 20 : 0;
 }
 
 static int words_pushed_32(const ebs_elf *elf, uint64_t address)
@@ -78,6 +84,8 @@ static const uint8_t sampled_64[] = {0,    3,    2,    1,    4,    5,    6,    7
 static const uint8_t sampled_32[] = {0, 3, 1, 2, 6, 7, 5, 4, EBS_PC_REGISTER};
 static const uint8_t signal_saved[] = {
     8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, EBS_PC_REGISTER};
+static const uint8_t signal_saved_32[] = {NONE, NONE, NONE, NONE,           7, 6, 5, 4, 3, 2, 1,
+                                          0,    NONE, NONE, EBS_PC_REGISTER};
 
 const ebs_abi ebs_abi_x86_64 = {
     .elf_machine = EM_X86_64,
@@ -91,10 +99,9 @@ const ebs_abi ebs_abi_x86_64 = {
     .preserved = {3, 12, 13, 14, 15},
     .sample_mask = 0xff01ff,
     .sampled = sampled_64,
-    .signal_offset = 40, /* of uc_mcontext in ucontext_t */
     .signal_count = G_N_ELEMENTS(signal_saved),
     .signal_saved = signal_saved,
-    .is_signal_return = is_signal_return,
+    .signal_offset = signal_offset,
     .follows_call = follows_call,
     .words_pushed = words_pushed,
     .decode = ebs_decode_x86,
@@ -112,7 +119,9 @@ const ebs_abi ebs_abi_i386 = {
     .preserved = {3, 6, 7},
     .sample_mask = 0x1ff,
     .sampled = sampled_32,
-    .is_signal_return = never_signal_return,
+    .signal_count = G_N_ELEMENTS(signal_saved_32),
+    .signal_saved = signal_saved_32,
+    .signal_offset = signal_offset_32,
     .follows_call = follows_call,
     .words_pushed = words_pushed_32,
     .decode = ebs_decode_x86,

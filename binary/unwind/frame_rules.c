@@ -104,8 +104,9 @@ static bool starts_init_or_fini(const ebs_elf *elf, uint64_t address)
 static ebs_rule infer_rule(ebs_frame_rules *rules, uint64_t address, bool interrupted)
 {
     const ebs_abi *abi = rules->abi;
-    if (abi->is_signal_return(rules->elf, address + !interrupted))
-        return (ebs_rule){.kind = EBS_RULE_SIGNAL};
+    int saved = abi->signal_offset(rules->elf, address + !interrupted);
+    if (saved)
+        return (ebs_rule){.kind = EBS_RULE_SIGNAL, .cfa_offset = saved};
     ebs_go_function function;
     if (rules->go && ebs_go_find_function(rules->go, address, &function))
         return go_rule(abi, ebs_go_frame_size(rules->go, &function, address), interrupted);
@@ -224,7 +225,7 @@ ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool inter
     if (rule.kind != EBS_RULE_SIGNAL && !rules->go)
         *extent = row.extent;
     if (rule.kind == EBS_RULE_SIGNAL &&
-        !rules->abi->is_signal_return(rules->elf, address + !interrupted))
+        !(rule.cfa_offset = rules->abi->signal_offset(rules->elf, address + !interrupted)))
         rule.kind = EBS_RULE_GENERAL;
     return rule;
 }
@@ -299,8 +300,8 @@ ebs_return_kind ebs_frame_rules_check_return(ebs_frame_rules *rules, uint64_t ad
     uint64_t callee;
     ebs_plt_stub stub;
     if (!rules->abi->follows_call(rules->elf, address, &callee))
-        return rules->abi->is_signal_return(rules->elf, address) ? EBS_RETURN_POSSIBLE
-                                                                 : EBS_RETURN_IMPOSSIBLE;
+        return rules->abi->signal_offset(rules->elf, address) ? EBS_RETURN_POSSIBLE
+                                                              : EBS_RETURN_IMPOSSIBLE;
     return callee && !ebs_plt_find_stub(rules->elf, callee, &stub) && has_rules(rules, callee)
                ? EBS_RETURN_FROM_RULES
                : EBS_RETURN_POSSIBLE;

@@ -8,7 +8,7 @@ typedef enum {
     EBS_RULE_OFFSETS,  /* the fields of ebs_rule say it all */
     EBS_RULE_INFERRED, /* the same, but read from the function's code, so to be checked */
     EBS_RULE_GENERAL,  /* takes ebs_frame_rules_step */
-    EBS_RULE_SIGNAL,   /* the kernel's signal frame lies at the stack pointer */
+    EBS_RULE_SIGNAL,   /* the kernel saved the registers `cfa_offset` above the stack pointer */
     EBS_RULE_ENTRY,    /* has no caller */
 } ebs_rule_kind;
 

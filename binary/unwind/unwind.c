@@ -278,7 +278,7 @@ static bool step_through_signal(walk *state)
 {
     ebs_registers interrupted = state->registers;
     if (!ebs_register_known(&interrupted, state->abi->sp) ||
-        !ebs_registers_from_signal(state->abi, &interrupted, &state->stack))
+        !ebs_registers_from_signal(state->abi, state->rule.cfa_offset, &interrupted, &state->stack))
         return false;
     state->registers = interrupted;
     return true;

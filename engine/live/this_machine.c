@@ -1,6 +1,8 @@
 #include "engine/live/this_machine.h"
 
-#include "binary/elf/mapped_file.h"
+#include <errno.h>
+
+#include "binary/elf/process_image.h"
 #include "engine/procfs.h"
 #include "pmu/advice.h"
 
@@ -28,7 +30,7 @@ static void list_mappings(void *context G_GNUC_UNUSED, pid_t tid, ebs_mapping_vi
 static int open_mapped_file(void *context G_GNUC_UNUSED, pid_t tid,
                             const ebs_mapping_report *report)
 {
-    return ebs_mapped_file_open(&(ebs_mapped_file){
+    ebs_mapped_file file = {
         .pid = tid,
         .start = report->start,
         .length = report->length,
@@ -36,7 +38,9 @@ static int open_mapped_file(void *context G_GNUC_UNUSED, pid_t tid,
         .inode = report->inode,
         .generation = report->generation,
         .mapped_at = report->realtime_ns,
-    });
+    };
+    int fd = ebs_mapped_file_open(&file);
+    return fd >= 0 || errno != ENOENT ? fd : ebs_process_image_copy(&file);
 }
 
 static ebs_symbols *jit_symbols(void *context G_GNUC_UNUSED, pid_t pid)

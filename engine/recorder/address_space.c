@@ -41,9 +41,23 @@ static ebs_mapping *first_ending_after(const ebs_address_space *space, uint64_t 
     return node ? g_tree_node_key(node) : NULL;
 }
 
+static ebs_code_file *jit_of(ebs_address_space *space, const ebs_code_file *parent)
+{
+    if (!space->jit) {
+        space->jit = ebs_code_files_new_jit(space->files, space->pid, parent);
+        space->jit->users++;
+    }
+    return space->jit;
+}
+
+/* From a fork on, each process fills its copy of the JIT's memory for itself. */
 static gboolean inherit_mapping(void *mapping, void *unused G_GNUC_UNUSED, void *child)
 {
-    insert(child, mapping)->recorded = false;
+    ebs_mapping copy = *(ebs_mapping *)mapping;
+    copy.recorded = false;
+    if (copy.file->kind == EBS_MODULE_JIT)
+        copy.file = jit_of(child, copy.file);
+    insert(child, &copy);
     return FALSE;
 }
 
@@ -147,14 +161,46 @@ static void prune(ebs_address_space *space, pid_t tid)
     space->prune_at = MAX(FIRST_PRUNING, g_tree_nnodes(space->mappings) / 2 * 3);
 }
 
+typedef struct {
+    const ebs_mapping *old;
+    uint64_t address;
+    bool found;
+} file_search;
+
+static void look_for_file(void *context, const ebs_mapping_report *report)
+{
+    file_search *search = context;
+    search->found |=
+        search->address - report->start < report->length &&
+        g_str_has_prefix(report->path, search->old->file->path) &&
+        report->start - report->file_offset == search->old->code.start - search->old->file_offset;
+}
+
+/* Memory that replaces a file's code is either a copy of it, on huge pages, or something new where
+ * a library was unloaded. The machine knows, since a copy lies among the rest of the file. */
+static bool is_moved_code(const ebs_address_space *space, pid_t tid,
+                          const ebs_mapping_report *report)
+{
+    const ebs_machine *machine = space->files->machine;
+    const ebs_mapping *old = first_ending_after(space, report->start);
+    if (!old || old->code.start >= report->start + report->length ||
+        old->file->kind != EBS_MODULE_ELF || !machine->list_mappings)
+        return false;
+    file_search search = {old, MAX(old->code.start, report->start), false};
+    machine->list_mappings(machine->context, tid, look_for_file, &search);
+    return search.found;
+}
+
 void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report)
 {
-    ebs_code_file *file = ebs_code_files_find(space->files, tid, report);
-    if (!file && !space->jit) {
-        space->jit = ebs_code_files_new_jit(space->files, space->pid);
-        space->jit->users++;
+    if (ebs_is_jitdump(report->path)) {
+        ebs_code_file_add_jitdump(jit_of(space, NULL), tid, report);
+        return;
     }
-    ebs_address_space_map_file(space, report, file ? file : space->jit);
+    ebs_code_file *file = ebs_code_files_find(space->files, tid, report);
+    if ((!file || file->kind == EBS_MODULE_UNKNOWN) && is_moved_code(space, tid, report))
+        return;
+    ebs_address_space_map_file(space, report, file ? file : jit_of(space, NULL));
     if (g_tree_nnodes(space->mappings) >= space->prune_at)
         prune(space, tid);
 }
@@ -185,6 +231,7 @@ static void prepare(ebs_address_space *space, ebs_mapping *mapping)
     mapping->prepared = true;
     if (file->kind == EBS_MODULE_JIT || file->kind == EBS_MODULE_KERNEL)
         return;
+    ebs_code_file *opened = ebs_code_files_open_postponed(space->files, file);
     if (!file->elf && (file->elf = ebs_code_file_read(file)))
         file->rules = ebs_frame_rules_new(file->elf);
     if (file->elf && ebs_elf_load_bias(file->elf, code->start, code->end - code->start,
@@ -195,7 +242,7 @@ static void prepare(ebs_address_space *space, ebs_mapping *mapping)
     code->bias = code->start - mapping->file_offset;
     if (file->kind == EBS_MODULE_UNKNOWN)
         return;
-    mapping->file = ebs_code_files_unreadable(space->files, file->path);
+    mapping->file = opened != file ? opened : ebs_code_files_unreadable(space->files, file->path);
     mapping->file->users++;
     file->users--;
 }

@@ -1,14 +1,15 @@
 #include "engine/recorder/code_file.h"
 
 #include <elf.h>
+#include <errno.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "base/cleanup.h"
 #include "base/units.h"
-
-#define DELETED " (deleted)"
+#include "binary/elf/process_maps.h"
 
 /* A build runs the same few programs again and again, so idle files are kept for a time. */
 enum {
@@ -46,7 +47,7 @@ void ebs_code_file_free(ebs_code_file *file)
 ebs_elf *ebs_code_file_read(const ebs_code_file *file)
 {
     ebs_elf *elf = NULL;
-    if (file->kind == EBS_MODULE_ELF)
+    if (file->fd >= 0)
         ebs_error_free(ebs_elf_open(file->fd, file->path, &elf));
     else if (file->kind == EBS_MODULE_VDSO)
         elf = file->machine->open_vdso(file->machine->context);
@@ -67,6 +68,7 @@ void ebs_code_files_clear(ebs_code_files *files)
 {
     g_clear_pointer(&files->by_identity, g_hash_table_unref);
     g_clear_pointer(&files->all, g_ptr_array_unref);
+    g_clear_pointer(&files->generated_identity, g_free);
 }
 
 static ebs_code_file *find_by_path(ebs_code_files *files, ebs_module_kind kind, const char *path,
@@ -92,11 +94,13 @@ ebs_code_file *ebs_code_files_kernel_part(ebs_code_files *files, const ebs_mappi
     return find_by_path(files, EBS_MODULE_KERNEL, report->path, report->build_id);
 }
 
-ebs_code_file *ebs_code_files_new_jit(ebs_code_files *files, pid_t pid)
+ebs_code_file *ebs_code_files_new_jit(ebs_code_files *files, pid_t pid, const ebs_code_file *parent)
 {
     ebs_code_file *file = add_file(files, EBS_MODULE_JIT, "[jit]");
     if (files->machine->jit_symbols)
         file->naming.symbols = files->machine->jit_symbols(files->machine->context, pid);
+    if (file->naming.symbols && parent && parent->naming.symbols)
+        ebs_jit_symbols_inherit(file->naming.symbols, parent->naming.symbols);
     return file;
 }
 
@@ -107,11 +111,9 @@ static int64_t mtime_of(const struct stat *status)
 }
 
 /* An open file's inode is not used again, but it can be written over. */
-static bool is_unchanged(const ebs_code_file *file)
+static bool is_unchanged(const ebs_code_file *file, const struct stat *status)
 {
-    struct stat status;
-    return fstat(file->fd, &status) == 0 && (uint64_t)status.st_size == file->size &&
-           mtime_of(&status) == file->mtime_ns;
+    return (uint64_t)status->st_size == file->size && mtime_of(status) == file->mtime_ns;
 }
 
 static bool is_elf(int fd)
@@ -120,35 +122,104 @@ static bool is_elf(int fd)
     return pread(fd, magic, SELFMAG, 0) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
 }
 
-static ebs_code_file *find_file(ebs_code_files *files, pid_t tid, const ebs_mapping_report *report)
+static int open_mapped(const ebs_machine *machine, pid_t tid, const ebs_mapping_report *report)
 {
-    g_autofree char *path = g_strndup(
-        report->path,
-        strlen(report->path) - (g_str_has_suffix(report->path, DELETED) ? strlen(DELETED) : 0));
-    g_autofree char *identity =
-        g_strdup_printf("%" PRIx64 ":%" PRIx64 ":%s %s", report->device, report->inode,
-                        report->build_id ? report->build_id : "", path);
-    ebs_code_file *file = g_hash_table_lookup(files->by_identity, identity);
-    if (file && is_unchanged(file))
-        return file;
+    errno = 0;
+    return machine->open_mapped_file ? machine->open_mapped_file(machine->context, tid, report)
+                                     : -1;
+}
 
-    const ebs_machine *machine = files->machine;
-    ebs_mapping_report undeleted = *report;
-    undeleted.path = path;
-    ebs_autoclose int fd = machine->open_mapped_file
-                               ? machine->open_mapped_file(machine->context, tid, &undeleted)
-                               : -1;
-    struct stat status;
-    if (fd < 0 || fstat(fd, &status) != 0 || !is_elf(fd))
-        return g_str_has_prefix(path, "/memfd:")
-                   ? NULL
-                   : find_by_path(files, EBS_MODULE_UNKNOWN, path, report->build_id);
-    file = add_file(files, EBS_MODULE_ELF, path);
-    file->fd = ebs_steal_fd(&fd);
-    file->size = (uint64_t)status.st_size;
-    file->mtime_ns = mtime_of(&status);
-    g_hash_table_replace(files->by_identity, g_steal_pointer(&identity), file);
+static ebs_code_file *not_opened(ebs_code_files *files, const ebs_mapping_report *report,
+                                 int errnum)
+{
+    ebs_code_file *file = find_by_path(files, EBS_MODULE_UNKNOWN, report->path, report->build_id);
+    if (errnum == EMFILE || errnum == ENFILE)
+        g_atomic_int_set(&file->no_descriptor, true);
     return file;
+}
+
+/* The kernel gives out the lowest free descriptor. The last quarter is kept for events, and for
+ * the files that turn out to have samples. */
+static bool is_scarce(int fd)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_NOFILE, &limit) == 0 && (rlim_t)fd >= limit.rlim_cur / 4 * 3;
+}
+
+static void postpone(ebs_code_file *file, pid_t tid, const ebs_mapping_report *report)
+{
+    file->postponed.tid = tid;
+    file->postponed.report = *report;
+    file->postponed.report.path = file->path;
+    file->postponed.report.build_id = file->build_id;
+}
+
+ebs_code_file *ebs_code_files_open_postponed(ebs_code_files *files, ebs_code_file *file)
+{
+    if (file->kind != EBS_MODULE_ELF || file->fd >= 0)
+        return file;
+    file->fd = open_mapped(files->machine, file->postponed.tid, &file->postponed.report);
+    return file->fd >= 0 ? file : not_opened(files, &file->postponed.report, errno);
+}
+
+static char *without_deleted(const char *path)
+{
+    return g_strndup(path, strlen(path) - (g_str_has_suffix(path, EBS_DELETED_SUFFIX)
+                                               ? strlen(EBS_DELETED_SUFFIX)
+                                               : 0));
+}
+
+static ebs_code_file *find_file(ebs_code_files *files, pid_t tid, ebs_mapping_report report)
+{
+    g_autofree char *path = without_deleted(report.path);
+    report.path = path;
+    g_autofree char *identity =
+        g_strdup_printf("%" PRIx64 ":%" PRIx64 ":%s %s", report.device, report.inode,
+                        report.build_id ? report.build_id : "", path);
+    ebs_code_file *file = g_hash_table_lookup(files->by_identity, identity);
+    struct stat status;
+    if (file && fstat(file->fd, &status) == 0 && is_unchanged(file, &status))
+        return file;
+    if (g_strcmp0(identity, files->generated_identity) == 0)
+        return NULL;
+
+    ebs_autoclose int fd = open_mapped(files->machine, tid, &report);
+    if (fd < 0 || fstat(fd, &status) != 0 || !is_elf(fd)) {
+        if (!g_str_has_prefix(path, "/memfd:"))
+            return not_opened(files, &report, fd < 0 ? errno : 0);
+        g_free(files->generated_identity);
+        files->generated_identity = g_steal_pointer(&identity);
+        return NULL;
+    }
+    if (!file || file->fd >= 0 || !is_unchanged(file, &status)) {
+        file = add_file(files, *path == '/' ? EBS_MODULE_ELF : EBS_MODULE_VDSO, path);
+        file->build_id = g_strdup(report.build_id);
+        file->size = (uint64_t)status.st_size;
+        file->mtime_ns = mtime_of(&status);
+        g_hash_table_replace(files->by_identity, g_steal_pointer(&identity), file);
+    }
+    if (status.st_nlink > 0 && *path == '/' && is_scarce(fd))
+        postpone(file, tid, &report);
+    else
+        file->fd = ebs_steal_fd(&fd);
+    return file;
+}
+
+bool ebs_is_jitdump(const char *path)
+{
+    const char *name = strrchr(path, '/');
+    return name && g_str_has_prefix(name, "/jit-") && strstr(name, ".dump");
+}
+
+void ebs_code_file_add_jitdump(ebs_code_file *jit, pid_t tid, const ebs_mapping_report *report)
+{
+    g_autofree char *path = without_deleted(report->path);
+    ebs_mapping_report growing = *report;
+    growing.path = path;
+    growing.realtime_ns = INT64_MAX;
+    int fd = jit->naming.symbols ? open_mapped(jit->machine, tid, &growing) : -1;
+    if (fd >= 0)
+        ebs_jit_symbols_add_dump(jit->naming.symbols, fd);
 }
 
 ebs_code_file *ebs_code_files_find(ebs_code_files *files, pid_t tid,
@@ -160,11 +231,13 @@ ebs_code_file *ebs_code_files_find(ebs_code_files *files, pid_t tid,
     for (size_t i = 0; i < G_N_ELEMENTS(anonymous); i++)
         if (!path[0] || g_str_has_prefix(path, anonymous[i]))
             return NULL;
-    /* A 32-bit process has another vDSO than ebs's. */
-    if (g_str_equal(path, "[vdso]") && report->start > UINT32_MAX && files->machine->open_vdso)
+    /* A 32-bit process has another vDSO than ebs's, which is read as a file would be. */
+    bool is_vdso = g_str_equal(path, "[vdso]");
+    if (is_vdso && report->start > UINT32_MAX && files->machine->open_vdso)
         return find_by_path(files, EBS_MODULE_VDSO, path, NULL);
-    return path[0] == '/' ? find_file(files, tid, report)
-                          : find_by_path(files, EBS_MODULE_UNKNOWN, path, report->build_id);
+    return path[0] == '/' || (is_vdso && report->start <= UINT32_MAX)
+               ? find_file(files, tid, *report)
+               : find_by_path(files, EBS_MODULE_UNKNOWN, path, report->build_id);
 }
 
 static gboolean is_among(void *identity G_GNUC_UNUSED, void *file, void *retired)

@@ -53,8 +53,10 @@ typedef struct {
     /* The names of a process's generated code, or NULL. */
     ebs_symbols *(*jit_symbols)(void *context, pid_t pid);
 
-    /* The writing thread calls these two as well, so they must be safe on any thread. */
+    /* The writing thread calls these as well, so they must be safe on any thread. */
     ebs_elf *(*open_vdso)(void *context);
     /* With NULL, it may set `*cause` to a text for the user, which the caller frees. */
     ebs_symbols *(*kernel_symbols)(void *context, char **cause);
+    /* What to tell the user of a file that could not be opened, or NULL. `build_id` may be NULL. */
+    char *(*unreadable_notice)(void *context, const char *path, const char *build_id);
 } ebs_machine;

@@ -15,6 +15,7 @@ struct ebs_namer {
     unsigned unreadable_count;
     size_t unnamed_count;
     GHashTable *kernel_modules; /* name to ID */
+    GHashTable *notices;
 };
 
 typedef struct {
@@ -28,12 +29,14 @@ ebs_namer *ebs_namer_new(void)
     ebs_namer *namer = g_new0(ebs_namer, 1);
     namer->segment = 1;
     namer->kernel_modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    namer->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return namer;
 }
 
 void ebs_namer_free(ebs_namer *namer)
 {
     g_hash_table_unref(namer->kernel_modules);
+    g_hash_table_unref(namer->notices);
     g_free(namer);
 }
 
@@ -44,11 +47,13 @@ void ebs_namer_begin_segment(ebs_namer *namer)
     g_hash_table_remove_all(namer->kernel_modules);
 }
 
-static void add_notice(ebs_batch *batch, char *text)
+/* Takes `text`, which may be NULL, and drops it if it has been said. */
+static void add_notice(ebs_namer *namer, ebs_batch *batch, char *text)
 {
+    if (!text || !g_hash_table_add(namer->notices, text))
+        return;
     const char *kept = ebs_batch_text(batch, text);
     g_array_append_val(batch->notices, kept);
-    g_free(text);
 }
 
 static uint32_t add_module(ebs_namer *namer, ebs_batch *batch, const ebs_code_file *file,
@@ -67,30 +72,41 @@ static uint32_t add_module(ebs_namer *namer, ebs_batch *batch, const ebs_code_fi
     return namer->module_count++;
 }
 
-static ebs_symbols *kernel_symbols(ebs_batch *batch, const ebs_code_file *file)
+static ebs_symbols *kernel_symbols(ebs_namer *namer, ebs_batch *batch, const ebs_code_file *file)
 {
     const ebs_machine *machine = file->machine;
     g_autofree char *cause = NULL;
     ebs_symbols *symbols =
         machine->kernel_symbols ? machine->kernel_symbols(machine->context, &cause) : NULL;
     if (cause)
-        add_notice(batch, g_strdup_printf("kernel functions have no names: %s", cause));
+        add_notice(namer, batch, g_strdup_printf("kernel functions have no names: %s", cause));
     return symbols;
+}
+
+static char *unreadable_notice(ebs_namer *namer, const ebs_code_file *file)
+{
+    const ebs_machine *machine = file->machine;
+    if (g_atomic_int_get(&file->no_descriptor))
+        return g_strdup("some binaries have no names or callers, since ebs ran out of file "
+                        "descriptors; raise the limit that 'ulimit -Hn' shows");
+    if (file->path[0] != '/' || namer->unreadable_count++ >= MOST_UNREADABLE_NOTICES)
+        return NULL;
+    if (machine->unreadable_notice)
+        return machine->unreadable_notice(machine->context, file->path, file->build_id);
+    return g_strdup_printf("%s has no symbols or call-frame rules here: it is unreadable, not ELF, "
+                           "or was removed or changed before ebs could open it",
+                           file->path);
 }
 
 static void begin_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
 {
     file->naming.elf = ebs_code_file_read(file);
-    if (file->naming.elf) {
+    if (file->naming.elf)
         file->naming.symbols = ebs_symbols_of_elf(file->naming.elf, NULL);
-    } else if (file->kind == EBS_MODULE_KERNEL) {
-        file->naming.symbols = kernel_symbols(batch, file);
-    } else if (file->path[0] == '/' && namer->unreadable_count++ < MOST_UNREADABLE_NOTICES) {
-        add_notice(batch,
-                   g_strdup_printf("%s has no symbols or call-frame rules here: it is unreadable, "
-                                   "not ELF, or was removed or changed before ebs could open it",
-                                   file->path));
-    }
+    else if (file->kind == EBS_MODULE_KERNEL)
+        file->naming.symbols = kernel_symbols(namer, batch, file);
+    else
+        add_notice(namer, batch, unreadable_notice(namer, file));
     file->naming.functions = g_hash_table_new(NULL, NULL);
     if (file->kind == EBS_MODULE_JIT)
         file->naming.unnamed = g_array_new(FALSE, FALSE, sizeof(unnamed_frame));
@@ -153,7 +169,12 @@ static void await_name(ebs_namer *namer, ebs_code_file *file, uint64_t address)
                        ((unnamed_frame){namer->segment, namer->frame_count, address}));
 }
 
-static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
+static const char *source_of(ebs_batch *batch, const ebs_symbol *symbol)
+{
+    return symbol->file ? g_string_chunk_insert_const(batch->strings, symbol->file) : NULL;
+}
+
+static ebs_frame frame_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
 {
     ebs_code_file *file = place->file;
     ebs_symbol symbol;
@@ -162,19 +183,20 @@ static uint32_t function_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_a
         ebs_symbols_find_start(file->naming.symbols, place->address, &symbol.start) &&
         g_hash_table_lookup_extended(file->naming.functions, GSIZE_TO_POINTER(symbol.start), NULL,
                                      &id))
-        return GPOINTER_TO_UINT(id);
+        return (ebs_frame){.function = GPOINTER_TO_UINT(id), .address = place->address};
     if (!file->naming.symbols || !ebs_symbols_find(file->naming.symbols, place->address, &symbol)) {
         symbol = (ebs_symbol){0};
         if (file->naming.unnamed)
             await_name(namer, file, place->address);
     }
-    return function_of(namer, batch, file, &symbol);
+    return (ebs_frame){function_of(namer, batch, file, &symbol), place->address,
+                       source_of(batch, &symbol), symbol.line};
 }
 
 void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
 {
     use_file(namer, batch, place->file);
-    ebs_frame frame = {.function = function_at(namer, batch, place), .address = place->address};
+    ebs_frame frame = frame_at(namer, batch, place);
     g_array_append_val(batch->frames, frame);
     namer->frame_count++;
 }
@@ -193,12 +215,21 @@ void ebs_namer_finish_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *fi
         use_file(namer, batch, file);
         ebs_late_name late = {.frame = unnamed->frame,
                               .segments_back = namer->segment - unnamed->segment,
-                              .function = function_of(namer, batch, file, &symbol)};
+                              .function = function_of(namer, batch, file, &symbol),
+                              .file = source_of(batch, &symbol),
+                              .line = symbol.line};
         g_array_append_val(batch->late_names, late);
     }
+    const char *limit =
+        file->naming.symbols ? ebs_jit_symbols_limit_met(file->naming.symbols) : NULL;
+    if (limit)
+        add_notice(namer, batch,
+                   g_strdup_printf("some generated code may lack its name: %s; profile the runtime "
+                                   "earlier in its life",
+                                   limit));
     if (file->naming.unnamed_overflowed && batch->late_names->len > earlier)
         add_notice(
-            batch,
+            namer, batch,
             g_strdup_printf(
                 "some generated code has no names, since more than %d of its addresses were "
                 "sampled before its map was written; have the runtime write the map as it compiles",

@@ -233,3 +233,15 @@ def test_long_names_are_demangled(ebs):
 def test_d_and_ada_names(ebs, symbol, runtime, name):
     stacks, _ = record(ebs, build(ebs.folder, "program", NAMED.format(symbol) + runtime))
     assert count(through(stacks, name)) >= 20
+
+
+@needs_32_bit
+def test_a_32_bit_program_in_its_library_and_threads(ebs):
+    stacks, _ = record(ebs, build(ebs.folder, "program", IN_LIBC, "-m32 -fno-builtin"))
+    assert share(stacks, lambda stack: stack.whole and "work" in stack.names) >= 0.95, stacks
+
+
+@needs_32_bit
+def test_a_32_bit_program_in_a_signal_handler(ebs):
+    stacks, _ = record(ebs, build(ebs.folder, "program", IN_SIGNAL, "-m32"))
+    assert_whole(through(stacks, "leaf"), "main", "raise")

@@ -150,13 +150,15 @@ START_TEST(a_huge_jit_map_keeps_its_latest_lines)
     for (int i = 0; i < 200000; i++)
         g_string_append(text, "long");
     g_string_append(text, "\n");
-    for (int i = 0; i < 300000; i++)
+    for (int i = 0; i < 1100000; i++)
         g_string_append_printf(text, "%x 10 f%d\n", 0x100000 + i % 100000 * 16, i);
     append(path, text->str);
     g_autoptr(ebs_symbols) symbols = ebs_symbols_of_jit(getpid());
     unlink(path);
-    assert_name(symbols, 0x100000 + 7 * 16, "f200007");
+    assert_name(symbols, 0x100000 + 7 * 16, "f1000007");
+    ck_assert_ptr_null(ebs_jit_symbols_limit_met(symbols));
     assert_name(symbols, 0x10, NULL);
+    ck_assert_ptr_nonnull(ebs_jit_symbols_limit_met(symbols));
 }
 END_TEST
 
