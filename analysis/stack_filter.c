@@ -35,16 +35,16 @@ static void describe(ebs_stack_filter *filter, const char *option, const char *v
                            option, word ? " " : "", word ?: "");
 }
 
-static ebs_error *compile(pattern *added)
+ebs_error *ebs_compile_pattern(const char *option, const char *text, GRegex **regex)
 {
     g_autoptr(GError) error = NULL;
-    if (!*added->text)
-        return ebs_error_usage("%s needs a regular expression, such as '^parse_'", added->option);
+    if (!*text)
+        return ebs_error_usage("%s needs a regular expression, such as '^parse_'", option);
     /* Names are raw bytes. GLib's message has the position of the fault. */
-    added->regex = g_regex_new(added->text, G_REGEX_RAW, 0, &error);
-    if (added->regex)
+    *regex = g_regex_new(text, G_REGEX_RAW, 0, &error);
+    if (*regex)
         return NULL;
-    return ebs_error_usage("%s: %s; put \\ before a sign that is part of a name", added->option,
+    return ebs_error_usage("%s: %s; put \\ before a sign that is part of a name", option,
                            error->message);
 }
 
@@ -57,7 +57,7 @@ static ebs_error *add_pattern(ebs_stack_filter *filter, const char *option, cons
     pattern *added = &filter->patterns[filter->pattern_count++];
     *added = (pattern){option, g_strdup(text), NULL};
     describe(filter, option, text);
-    return rule == &filter->rules.around ? NULL : compile(added);
+    return rule == &filter->rules.around ? NULL : ebs_compile_pattern(option, text, &added->regex);
 }
 
 static ebs_error *add_patterns(ebs_stack_filter *filter, const char *option, char *const *texts,

@@ -25,6 +25,9 @@ ebs_error *ebs_stack_filter_new(const ebs_stack_options *options, ebs_stack_filt
 void ebs_stack_filter_free(ebs_stack_filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_stack_filter, ebs_stack_filter_free)
 
+/* A pattern for names, as the value of `option`. */
+ebs_error *ebs_compile_pattern(const char *option, const char *text, GRegex **regex);
+
 typedef uint64_t ebs_matches; /* a bit for each pattern */
 
 /* What a stack's matches mean. */

@@ -16,6 +16,7 @@ typedef struct {
     const char *event;    /* as `report --event` takes it, or NULL for the format's default */
     uint64_t most_detail; /* the samples, and the switches, that a page keeps one by one; 0 for the
                              default */
+    const struct ebs_svg_comparison *comparison; /* for `ebs diff` alone */
 } ebs_export_request;
 
 /* An exporter need not check its writes to `out`: ebs_export_to_file does. */
@@ -27,6 +28,7 @@ ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_not
 ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_pprof(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+ebs_error *ebs_export_svg(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 
 /* Runs `exporter` into a file that only its owner can read, and that gets the name `path` only
  * once it is whole. Never replaces one of the request's results. Standard output ("-"), a pipe or

@@ -43,7 +43,7 @@ static double effective_weight(const ebs_side *side)
 }
 
 /* If nothing changed, a sample is on either side in proportion to how densely it was sampled. */
-static ebs_test test_samples(const ebs_change *change)
+ebs_test ebs_test_samples(const ebs_change *change)
 {
     double weight_before = effective_weight(&change->before);
     double weight_after = effective_weight(&change->after);
@@ -68,7 +68,7 @@ static double test_runs(const ebs_change *change, double common_noise)
 
 ebs_test ebs_test_change(const ebs_change *change, double common_noise)
 {
-    ebs_test test = test_samples(change);
+    ebs_test test = ebs_test_samples(change);
     if (degrees_of_freedom(change) > 0)
         test.p = fmax(test.p, test_runs(change, common_noise));
     return test;

@@ -23,4 +23,8 @@ typedef struct {
 /* The square of the run-to-run noise as a share of the mean, in one event's rows as a whole. */
 double ebs_common_noise(const ebs_change *changes, size_t count);
 
+/* By sampling error alone. */
+ebs_test ebs_test_samples(const ebs_change *change);
+
+/* By run-to-run noise too, where there are enough runs. */
 ebs_test ebs_test_change(const ebs_change *change, double common_noise);

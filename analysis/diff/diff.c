@@ -4,160 +4,193 @@
 #include <string.h>
 
 #include "analysis/diff/change.h"
+#include "analysis/measures.h"
+#include "base/each.h"
+#include "base/units.h"
 
-typedef struct {
-    const char *build; /* or EBS_SEVERAL_BUILDS */
-    bool on_side[2];
-} module_use;
+#define LEAST_PART_SHARE 0.01
 
+/* One event's figures. */
 typedef struct {
     const ebs_runs *runs;
-    GHashTable *modules; /* of module_use, by name */
-    GRegex *build_marks;
-    ebs_labels *keys;   /* what rows are matched by; the first is the total */
-    GPtrArray *shown;   /* by key: the module's name, on the later side if it is there */
-    GPtrArray *matches; /* for each run of both sides, each node's key */
-} matching;
+    const ebs_matching *matching;
+    const char *event;
+    /* Numbers the rows by their function's ID. Row 0 is the total, and a part's parent is the row
+     * of the function that holds it. */
+    ebs_ledger *rows;
+    GArray *changes;  /* of ebs_change, by row */
+    GArray *run_sums; /* of double, by row: those of the run at hand */
+} comparison;
 
-/* What compilers add to a name, and change from one build to the next. */
-#define BUILD_MARKS                                                                                \
-    "(\\.(constprop|isra|part|cold|lto_priv|llvm|__uniq|specialized)(\\.[0-9]+)?"                  \
-    "| \\[clone [^]]*\\]|::h[0-9a-f]{16})+$"
-
-static void note_modules(matching *self, int side, const ebs_profile *run)
+static ebs_side *side_of(const comparison *self, uint32_t row, int side)
 {
-    GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, run->quality.builds);
-    for (void *name, *build; g_hash_table_iter_next(&iterator, &name, &build);) {
-        module_use *use = g_hash_table_lookup(self->modules, name);
-        if (!use) {
-            use = g_memdup2(&(module_use){.build = build}, sizeof *use);
-            g_hash_table_insert(self->modules, name, use);
-        }
-        use->on_side[side] = true;
-        if (!g_str_equal(use->build, build))
-            use->build = EBS_SEVERAL_BUILDS;
-    }
-}
-
-static uint32_t match(matching *self, const ebs_label *place)
-{
-    const char *function = place->text[EBS_LABEL_FUNCTION], *module = place->text[EBS_LABEL_MODULE];
-    const module_use *use = module ? g_hash_table_lookup(self->modules, module) : NULL;
-    bool shared = use && use->on_side[0] && use->on_side[1];
-    bool is_address = use && g_str_has_prefix(function, module) &&
-                      g_str_has_prefix(function + strlen(module), "+0x");
-    g_autofree char *name =
-        g_regex_replace_literal(self->build_marks, function, -1, 0, "", 0, NULL);
-
-    ebs_label key = EBS_BLANK_LABEL;
-    /* An address means nothing in another build, and a binary may have a new name. */
-    bool moved = is_address && (!shared || g_str_equal(use->build, EBS_SEVERAL_BUILDS));
-    key.text[EBS_LABEL_FUNCTION] = moved ? "[unnamed]" : name ? name : function;
-    key.text[EBS_LABEL_MODULE] = shared ? module : NULL;
-    uint32_t id = ebs_labels_intern(self->keys, &key);
-    g_ptr_array_set_size(self->shown, (int)ebs_labels_count(self->keys));
-    self->shown->pdata[id] = (void *)module;
-    return id;
-}
-
-static void match_run(matching *self, const ebs_profile *run)
-{
-    uint32_t *keys = g_new0(uint32_t, run->ledger->count + 1);
-    for (uint32_t node = 0; node < run->ledger->count; node++)
-        if (run->ledger->nodes[node].parent != EBS_NONE)
-            keys[node] = match(self, ebs_profile_label(run, node));
-    g_ptr_array_add(self->matches, keys);
-}
-
-static void match_runs(matching *self)
-{
-    ebs_label total = EBS_BLANK_LABEL;
-    total.text[EBS_LABEL_FUNCTION] = "[total]";
-    total.text[EBS_LABEL_REASON] = "not a function of that name";
-    ebs_labels_intern(self->keys, &total);
-    g_ptr_array_add(self->shown, NULL);
-    for (int side = 0; side < 2; side++)
-        for (guint i = 0; i < self->runs->runs[side]->len; i++)
-            note_modules(self, side, self->runs->runs[side]->pdata[i]);
-    for (int side = 0; side < 2; side++)
-        for (guint i = 0; i < self->runs->runs[side]->len; i++)
-            match_run(self, self->runs->runs[side]->pdata[i]);
-}
-
-static ebs_side *side_of(ebs_change *change, int side)
-{
+    ebs_change *change = &g_array_index(self->changes, ebs_change, row);
     return side ? &change->after : &change->before;
 }
 
-static guint series_of(const ebs_profile *run, const char *event)
+static void add_to_row(const comparison *self, uint32_t row, int side, uint64_t weight,
+                       double squares)
 {
-    guint series = 0;
-    g_ptr_array_find_with_equal_func(run->events, event, g_str_equal, &series);
-    return series;
+    g_array_set_size(self->changes, self->rows->count);
+    g_array_set_size(self->run_sums, self->rows->count);
+    g_array_index(self->run_sums, double, row) += (double)weight;
+    side_of(self, row, side)->squares += squares;
 }
 
-static void sum_side(const matching *self, int side, const char *event, ebs_change *changes)
+static bool is_recursive(const comparison *self, const ebs_profile *profile, uint32_t node)
 {
-    const GPtrArray *runs = self->runs->runs[side];
-    uint32_t count = ebs_labels_count(self->keys);
-    for (guint i = 0; i < runs->len; i++) {
-        const ebs_profile *run = runs->pdata[i];
-        const uint32_t *keys = self->matches->pdata[i + (side ? self->runs->runs[0]->len : 0)];
-        guint series = series_of(run, event);
-        g_autofree double *sums = g_new0(double, count);
-        for (uint32_t node = 0; node < run->ledger->count; node++) {
-            const ebs_sums *own = &ebs_ledger_sums(run->ledger, node)[series];
-            sums[keys[node]] += (double)own->self;
-            side_of(&changes[keys[node]], side)->squares += own->squares;
-        }
-        for (uint32_t key = 0; key < count; key++) {
-            side_of(&changes[key], side)->sum += sums[key];
-            side_of(&changes[key], side)->run_squares += sums[key] * sums[key];
-        }
+    const ebs_node *nodes = profile->ledger->nodes;
+    uint32_t id = ebs_matching_id(self->matching, profile, node);
+    for (uint32_t outer = nodes[node].parent; outer != EBS_NONE; outer = nodes[outer].parent)
+        if (ebs_matching_id(self->matching, profile, outer) == id)
+            return true;
+    return false;
+}
+
+static void add_profile(const comparison *self, int side, const ebs_profile *profile,
+                        uint32_t series)
+{
+    bool by_total = ebs_runs_by_total(self->runs, self->event);
+    for (uint32_t node = 0; node < profile->ledger->count; node++) {
+        const ebs_sums *own = &ebs_ledger_sums(profile->ledger, node)[series];
+        uint32_t parent = profile->ledger->nodes[node].parent, holder = EBS_NONE;
+        /* A marker with no weight of its own only says that the stacks below it are not whole. */
+        if (!own->self && !ebs_profile_label(profile, node)->text[EBS_LABEL_MODULE])
+            continue;
+        if (profile->query.shape == EBS_FLAT && parent != EBS_NONE &&
+            profile->ledger->nodes[parent].parent != EBS_NONE)
+            holder = ebs_ledger_node(self->rows, EBS_NONE,
+                                     ebs_matching_id(self->matching, profile, parent));
+        uint32_t row =
+            ebs_ledger_node(self->rows, holder, ebs_matching_id(self->matching, profile, node));
+        if (!by_total)
+            add_to_row(self, row, side, own->self, own->squares);
+        else
+            add_to_row(self, row, side, is_recursive(self, profile, node) ? 0 : own->total, 0);
+    }
+}
+
+/* Measured time has no sampling error, but it varies all the same. It is held to the standard of
+ * time that is sampled every millisecond, so that a few microseconds mark nothing. Only for the
+ * elapsed time of several runs is their own spread enough. */
+double ebs_typical_weight(const ebs_runs *runs, int side, const char *event)
+{
+    double sum = 0, squares = 0, period = 1;
+    const ebs_measure *derived = ebs_derived_measure(event);
+    EBS_EACH(const ebs_compared_run, run, runs->runs[side]) {
+        uint32_t series;
+        const ebs_profile *profile = ebs_run_profile(run, event, &series);
+        if (!profile)
+            return runs->runs[0]->len > 1 && runs->runs[1]->len > 1 ? EBS_US : EBS_MS;
+        const ebs_sums *whole = &profile->whole[series];
+        sum += (double)whole->self;
+        if (profile->from_switches)
+            sum -= (double)(whole[EBS_SERIES_PREEMPTION].self +
+                            whole[EBS_SERIES_SYNCHRONIZATION].self);
+        squares += whole->squares;
+        period = fmax(period, (double)ebs_profile_event(profile, series)->period);
     }
     /* With no sample at all, all that is known is that less than a period went by. */
-    const ebs_side *total = side_of(&changes[0], side);
-    const ebs_profile *first = runs->pdata[0];
-    double typical =
-        total->sum > 0 ? total->squares / total->sum
-                       : (double)MAX(ebs_profile_event(first, series_of(first, event))->period, 1);
-    for (uint32_t key = 0; key < count; key++) {
-        side_of(&changes[key], side)->runs = runs->len;
-        side_of(&changes[key], side)->typical_weight = typical;
+    double typical = sum > 0 && squares > 0 ? squares / sum : period;
+    return derived && derived->is_time ? fmax(typical, EBS_MS) : typical;
+}
+
+static void sum_side(const comparison *self, int side)
+{
+    EBS_EACH(const ebs_compared_run, run, self->runs->runs[side]) {
+        uint32_t series;
+        const ebs_profile *profile = ebs_run_profile(run, self->event, &series);
+        g_array_set_size(self->run_sums, 0);
+        add_to_row(self, 0, side, profile ? 0 : (uint64_t)run->elapsed_ns, 0);
+        if (profile)
+            add_profile(self, side, profile, series);
+        for (uint32_t row = 0; row < self->run_sums->len; row++) {
+            double sum = g_array_index(self->run_sums, double, row);
+            side_of(self, row, side)->sum += sum;
+            side_of(self, row, side)->run_squares += sum * sum;
+        }
     }
 }
 
-static void compare_event(const matching *self, uint32_t event, ebs_diff *diff, GArray *tests)
+static bool is_part(const comparison *self, uint32_t row)
 {
-    const char *name = self->runs->events->pdata[event];
-    const ebs_profile *first = self->runs->runs[0]->pdata[0];
-    uint32_t count = ebs_labels_count(self->keys);
-    g_autofree ebs_change *changes = g_new0(ebs_change, count);
-    sum_side(self, 0, name, changes);
-    sum_side(self, 1, name, changes);
-    double noise = ebs_common_noise(changes + 1, count - 1);
-    for (uint32_t key = 0; key < count; key++) {
-        const ebs_change *change = &changes[key];
-        if (key && change->before.sum + change->after.sum == 0)
+    return self->rows->nodes[row].parent != EBS_NONE;
+}
+
+/* Where the binary of one side has been rebuilt, that side has no parts, which is not a change. */
+static bool is_worth_showing(const comparison *self, uint32_t part)
+{
+    uint32_t holder = self->rows->nodes[part].parent;
+    if (side_of(self, part, 0)->sum <= LEAST_PART_SHARE * side_of(self, 0, 0)->sum &&
+        side_of(self, part, 1)->sum <= LEAST_PART_SHARE * side_of(self, 0, 1)->sum)
+        return false;
+    bool known[2] = {side_of(self, holder, 0)->sum == 0, side_of(self, holder, 1)->sum == 0};
+    for (uint32_t row = 0; row < self->rows->count; row++)
+        for (int side = 0; side < 2; side++)
+            known[side] |=
+                self->rows->nodes[row].parent == holder && side_of(self, row, side)->sum > 0;
+    return known[0] && known[1];
+}
+
+static double noise_of(const comparison *self)
+{
+    g_autoptr(GArray) functions = g_array_new(FALSE, FALSE, sizeof(ebs_change));
+    for (uint32_t row = self->rows->count > 1; row < self->rows->count; row++)
+        if (!is_part(self, row))
+            g_array_append_val(functions, g_array_index(self->changes, ebs_change, row));
+    return ebs_common_noise((ebs_change *)functions->data, functions->len);
+}
+
+static void list_rows(const comparison *self, uint32_t event, ebs_diff *diff, GArray *tests)
+{
+    uint32_t series;
+    const ebs_profile *first = ebs_run_profile(
+        &g_array_index(self->runs->runs[0], ebs_compared_run, 0), self->event, &series);
+    double noise = noise_of(self);
+    for (uint32_t id = 0; id < self->rows->count; id++) {
+        const ebs_change *change = &g_array_index(self->changes, ebs_change, id);
+        const ebs_node *node = &self->rows->nodes[id];
+        if (id && change->before.sum + change->after.sum == 0)
             continue;
-        ebs_label label = *ebs_labels_get(self->keys, key);
-        label.text[EBS_LABEL_MODULE] = self->shown->pdata[key];
-        const ebs_label *kept =
-            ebs_labels_get(diff->labels, ebs_labels_intern(diff->labels, &label));
-        ebs_test test = ebs_test_change(change, noise);
-        ebs_diff_row row = {.function = kept->text[EBS_LABEL_FUNCTION],
-                            .module = kept->text[EBS_LABEL_MODULE],
+        ebs_label label = ebs_matching_label(self->matching, node->label);
+        ebs_diff_row row = {.function = label.text[EBS_LABEL_FUNCTION],
+                            .module = label.text[EBS_LABEL_MODULE],
                             .event = event,
-                            .is_total = key == 0,
-                            .is_clock = ebs_profile_event(first, series_of(first, name))->is_clock,
+                            .id = is_part(self, id) ? node->parent : id,
+                            .is_total = id == 0,
+                            .is_clock = !first || ebs_profile_event(first, series)->is_clock,
                             .before = change->before.sum / change->before.runs,
-                            .after = change->after.sum / change->after.runs,
-                            .p = test.p};
+                            .after = change->after.sum / change->after.runs};
         row.change_pct = row.before > 0 ? 100 * (row.after / row.before - 1) : NAN;
-        g_array_append_val(diff->rows, row);
-        g_array_append_val(tests, test);
+        if (!is_part(self, id)) {
+            ebs_test test = ebs_test_change(change, noise);
+            row.p = test.p;
+            g_array_append_val(diff->rows, row);
+            g_array_append_val(tests, test);
+        } else if (is_worth_showing(self, id)) {
+            g_array_append_val(diff->parts, row);
+        }
     }
+}
+
+static void compare_event(const ebs_runs *runs, const ebs_matching *matching, uint32_t event,
+                          ebs_diff *diff, GArray *tests)
+{
+    g_autoptr(ebs_ledger) rows = ebs_ledger_new(0);
+    g_autoptr(GArray) changes = g_array_new(FALSE, TRUE, sizeof(ebs_change));
+    g_autoptr(GArray) run_sums = g_array_new(FALSE, TRUE, sizeof(double));
+    comparison self = {runs, matching, runs->events->pdata[event], rows, changes, run_sums};
+    ebs_ledger_node(rows, EBS_NONE, 0);
+    sum_side(&self, 0);
+    sum_side(&self, 1);
+    for (int side = 0; side < 2; side++) {
+        double typical = ebs_typical_weight(runs, side, self.event);
+        for (uint32_t row = 0; row < rows->count; row++) {
+            side_of(&self, row, side)->runs = runs->runs[side]->len;
+            side_of(&self, row, side)->typical_weight = typical;
+        }
+    }
+    list_rows(&self, event, diff, tests);
 }
 
 static int compare_rows(const void *left, const void *right)
@@ -176,35 +209,23 @@ static int compare_rows(const void *left, const void *right)
     return order ? order : g_strcmp0(a->module, b->module);
 }
 
-void ebs_diff_runs(const ebs_runs *runs, ebs_diff *diff)
+void ebs_diff_runs(const ebs_runs *runs, const ebs_matching *matching, ebs_diff *diff)
 {
-    g_autoptr(GHashTable) modules = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
-    g_autoptr(GRegex) build_marks = g_regex_new(BUILD_MARKS, G_REGEX_RAW, 0, NULL);
-    g_autoptr(ebs_labels) keys = ebs_labels_new();
-    g_autoptr(GPtrArray) shown = g_ptr_array_new();
-    g_autoptr(GPtrArray) matches = g_ptr_array_new_with_free_func(g_free);
-    matching self = {runs, modules, build_marks, keys, shown, matches};
-    match_runs(&self);
-
     diff->rows = g_array_new(FALSE, FALSE, sizeof(ebs_diff_row));
-    diff->labels = ebs_labels_new();
+    diff->parts = g_array_new(FALSE, FALSE, sizeof(ebs_diff_row));
     g_autoptr(GArray) tests = g_array_new(FALSE, FALSE, sizeof(ebs_test));
     for (uint32_t event = 0; event < runs->events->len; event++)
-        compare_event(&self, event, diff, tests);
+        compare_event(runs, matching, event, diff, tests);
     ebs_mark_significant((ebs_test *)tests->data, tests->len, EBS_FALSE_ALARMS);
     for (guint i = 0; i < tests->len; i++)
         g_array_index(diff->rows, ebs_diff_row, i).significant =
             g_array_index(tests, ebs_test, i).significant;
     g_array_sort(diff->rows, compare_rows);
+    g_array_sort(diff->parts, compare_rows);
 }
 
 void ebs_diff_clear(ebs_diff *diff)
 {
     g_clear_pointer(&diff->rows, g_array_unref);
-    g_clear_pointer(&diff->labels, ebs_labels_free);
-}
-
-bool ebs_diff_regressed(const ebs_diff_row *row, double limit_pct)
-{
-    return row->significant && (isnan(row->change_pct) || row->change_pct > limit_pct);
+    g_clear_pointer(&diff->parts, g_array_unref);
 }

@@ -1,8 +1,8 @@
 #include "analysis/diff/runs.h"
 
 #include "analysis/measures.h"
-#include "analysis/select/tally.h"
 #include "base/each.h"
+#include "base/figures.h"
 
 typedef struct {
     const char *path;
@@ -11,8 +11,8 @@ typedef struct {
 
 void ebs_runs_clear(ebs_runs *runs)
 {
-    g_clear_pointer(&runs->runs[0], g_ptr_array_unref);
-    g_clear_pointer(&runs->runs[1], g_ptr_array_unref);
+    g_clear_pointer(&runs->runs[0], g_array_unref);
+    g_clear_pointer(&runs->runs[1], g_array_unref);
     g_clear_pointer(&runs->events, g_ptr_array_unref);
 }
 
@@ -63,8 +63,9 @@ static ebs_error *no_common_event(const GArray *members, const member *odd, cons
     const member *first = &g_array_index(members, member, 0);
     g_autofree char *ours = event_list(first->setup), *theirs = event_list(odd->setup);
     if (wanted)
-        return ebs_error_usage("--event: %s did not sample '%s'; it has %s", odd->path, wanted,
-                               theirs);
+        return ebs_error_usage("--event: %s did not sample '%s'; it has %s, and diff also takes "
+                               "wall, off-cpu, switches and elapsed",
+                               odd->path, wanted, theirs);
     if (odd == first)
         return ebs_error_failed("the results have no event in common: %s has no samples; record "
                                 "it again without --events none",
@@ -74,10 +75,17 @@ static ebs_error *no_common_event(const GArray *members, const member *odd, cons
                             first->path, ours, odd->path, theirs);
 }
 
-static ebs_error *choose_events(const GArray *members, const char *wanted, ebs_notices *notices,
-                                GPtrArray *events)
+static void add_event(GPtrArray *events, const char *name)
+{
+    if (!g_ptr_array_find_with_equal_func(events, name, g_str_equal, NULL))
+        g_ptr_array_add(events, g_strdup(name));
+}
+
+static ebs_error *choose_sampled(const GArray *members, const char *wanted, ebs_notices *notices,
+                                 GPtrArray *events)
 {
     const member *first = &g_array_index(members, member, 0), *odd = first;
+    bool found = false;
     for (uint32_t id = 0; id < first->setup->events->len; id++) {
         const char *name = g_array_index(first->setup->events, ebs_recorded_event, id).name;
         if (wanted && ebs_find_event(first->setup, wanted) != id)
@@ -88,9 +96,10 @@ static ebs_error *choose_events(const GArray *members, const char *wanted, ebs_n
             continue;
         }
         EBS_TRY(check_privileges(members, name));
-        g_ptr_array_add(events, g_strdup(name));
+        add_event(events, name);
+        found = true;
     }
-    if (!events->len)
+    if (!found)
         return no_common_event(members, odd, wanted);
     for (guint i = 0; !wanted && i < members->len; i++) {
         const GArray *own = g_array_index(members, member, i).setup->events;
@@ -100,6 +109,18 @@ static ebs_error *choose_events(const GArray *members, const char *wanted, ebs_n
                 ebs_notice(notices, "%s is left out, since not every result has it", name);
         }
     }
+    return NULL;
+}
+
+static ebs_error *choose_event(const GArray *members, const char *wanted, ebs_notices *notices,
+                               GPtrArray *events)
+{
+    const ebs_measure *derived = ebs_derived_measure(wanted);
+    if (!derived && g_ascii_strcasecmp(wanted, EBS_EVENT_ELAPSED) != 0)
+        return choose_sampled(members, wanted, notices, events);
+    EBS_EACH(const member, each, members)
+        EBS_TRY(derived ? ebs_check_measure(each->setup, each->path, wanted) : NULL);
+    add_event(events, derived ? derived->name : EBS_EVENT_ELAPSED);
     return NULL;
 }
 
@@ -138,43 +159,89 @@ static GPtrArray *split_into_runs(const GArray *members)
     return runs;
 }
 
-static void note_losses(const ebs_selection *selection, ebs_notices *notices)
+typedef struct {
+    const ebs_runs_request *request;
+    const GArray *members; /* of both sides */
+    const ebs_runs *runs;
+    ebs_notices *notices;
+} reader;
+
+static bool can_split_by_function(const reader *self, const char *event)
 {
-    ebs_tally losers = {0};
-    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
-        const ebs_losses *losses = ebs_selection_losses(selection, i);
-        ebs_tally_count(&losers, i, losses->samples || losses->dropped);
+    EBS_EACH(const member, each, self->members) {
+        g_autoptr(ebs_error) lacking = ebs_check_measure_stacks(each->setup, each->path, event);
+        if (lacking) {
+            ebs_notice(self->notices,
+                       "only the [total] of %s is compared; for its functions, record every run "
+                       "with --switch-stacks",
+                       event);
+            return false;
+        }
     }
-    g_autofree char *name = ebs_tally_name(&losers, selection);
-    if (losers.results)
-        ebs_notice(notices, "%s lost samples, so its figures are too low", name);
+    return true;
 }
 
-static ebs_error *read_run(const GArray *paths, const ebs_filter *filter, ebs_notices *notices,
-                           GPtrArray *profiles)
+/* `event` is NULL for all the sampled ones. */
+static ebs_error *add_profile(const reader *self, ebs_selection *selection, const char *event,
+                              ebs_compared_run *run)
 {
-    g_autoptr(ebs_selection) selection = NULL;
-    EBS_TRY(ebs_selection_new((const char *const *)paths->data, filter, &selection));
+    ebs_query query = self->request->query;
+    query.event = event;
+    query.recorded_names = true;
+    query.keys = can_split_by_function(self, event) ? EBS_BY_FUNCTION : 0;
+    /* Functions may be merged when they are matched, so totals can only be summed after that. */
+    if (ebs_runs_by_total(self->runs, event))
+        query.shape = EBS_TOP_DOWN;
+    if (query.shape != EBS_FLAT)
+        query.inlining = EBS_INLINED_FOLDED;
     ebs_profile *profile = NULL;
-    EBS_TRY(ebs_profile_new(selection, &(ebs_query){.keys = EBS_BY_FUNCTION}, &profile));
-    g_ptr_array_add(profiles, profile);
-    const ebs_notices *warnings = ebs_selection_warnings(selection);
-    if (profile->quality.incomplete)
-        return ebs_error_failed("only complete results can be compared; %s",
-                                warnings->len ? (char *)warnings->pdata[0] : "one is incomplete");
-    if (profile->quality.never_on == profile->quality.results)
-        return ebs_error_failed("there is nothing to compare in %s", (char *)warnings->pdata[0]);
-    if (profile->quality.never_on)
-        ebs_notice(notices, "%s", (char *)warnings->pdata[0]);
-    note_losses(selection, notices);
-    if (profile->quality.cut_by_limit)
-        ebs_notice(notices, "%s stopped at a limit on samples or size, not at the end of its work",
-                   g_array_index(paths, char *, 0));
+    EBS_TRY(ebs_profile_new(selection, &query, &profile));
+    g_ptr_array_add(run->profiles, profile);
+    run->elapsed_ns = profile->quality.elapsed_ns;
     return NULL;
 }
 
-static ebs_error *read_side(const GArray *members, const ebs_filter *filter, ebs_notices *notices,
-                            GPtrArray *profiles)
+static ebs_error *check_run(const reader *self, const ebs_selection *selection,
+                            const ebs_quality *quality)
+{
+    const ebs_notices *warnings = ebs_selection_warnings(selection);
+    if (quality->incomplete)
+        return ebs_error_failed("only complete results can be compared; %s",
+                                warnings->len ? (char *)warnings->pdata[0] : "one is incomplete");
+    if (quality->never_on == quality->results)
+        return ebs_error_failed("there is nothing to compare in %s", (char *)warnings->pdata[0]);
+    if (quality->never_on)
+        ebs_notice(self->notices, "%s", (char *)warnings->pdata[0]);
+    if (quality->cut_by_limit)
+        ebs_notice(self->notices,
+                   "%s stopped at a limit on samples or size, not at the end of its work",
+                   ebs_selection_path(selection, 0));
+    if (quality->losses.samples || quality->losses.dropped)
+        ebs_notice(self->notices, "%s lost samples, so its run's figures are too low",
+                   quality->first_loser ?: "a result");
+    ebs_quality_doubts(quality, EBS_SHOWS_LOSSES | EBS_SHOWS_UNSAMPLED, self->notices);
+    return NULL;
+}
+
+static ebs_error *read_run(const reader *self, const GArray *paths, ebs_compared_run *run)
+{
+    g_autoptr(ebs_selection) selection = NULL;
+    EBS_TRY(ebs_selection_new((const char *const *)paths->data, self->request->filter, &selection));
+    const GPtrArray *events = self->runs->events;
+    bool has_sampled = false;
+    for (guint i = 0; i < events->len; i++) {
+        if (ebs_derived_measure(events->pdata[i]))
+            EBS_TRY(add_profile(self, selection, events->pdata[i], run));
+        else
+            has_sampled |= !g_str_equal(events->pdata[i], EBS_EVENT_ELAPSED);
+    }
+    if (has_sampled || !run->profiles->len)
+        EBS_TRY(add_profile(self, selection, NULL, run));
+    const ebs_profile *last = run->profiles->pdata[run->profiles->len - 1];
+    return check_run(self, selection, &last->quality);
+}
+
+static ebs_error *read_side(const reader *self, const GArray *members, GArray *side)
 {
     g_autoptr(GPtrArray) runs = split_into_runs(members);
     const GArray *first = runs->pdata[0], *last = runs->pdata[runs->len - 1];
@@ -183,8 +250,12 @@ static ebs_error *read_side(const GArray *members, const ebs_filter *filter, ebs
                                 "%s has %u and the one with %s has %u",
                                 g_array_index(first, char *, 0), first->len,
                                 g_array_index(last, char *, 0), last->len);
-    for (guint i = 0; i < runs->len; i++)
-        EBS_TRY(read_run(runs->pdata[i], filter, notices, profiles));
+    for (guint i = 0; i < runs->len; i++) {
+        ebs_compared_run run = {
+            .profiles = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_profile_free)};
+        g_array_append_val(side, run);
+        EBS_TRY(read_run(self, runs->pdata[i], &g_array_index(side, ebs_compared_run, i)));
+    }
     return NULL;
 }
 
@@ -198,18 +269,77 @@ static ebs_error *list_side(const char *const *paths, ebs_selection **selection)
     return NULL;
 }
 
-ebs_error *ebs_runs_read(const char *const *before, const char *const *after, const char *event,
-                         const ebs_filter *filter, ebs_notices *notices, ebs_runs *runs)
+static void clear_run(void *run)
 {
-    for (int side = 0; side < 2; side++)
-        runs->runs[side] = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_profile_free);
+    g_ptr_array_unref(((ebs_compared_run *)run)->profiles);
+}
+
+ebs_error *ebs_runs_read(const ebs_runs_request *request, ebs_notices *notices, ebs_runs *runs)
+{
+    for (int side = 0; side < 2; side++) {
+        runs->runs[side] = g_array_new(FALSE, FALSE, sizeof(ebs_compared_run));
+        g_array_set_clear_func(runs->runs[side], clear_run);
+    }
     runs->events = g_ptr_array_new_with_free_func(g_free);
+    runs->figure = request->figure;
     g_autoptr(ebs_selection) earlier = NULL, later = NULL;
-    EBS_TRY(list_side(before, &earlier));
-    EBS_TRY(list_side(after, &later));
+    EBS_TRY(list_side(request->sides[0], &earlier));
+    EBS_TRY(list_side(request->sides[1], &later));
     g_autoptr(GArray) first = list_members(earlier), second = list_members(later);
     g_autoptr(GArray) all = g_array_append_vals(g_array_copy(first), second->data, second->len);
-    EBS_TRY(choose_events(all, event, notices, runs->events));
-    EBS_TRY(read_side(first, filter, notices, runs->runs[0]));
-    return read_side(second, filter, notices, runs->runs[1]);
+    if (!request->events)
+        EBS_TRY(choose_sampled(all, NULL, notices, runs->events));
+    for (const char *const *event = request->events; event && *event; event++)
+        EBS_TRY(choose_event(all, *event, notices, runs->events));
+    if (request->with_elapsed)
+        add_event(runs->events, EBS_EVENT_ELAPSED);
+    reader self = {request, all, runs, notices};
+    EBS_TRY(read_side(&self, first, runs->runs[0]));
+    return read_side(&self, second, runs->runs[1]);
+}
+
+const ebs_profile *ebs_run_profile(const ebs_compared_run *run, const char *event, uint32_t *series)
+{
+    for (guint i = 0; i < run->profiles->len; i++) {
+        const ebs_profile *profile = run->profiles->pdata[i];
+        if (g_ptr_array_find_with_equal_func(profile->events, event, g_str_equal, series))
+            return profile;
+    }
+    return NULL;
+}
+
+bool ebs_runs_by_total(const ebs_runs *runs, const char *event)
+{
+    const ebs_measure *derived = ebs_derived_measure(event);
+    return runs->figure == EBS_COMPARE_USUAL ? derived && derived->by_total
+                                             : runs->figure == EBS_COMPARE_TOTAL;
+}
+
+char *ebs_runs_describe_filter(const ebs_runs *runs)
+{
+    const ebs_profile *profile = NULL;
+    double pct[2];
+    for (int side = 0; side < 2; side++) {
+        double left = 0, left_out = 0;
+        EBS_EACH(const ebs_compared_run, run, runs->runs[side]) {
+            profile = run->profiles->pdata[0];
+            left += (double)profile->whole->self;
+            left_out += (double)profile->left_out;
+        }
+        pct[side] = left > 0 ? 100 * left / (left + left_out) : 0;
+    }
+    if (!profile || !profile->query.filter || !profile->events->len)
+        return NULL;
+    return g_strdup_printf("%s leaves %s of the whole %s before, and %s after",
+                           ebs_stack_filter_describe(profile->query.filter),
+                           ebs_pct_figure(pct[0]).text, (char *)profile->events->pdata[0],
+                           ebs_pct_figure(pct[1]).text);
+}
+
+double ebs_runs_mean_elapsed(const ebs_runs *runs, int side)
+{
+    double sum = 0;
+    EBS_EACH(const ebs_compared_run, run, runs->runs[side])
+        sum += (double)run->elapsed_ns;
+    return sum / runs->runs[side]->len;
 }

@@ -3,15 +3,50 @@
 
 #include "analysis/profile/profile.h"
 
+/* How long a run was sampled for. It is compared like an event, but has no functions. */
+#define EBS_EVENT_ELAPSED "elapsed"
+
+typedef enum {
+    EBS_COMPARE_USUAL, /* self, but total for a measure whose stacks end in the scheduler */
+    EBS_COMPARE_SELF,
+    EBS_COMPARE_TOTAL,
+} ebs_compared_figure;
+
 typedef struct {
-    GPtrArray *runs[2]; /* of ebs_profile, by function: before, then after */
-    GPtrArray *events;  /* the names of those that every result has */
+    const char *const *sides[2]; /* files or folders: before, then after */
+    const char *const *events;   /* as typed; NULL for the sampled ones that all results have */
+    bool with_elapsed;           /* besides those */
+    ebs_compared_figure figure;
+    const ebs_filter *filter;
+    ebs_query query; /* its shape, locator, filter and inlining */
+} ebs_runs_request;
+
+/* A result is a run, but the ranks of one job are one together. */
+typedef struct {
+    GPtrArray *profiles; /* by function: one for the sampled events, and one for each other */
+    int64_t elapsed_ns;
+} ebs_compared_run;
+
+typedef struct {
+    GArray *runs[2];   /* of ebs_compared_run: before, then after */
+    GPtrArray *events; /* names */
+    ebs_compared_figure figure;
 } ebs_runs;
 
-/* Each side lists files or folders. A result is a run, but the ranks of one job are one together.
- * `event` may be NULL. */
-ebs_error *ebs_runs_read(const char *const *before, const char *const *after, const char *event,
-                         const ebs_filter *filter, ebs_notices *notices, ebs_runs *runs);
+ebs_error *ebs_runs_read(const ebs_runs_request *request, ebs_notices *notices, ebs_runs *runs);
 
 void ebs_runs_clear(ebs_runs *runs);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_runs, ebs_runs_clear)
+
+/* The profile that has the event, and its series there. NULL for the elapsed time. */
+const ebs_profile *ebs_run_profile(const ebs_compared_run *run, const char *event,
+                                   uint32_t *series);
+
+/* Whether it is each function's total that is compared. */
+bool ebs_runs_by_total(const ebs_runs *runs, const char *event);
+
+/* What share of each side the stack filter left; NULL if there is none. */
+char *ebs_runs_describe_filter(const ebs_runs *runs);
+
+/* Over the runs of one side. */
+double ebs_runs_mean_elapsed(const ebs_runs *runs, int side);

@@ -2,6 +2,7 @@
 
 #include "analysis/measures.h"
 #include "analysis/profile/profile_events.h"
+#include "base/figures.h"
 
 typedef struct {
     ebs_profile *profile;
@@ -201,4 +202,17 @@ void ebs_profile_free(ebs_profile *profile)
     g_free(profile->whole);
     g_free(profile->ranks);
     g_free(profile);
+}
+
+void ebs_profile_note_filter(const ebs_profile *profile, ebs_notices *notices)
+{
+    double left = (double)profile->whole[0].self, whole = left + (double)profile->left_out;
+    if (!profile->query.filter || whole == 0)
+        return;
+    ebs_notice(notices, "%s leaves %s of the whole %s of %s%s",
+               ebs_stack_filter_describe(profile->query.filter),
+               ebs_pct_figure(100 * left / whole).text,
+               ebs_weight_figure(whole, ebs_profile_event(profile, 0)->is_clock).text,
+               (char *)profile->events->pdata[0],
+               left > 0 && left < whole ? "; shares are of what is left" : "");
 }

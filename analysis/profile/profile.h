@@ -54,6 +54,9 @@ typedef void (*ebs_profile_part_visitor)(void *context, const ebs_part *part);
 ebs_error *ebs_profile_for_each_part(const ebs_profile *profile, ebs_profile_part_visitor visit,
                                      void *context);
 
+/* Says what share of the whole the stack filter left, if there is one. */
+void ebs_profile_note_filter(const ebs_profile *profile, ebs_notices *notices);
+
 static inline const ebs_label *ebs_profile_label(const ebs_profile *profile, uint32_t node)
 {
     return ebs_labels_get(profile->labels, profile->ledger->nodes[node].label);

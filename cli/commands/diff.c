@@ -1,14 +1,12 @@
-#include "analysis/diff/diff.h"
-
-#include <math.h>
 #include <unistd.h>
 
+#include "analysis/diff/gate.h"
 #include "base/each.h"
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/print/figures.h"
-#include "cli/print/table.h"
+#include "cli/print/diff_rows.h"
 #include "cli/reading.h"
+#include "export/svg/svg.h"
 
 enum {
     EXIT_REGRESSION = 3,
@@ -17,7 +15,11 @@ enum {
 
 typedef struct {
     GStrv sides[2];
-    char *event;
+    GStrv events;
+    char *compare;
+    char *format;
+    char *output;
+    char *fail_on;
     char *fail_above;
     char *limit;
 } diff_options;
@@ -26,7 +28,11 @@ static void clear_options(diff_options *options)
 {
     g_strfreev(options->sides[0]);
     g_strfreev(options->sides[1]);
-    g_free(options->event);
+    g_strfreev(options->events);
+    g_free(options->compare);
+    g_free(options->format);
+    g_free(options->output);
+    g_free(options->fail_on);
     g_free(options->fail_above);
     g_free(options->limit);
 }
@@ -40,14 +46,28 @@ static ebs_error *parse(GOptionContext *context, char **argv, diff_options *opti
          "The runs before the change: results or folders", "RESULT..."},
         {"after", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->sides[1], "The runs after it",
          "RESULT..."},
-        {"event", 0, 0, G_OPTION_ARG_FILENAME, &options->event, "Compare this event alone", "NAME"},
+        {"event", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->events,
+         "Compare these alone: sampled events, wall, off-cpu, switches or elapsed", "LIST"},
+        {"compare", 0, 0, G_OPTION_ARG_FILENAME, &options->compare,
+         "Each function's own cost, or that with its callees (the default for wall, off-cpu and "
+         "switches)",
+         "self|total"},
         {"fail-above", 0, 0, G_OPTION_ARG_FILENAME, &options->fail_above,
          "Exit with status 3 if a row grew significantly, and by more than this", "PCT"},
+        {"fail-on", 0, 0, G_OPTION_ARG_FILENAME, &options->fail_on,
+         "The rows that --fail-above looks at: all (the default), the totals and elapsed time, or "
+         "such functions",
+         "any|total|REGEX"},
+        {"format", 0, 0, G_OPTION_ARG_FILENAME, &options->format,
+         "An aligned table (the default), CSV, JSON, or a red and blue flame graph",
+         "table|csv|json|svg"},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
+         "Write the flame graph to this file", "FILE"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &options->limit,
          "Only N functions of each event, the significant ones first; 0 shows all", "N"},
         {0},
     };
-    return ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT | EBS_TAKES_FILTERS, reading);
+    return ebs_reading_parse(context, argv, entries, EBS_READS_STACKS, reading);
 }
 
 /* GOption gives an option one word, so "--before A B" becomes "--before=A --before=B". */
@@ -79,104 +99,133 @@ static ebs_error *choose_sides(diff_options *options, char **operands)
     return NULL;
 }
 
-static void add_columns(ebs_table *table, bool for_people, bool several_events)
-{
-    static const char *const recorded[] = {"function", "module",     "event",       "before",
-                                           "after",    "change_pct", "significant", "p_value"};
-    static const char *const shown[] = {"before", "after", "change", "significant"};
-    for (size_t i = 0; !for_people && i < G_N_ELEMENTS(recorded); i++)
-        ebs_table_column(table, recorded[i], EBS_ALIGN_RIGHT);
-    if (!for_people)
-        return;
-    if (several_events)
-        ebs_table_column(table, "event", EBS_ALIGN_LEFT);
-    for (size_t i = 0; i < G_N_ELEMENTS(shown); i++)
-        ebs_table_column(table, shown[i], EBS_ALIGN_RIGHT);
-    ebs_table_column(table, "module", EBS_ALIGN_FIT);
-    ebs_table_column(table, "function", EBS_ALIGN_FIT);
-}
-
-static void put_record(ebs_table *table, const ebs_runs *runs, const ebs_diff_row *row)
-{
-    ebs_table_text(table, row->function);
-    ebs_table_text(table, row->module);
-    ebs_table_text(table, runs->events->pdata[row->event]);
-    ebs_table_real(table, row->before, row->before == floor(row->before) ? 0 : 2);
-    ebs_table_real(table, row->after, row->after == floor(row->after) ? 0 : 2);
-    ebs_table_real(table, row->change_pct, 2);
-    ebs_table_boolean(table, row->significant);
-    ebs_table_real(table, row->p, 9);
-}
-
-static ebs_figure change_figure(const ebs_diff_row *row)
-{
-    ebs_figure figure = {0};
-    if (isfinite(row->change_pct))
-        g_snprintf(figure.text, sizeof figure.text, "%+.1f%%", row->change_pct);
-    else if (row->after > 0)
-        g_strlcpy(figure.text, "new", sizeof figure.text);
-    return figure;
-}
-
-static void put_line(ebs_table *table, const ebs_runs *runs, const ebs_diff_row *row)
-{
-    if (runs->events->len > 1)
-        ebs_table_text(table, runs->events->pdata[row->event]);
-    ebs_table_text(table, ebs_weight_figure(row->before, row->is_clock).text);
-    ebs_table_text(table, ebs_weight_figure(row->after, row->is_clock).text);
-    ebs_table_text(table, change_figure(row).text);
-    ebs_table_text(table, row->significant ? "yes" : NULL);
-    ebs_table_text(table, row->module);
-    g_autofree char *name = ebs_brief_name(row->function);
-    ebs_table_text(table, name);
-}
-
-/* Returns the number of rows left out. */
-static size_t print_rows(const diff_options *options, ebs_format format, uint64_t limit,
-                         const ebs_runs *runs, const ebs_diff *diff)
-{
-    bool for_people = format == EBS_FORMAT_TABLE;
-    bool brief = for_people && !options->limit && isatty(STDOUT_FILENO);
-    g_autoptr(ebs_table) table = ebs_table_new(stdout, format);
-    add_columns(table, for_people, runs->events->len > 1);
-    size_t left_out = 0, place = 0;
-    EBS_EACH(const ebs_diff_row, row, diff->rows) {
-        place = row->is_total ? 0 : place + 1;
-        if (brief ? place > TERMINAL_ROWS && !row->significant : limit && place > limit)
-            left_out++;
-        else
-            (for_people ? put_line : put_record)(table, runs, row);
-    }
-    return left_out;
-}
-
-static void print_summary(const ebs_runs *runs, const ebs_diff *diff, size_t left_out)
-{
-    size_t significant = 0;
-    for (guint i = 0; i < diff->rows->len; i++)
-        significant += g_array_index(diff->rows, ebs_diff_row, i).significant;
-    guint before = runs->runs[0]->len, after = runs->runs[1]->len;
-    ebs_print_left_out(left_out);
-    printf("\n%zu of %u rows changed by more than sampling error", significant, diff->rows->len);
-    if (before + after > 2)
-        printf(" and run-to-run noise.\nFigures are means of %u run%s before and %u after.\n",
-               before, ebs_plural(before), after);
-    else
-        puts(".\nOne run a side cannot show run-to-run noise; --before and --after take several.");
-}
-
-static bool name_regressions(const ebs_runs *runs, const ebs_diff *diff, double limit_pct)
+static bool name_regressions(const ebs_runs *runs, const ebs_diff *diff, const ebs_gate *gate)
 {
     bool found = false;
     EBS_EACH(const ebs_diff_row, row, diff->rows) {
-        if (!ebs_diff_regressed(row, limit_pct))
+        if (!ebs_gate_fails(gate, row))
             continue;
         g_autofree char *name = ebs_brief_name(row->function);
         ebs_say("regression: %s of %s: %s, above the limit of %g%%",
-                (char *)runs->events->pdata[row->event], name, change_figure(row).text, limit_pct);
+                (char *)runs->events->pdata[row->event], name, ebs_change_figure(row).text,
+                gate->limit_pct);
         found = true;
     }
     return found;
+}
+
+/* What the options come to. */
+typedef struct {
+    ebs_format format;
+    bool draws;
+    uint64_t limit;
+    ebs_gate gate;
+    GStrv events;
+    ebs_runs_request request;
+} diff_plan;
+
+static void clear_plan(diff_plan *plan)
+{
+    ebs_gate_clear(&plan->gate);
+    g_strfreev(plan->events);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(diff_plan, clear_plan)
+
+static ebs_error *choose_word(const char *option, const char *word, const char *const *words,
+                              int *index)
+{
+    for (*index = 0; words[*index]; ++*index)
+        if (g_ascii_strcasecmp(word, words[*index]) == 0)
+            return NULL;
+    g_autofree char *hint = ebs_text_suggest(word, words);
+    return ebs_error_usage("unknown %s '%s' (%s)", option, word, hint);
+}
+
+static ebs_error *choose_output(const diff_options *options, diff_plan *plan)
+{
+    static const char *const formats[] = {"table", "csv", "json", "svg", NULL};
+    bool names_svg = options->output && g_str_has_suffix(options->output, ".svg");
+    int format;
+    EBS_TRY(choose_word("--format",
+                        options->format
+                            ?: names_svg ? "svg"
+                                         : "table",
+                        formats, &format));
+    plan->draws = format > EBS_FORMAT_JSON;
+    plan->format = plan->draws ? EBS_FORMAT_CSV : (ebs_format)format;
+    if (options->output && (!plan->draws || !*options->output))
+        return ebs_error_usage(
+            "-o takes the name of a file for --format svg; rows go to standard output");
+    if (plan->draws && !options->output && isatty(STDOUT_FILENO))
+        return ebs_error_usage("svg is not for a terminal; give -o FILE");
+    plan->limit = plan->format == EBS_FORMAT_TABLE && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
+    return ebs_parse_limit(options->limit, &plan->limit);
+}
+
+/* An event such as cpu/event=1,umask=2/ has commas of its own. */
+static GStrv split_events(char *const *lists)
+{
+    g_autoptr(GStrvBuilder) events = g_strv_builder_new();
+    for (; *lists; lists++) {
+        g_auto(GStrv) names = g_strsplit(**lists ? *lists : " ", ",", strchr(*lists, '/') ? 1 : -1);
+        for (char **name = names; *name; name++)
+            g_strv_builder_add(events, g_strstrip(*name));
+    }
+    return g_strv_builder_end(events);
+}
+
+static ebs_error *make_plan(const diff_options *options, ebs_reading_options *reading,
+                            diff_plan *plan)
+{
+    EBS_TRY(choose_output(options, plan));
+    if (options->fail_on && !options->fail_above)
+        return ebs_error_usage("--fail-on needs a limit, as in --fail-above 5");
+    if (options->fail_above)
+        EBS_TRY(ebs_parse_percent("--fail-above", options->fail_above, &plan->gate.limit_pct));
+    EBS_TRY(ebs_gate_choose_rows(&plan->gate, options->fail_on));
+    int figure = 0;
+    if (options->compare)
+        EBS_TRY(choose_word("--compare", options->compare, (const char *[]){"self", "total", NULL},
+                            &figure));
+    plan->events = options->events ? split_events(options->events) : NULL;
+    EBS_TRY(ebs_reading_prepare(reading));
+
+    /* No filter on stacks or threads changes the elapsed time, so with one it is not the point. */
+    bool is_whole = !reading->stack_filter && !reading->filter.threads && !reading->filter.pids;
+    plan->request = (ebs_runs_request){
+        .sides = {(const char *const *)options->sides[0], (const char *const *)options->sides[1]},
+        .events = (const char *const *)plan->events,
+        .with_elapsed = plan->gate.totals_only && !options->events && is_whole,
+        .figure = !options->compare ? EBS_COMPARE_USUAL
+                  : figure          ? EBS_COMPARE_TOTAL
+                                    : EBS_COMPARE_SELF,
+        .filter = &reading->filter,
+        .query = {.shape = plan->draws ? EBS_TOP_DOWN : EBS_FLAT,
+                  .locator = reading->locator,
+                  .filter = reading->stack_filter,
+                  .inlining =
+                      plan->format == EBS_FORMAT_TABLE ? EBS_INLINED_PARTS : EBS_INLINED_FOLDED}};
+    return NULL;
+}
+
+static ebs_error *draw(const diff_options *options, ebs_svg_comparison comparison,
+                       ebs_notices *notices)
+{
+    g_autofree char *before = g_strjoinv(" ", options->sides[0]);
+    g_autofree char *after = g_strjoinv(" ", options->sides[1]);
+    g_autofree char *title = g_strdup_printf("From %s to %s", before, after);
+    comparison.title = title;
+    /* The selection keeps the picture from replacing one of the results. */
+    g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    ebs_strv_add_all(builder, options->sides[0]);
+    ebs_strv_add_all(builder, options->sides[1]);
+    g_auto(GStrv) paths = g_strv_builder_end(builder);
+    g_autoptr(ebs_selection) selection = NULL;
+    EBS_TRY(ebs_selection_new((const char *const *)paths, NULL, &selection));
+    return ebs_export_to_file(
+        ebs_export_svg_comparison,
+        &(ebs_export_request){.selection = selection, .comparison = &comparison},
+        options->output ?: "-", notices);
 }
 
 static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
@@ -186,24 +235,34 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
     g_auto(GStrv) words = spell_out_lists(argv);
     EBS_TRY(parse(context, words, &options, &reading));
     EBS_TRY(choose_sides(&options, reading.results));
-    double limit_pct = 0;
-    uint64_t limit = 0;
-    if (options.fail_above)
-        EBS_TRY(ebs_parse_percent("--fail-above", options.fail_above, &limit_pct));
-    EBS_TRY(ebs_parse_limit(options.limit, &limit));
+    g_auto(diff_plan) plan = {0};
+    EBS_TRY(make_plan(&options, &reading, &plan));
 
     g_autoptr(ebs_notices) notices = ebs_notices_new();
     g_auto(ebs_runs) runs = {0};
-    EBS_TRY(ebs_runs_read((const char *const *)options.sides[0],
-                          (const char *const *)options.sides[1], options.event, &reading.filter,
-                          notices, &runs));
+    EBS_TRY(ebs_runs_read(&plan.request, notices, &runs));
+    EBS_TRY(ebs_reading_check_patterns(&reading));
+    /* An earlier build has usually gone. That matters only if a pattern may have missed its
+     * inlined functions. */
+    ebs_stack_rules rules = ebs_stack_filter_rules(reading.stack_filter);
+    if (!(rules.needed | rules.banned | rules.hidden))
+        g_clear_pointer(&reading.locator, ebs_locator_free);
+    g_autoptr(ebs_matching) matching = ebs_matching_new(&runs);
     g_auto(ebs_diff) diff = {0};
-    ebs_diff_runs(&runs, &diff);
-    size_t left_out = print_rows(&options, reading.format, limit, &runs, &diff);
-    if (reading.format == EBS_FORMAT_TABLE)
-        print_summary(&runs, &diff, left_out);
+    ebs_diff_runs(&runs, matching, &diff);
+    EBS_TRY(ebs_gate_check(&plan.gate, &diff));
+
+    g_autofree char *left = ebs_runs_describe_filter(&runs);
+    if (plan.draws)
+        EBS_TRY(draw(&options, (ebs_svg_comparison){&runs, matching, .note = left}, notices));
+    else
+        ebs_print_diff(&runs, &diff, plan.format, plan.limit, options.limit != NULL);
+    if (left && plan.format == EBS_FORMAT_TABLE)
+        ebs_print_line(stdout, "%s.", left);
+    else if (left)
+        ebs_notice(notices, "%s", left);
     ebs_say_notices(notices);
-    *regressed = options.fail_above && name_regressions(&runs, &diff, limit_pct);
+    *regressed = options.fail_above && name_regressions(&runs, &diff, &plan.gate);
     return NULL;
 }
 
@@ -219,6 +278,8 @@ const ebs_command ebs_diff_command = {
     .operands = "[BEFORE AFTER]",
     .summary = "show what changed between runs, and whether it is more than noise",
     .examples = "ebs diff r000.ebs r001.ebs\n"
-                "ebs diff --before old/*.ebs --after new/*.ebs --fail-above 5\n",
+                "ebs diff --before old/*.ebs --after new/*.ebs --fail-above 5 --fail-on total\n"
+                "ebs diff old new --event wall --no-kernel\n"
+                "ebs diff old new -o change.svg\n",
     .main = diff_main,
 };

@@ -17,6 +17,7 @@ static const export_format formats[] = {
     {"pprof", ebs_export_pprof, {".pprof", ".pb.gz"}, false},
     {"folded", ebs_export_folded, {".folded"}, true},
     {"perfetto", ebs_export_perfetto, {".pftrace", ".perfetto-trace", ".perfetto"}, false},
+    {"svg", ebs_export_svg, {".svg"}, false},
     {"html", ebs_export_html, {".html", ".htm"}, false},
 };
 
@@ -51,11 +52,12 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
     g_auto(ebs_reading_options) reading = {0};
     const GOptionEntry entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name,
-         "sqlite, pprof, folded, perfetto or html; by default what FILE's ending says", "FORMAT"},
+         "sqlite, pprof, folded, perfetto, svg or html; by default what FILE's ending says",
+         "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "The file to write; by default, or with -, standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &event,
-         "One event; pprof, folded and html also take switches, off-cpu and wall", "EVENT"},
+         "One event; pprof, folded, svg and html also take switches, off-cpu and wall", "EVENT"},
         {0},
     };
     EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_READS_STACKS, &reading));
@@ -78,7 +80,7 @@ const ebs_command ebs_export_command = {
     .summary = "write results for other tools",
     .examples = "ebs export --format sqlite -o run.sqlite\n"
                 "ebs export r003.ebs --format pprof -o profile.pb.gz\n"
-                "ebs export --format folded --event off-cpu | flamegraph.pl > waits.svg\n"
+                "ebs export --event off-cpu --no-kernel -o waits.svg\n"
                 "ebs export ranks/ --from 2s --to 3s --format perfetto -o job.pftrace",
     .run = export_results,
 };

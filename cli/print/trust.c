@@ -7,23 +7,10 @@
 #include "cli/command.h"
 #include "cli/print/figures.h"
 
-static void note_filter(const ebs_profile *profile, ebs_notices *doubts)
-{
-    double left = (double)profile->whole[0].self, whole = left + (double)profile->left_out;
-    if (!profile->query.filter || whole == 0)
-        return;
-    ebs_notice(doubts, "%s leaves %s of the whole %s of %s%s",
-               ebs_stack_filter_describe(profile->query.filter),
-               ebs_pct_figure(100 * left / whole).text,
-               ebs_weight_figure(whole, ebs_profile_event(profile, 0)->is_clock).text,
-               (char *)profile->events->pdata[0],
-               left > 0 && left < whole ? "; shares are of what is left" : "");
-}
-
 static ebs_notices *list_doubts(const ebs_profile *profile, unsigned shown)
 {
     ebs_notices *doubts = ebs_notices_new();
-    note_filter(profile, doubts);
+    ebs_profile_note_filter(profile, doubts);
     ebs_quality_doubts(&profile->quality, shown, doubts);
     EBS_EACH(const ebs_series_ratio, ratio, profile->ratios)
         if (ratio->mixed_in_rows)
