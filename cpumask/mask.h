@@ -49,3 +49,6 @@ ebs_error *ebs_mask_resolve(const ebs_topology *topology, const char *mask, bool
 
 /* "0-3,8" */
 char *ebs_cpuset_format(const ebs_cpuset *cpus);
+
+#define EBS_EACH_CPU(cpu, set)                                                                     \
+    for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu))

@@ -431,6 +431,8 @@ ebs_unwind_outcome ebs_unwind(ebs_unwinder *unwinder, const ebs_unwind_input *in
     if (capacity > 0 && input->registers && abi->register_count) {
         ebs_registers_from_sample(abi, &state.registers, input->registers,
                                   input->register_mask ?: abi->sample_mask);
+        if (input->pc)
+            state.registers.pc = input->pc;
         state.stack = (ebs_stack_copy){
             .start = state.registers.values[abi->sp],
             .bytes = input->stack,

@@ -42,6 +42,7 @@ typedef struct {
     const ebs_abi *abi;     /* NULL for this machine's own */
     uint64_t register_mask; /* the event's sample_regs_user; 0 for the one that ebs asks for */
     bool exact_chain;       /* it has every caller and nothing else, so it needs no checks */
+    uint64_t pc;            /* in place of the one in `registers`, unless it is 0 */
 } ebs_unwind_input;
 
 typedef struct {

@@ -13,7 +13,8 @@
 #define NOTABLE_KERNEL_SHARE 0.02
 #define NOTABLE_KERNEL_S 0.02
 
-ebs_cpu_times ebs_accounting_cpu_times(const ebs_accounting *accounting)
+/* Of the masked CPUs, while sampling was on. */
+static ebs_cpu_times cpu_times(const ebs_accounting *accounting)
 {
     const ebs_plan *plan = accounting->feed->plan;
     ebs_cpu_times times = accounting->past_times;
@@ -34,7 +35,7 @@ void ebs_accounting_set_sampling(ebs_accounting *accounting, bool sampling)
     if (sampling)
         accounting->window_times = ebs_proc_cpu_times(accounting->feed->plan->cpus);
     else
-        accounting->past_times = ebs_accounting_cpu_times(accounting);
+        accounting->past_times = cpu_times(accounting);
     accounting->in_window = sampling;
     accounting->had_window = true;
 }
@@ -67,7 +68,7 @@ static ebs_event_reading reading_of(const ebs_accounting *accounting, uint32_t i
 void ebs_accounting_give_readings(const ebs_accounting *accounting)
 {
     ebs_recorder *recorder = accounting->feed->recorder;
-    ebs_cpu_times times = ebs_accounting_cpu_times(accounting);
+    ebs_cpu_times times = cpu_times(accounting);
     ebs_recorder_stolen_time(recorder, (uint64_t)times.stolen_ns);
     for (uint32_t id = 0; id < accounting->feed->plan->events->len; id++) {
         ebs_event_reading reading = reading_of(accounting, id, times.idle_ns);

@@ -19,9 +19,6 @@ typedef struct {
 /* Call it whenever sampling has gone on or off. */
 void ebs_accounting_set_sampling(ebs_accounting *accounting, bool sampling);
 
-/* Of the masked CPUs, while sampling was on. */
-ebs_cpu_times ebs_accounting_cpu_times(const ebs_accounting *accounting);
-
 void ebs_accounting_read_counters(ebs_accounting *accounting);
 void ebs_accounting_give_readings(const ebs_accounting *accounting);
 

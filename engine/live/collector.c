@@ -162,11 +162,6 @@ void ebs_collector_set_sampling(ebs_collector *collector, bool sampling)
     follow_recorder(collector);
 }
 
-static int64_t idle_ns(void *accounting)
-{
-    return ebs_accounting_cpu_times(accounting).idle_ns;
-}
-
 static int64_t step_ns(const ebs_collector *collector)
 {
     bool sampling = collector->status->sampling;
@@ -186,7 +181,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
     if (status->stop_reason)
         return status->time_ns;
     if (status->sampling)
-        ebs_tuner_update(&collector->tuner, idle_ns, &collector->accounting);
+        ebs_tuner_update(&collector->tuner);
     /* Until its exec has been seen, the application must keep the events that start with it. */
     if (!collector->feed.held) {
         g_autoptr(ebs_error) error = ebs_counters_serve(&collector->counters);

@@ -12,6 +12,9 @@ void ebs_feed_init(ebs_feed *feed, ebs_rings *rings, ebs_counters *counters, pid
     feed->recorder = counters->recorder;
     feed->status = ebs_recorder_get_status(feed->recorder);
     feed->held = held;
+    for (uint32_t id = 0; id < feed->plan->events->len; id++)
+        feed->reports_next_period[id] =
+            ebs_event_reports_next_period(ebs_plan_event(feed->plan, id)->event);
     ebs_execs_init(&feed->execs, counters);
     ebs_wakeups_init(&feed->wakeups, feed->plan, feed->recorder, &counters->openings);
 }
@@ -22,20 +25,28 @@ void ebs_feed_clear(ebs_feed *feed)
     ebs_wakeups_clear(&feed->wakeups);
 }
 
-/* In frequency mode a software event reports the period that begins, not the one that has ended,
+/* In frequency mode some events report the period that begins, not the one that has ended,
  * so a sample stands for the period of the one before it on that thread and CPU. */
 static uint64_t weight_of(ebs_feed *feed, const ebs_stream *stream,
                           const ebs_decoded_sample *sample)
 {
     if (!stream->attr->freq)
         return stream->attr->sample_period;
-    if (ebs_plan_event(feed->plan, stream->event)->event->kind != EBS_EVENT_SOFTWARE)
+    if (!feed->reports_next_period[stream->event])
         return sample->period;
     uint64_t owner = sample->origin.id << 32 | (uint32_t)sample->origin.tid;
     ebs_open_period *open = &feed->open_periods[owner % EBS_OPEN_PERIODS];
     uint64_t ended = open->owner == owner ? open->period : sample->period;
     *open = (ebs_open_period){owner, sample->period};
     return ended;
+}
+
+/* An event of user code can raise its interrupt just after the task has entered the kernel. */
+static void charge_to_user_code(ebs_decoded_sample *sample)
+{
+    sample->mode = PERF_RECORD_MISC_USER;
+    sample->ip = sample->user_length ? sample->user_chain[0] : 0;
+    sample->kernel_length = 0;
 }
 
 static void take_sample(ebs_feed *feed, const ebs_sample_id *origin,
@@ -48,6 +59,8 @@ static void take_sample(ebs_feed *feed, const ebs_sample_id *origin,
         return;
     sample.origin.tid = origin->tid;
     sample.origin.cpu = origin->cpu;
+    if (stream->attr->exclude_kernel && sample.mode == PERF_RECORD_MISC_KERNEL)
+        charge_to_user_code(&sample);
     if (stream->event == EBS_NONE) {
         ebs_recorder_switch_stack(feed->recorder, &sample);
         return;

@@ -26,6 +26,7 @@ typedef struct {
     pid_t held;                         /* the application until its exec has been seen, then 0 */
     uint64_t mapping_gaps;              /* how often records of mappings and tasks were lost */
     uint64_t set_aside[EBS_MAX_EVENTS]; /* counted, but by a second opening or after the end */
+    bool reports_next_period[EBS_MAX_EVENTS];
     ebs_open_period open_periods[EBS_OPEN_PERIODS];
 } ebs_feed;
 

@@ -161,8 +161,7 @@ static void heed_demand(ebs_tuner *tuner)
                             : copy);
 }
 
-void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *) G_GNUC_UNUSED,
-                      void *context G_GNUC_UNUSED)
+void ebs_tuner_update(ebs_tuner *tuner)
 {
     const ebs_plan *plan = tuner->counters->plan;
     const ebs_recorder_status *status = ebs_recorder_get_status(tuner->counters->recorder);

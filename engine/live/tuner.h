@@ -26,5 +26,4 @@ void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings);
 void ebs_tuner_clear(ebs_tuner *tuner);
 
 /* Changes what the counters want. */
-void ebs_tuner_update(ebs_tuner *tuner, int64_t (*idle_ns)(void *) G_GNUC_UNUSED,
-                      void *context G_GNUC_UNUSED);
+void ebs_tuner_update(ebs_tuner *tuner);

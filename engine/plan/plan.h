@@ -9,9 +9,6 @@
 #include "result/metric.h"
 #include "result/model.h"
 
-#define EBS_EACH_CPU(cpu, set)                                                                     \
-    for (int cpu = hwloc_bitmap_first(set); cpu >= 0; cpu = hwloc_bitmap_next(set, cpu))
-
 typedef enum {
     EBS_TARGET_APPLICATION,   /* the launched one and its descendants */
     EBS_TARGET_PROCESSES,     /* those of --pid and their descendants */

@@ -1,5 +1,6 @@
 #include "engine/recorder/stacks.h"
 
+#include "binary/unwind/skid.h"
 #include "engine/recorder/id_table.h"
 
 enum {
@@ -152,8 +153,13 @@ static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample
         .register_mask = sample->register_mask,
         .exact_chain = sample->exact_chain,
     };
+    size_t capacity = EBS_MAX_DEPTH - stacks->depth;
+    bool skidded = sample->mode == PERF_RECORD_MISC_USER && sample->user_length &&
+                   !sample->exact_chain && sample->user_chain[0] != sample->ip;
     ebs_unwind_outcome outcome =
-        ebs_unwind(stacks->unwinder, &input, stacks->unwound, EBS_MAX_DEPTH - stacks->depth);
+        skidded
+            ? ebs_unwind_after_skid(stacks->unwinder, &input, sample->ip, stacks->unwound, capacity)
+            : ebs_unwind(stacks->unwinder, &input, stacks->unwound, capacity);
     /* The sample's own address is the leaf already, and is the more precise of the two. */
     for (size_t i = sample->mode == PERF_RECORD_MISC_USER; i < outcome.depth; i++)
         stacks->places[stacks->depth++] =

@@ -150,11 +150,16 @@ def test_lost_records_are_unknown_and_not_busy_or_idle(any_ebs):
     script = 'echo; read go; "$0" 150000 >/dev/null; echo; read go; sleep 0.2'
     command = ["run", *NO_SAMPLES, "--", "sh", "-c", script, any_ebs.workload("ping_pong")]
     process = any_ebs.start(*command, stdin=-1, prefix=ONE_CPU)
+    result = any_ebs.folder / "r000.ebs"
     try:
         for change, state in [(signal.SIGSTOP, "T"), (signal.SIGCONT, "S")]:
             process.stdout.readline()
+            wait_until(result.exists)
+            size = result.stat().st_size
             process.send_signal(change)
             wait_until(lambda: Path(f"/proc/{process.pid}/stat").read_text().split()[2] == state)
+            # ebs has emptied the rings by the time that it writes again.
+            wait_until(lambda: state == "T" or result.stat().st_size > size)
             process.stdin.write("\n")
             process.stdin.flush()
     finally:

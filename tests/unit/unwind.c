@@ -8,6 +8,7 @@
 
 #include "binary/elf/elf_parts.h"
 #include "binary/unwind/frame_rules.h"
+#include "binary/unwind/skid.h"
 #include "tests/tools/mappings.h"
 #include "tests/unit/suite.h"
 
@@ -131,6 +132,65 @@ START_TEST(frames_agree_with_libgcc)
         compared++;
     }
     ck_assert_int_gt(compared, SAMPLES / 2);
+}
+END_TEST
+
+static __attribute__((noinline)) void returns_at_once(void)
+{
+    __asm__ volatile("");
+}
+
+static __attribute__((noinline)) void interrupted_after_a_call(snapshot *shot, ucontext_t *context)
+{
+    returns_at_once();
+    getcontext(context);
+    take_registers(context, shot->registers);
+    shot->stack_size = pread(own_memory, shot->stack, COPY_SIZE, (off_t)shot->registers[SP]);
+    shot->truth_length = backtrace(shot->truth, DEPTH);
+}
+
+/* The kernel puts the event's address among the interrupt's registers, as it does for IBS. */
+static size_t unwind_precise(snapshot *shot, uint64_t interrupt_pc, uint64_t event_pc,
+                             ebs_unwound_frame frames[DEPTH])
+{
+    g_autoptr(GArray) mappings = read_mappings(getpid());
+    g_autoptr(ebs_unwinder) unwinder = ebs_unwinder_new();
+    shot->registers[PC] = event_pc;
+    ebs_unwind_input input = {shot->registers,    shot->stack, shot->stack_size,
+                              &interrupt_pc,      1,           .find_code = find_mapped_code,
+                              .context = mappings};
+    ebs_unwind_outcome outcome = ebs_unwind_after_skid(unwinder, &input, event_pc, frames, DEPTH);
+    ck_assert_uint_eq(frames[0].pc, event_pc);
+    ck_assert(outcome.whole == (outcome.depth > 1));
+    return outcome.depth;
+}
+
+START_TEST(a_precise_sample_gets_its_true_callers_or_none)
+{
+    snapshot *shot = snapshots;
+    own_memory = open("/proc/self/mem", O_RDONLY | O_CLOEXEC);
+    interrupted_after_a_call(shot, &(ucontext_t){0});
+    close(own_memory);
+    /* A sanitizer's backtrace() adds a frame of its own. */
+    void **truth = shot->truth;
+    uint64_t pc = shot->registers[PC], start = (uintptr_t)interrupted_after_a_call;
+    while ((uintptr_t)*truth - start > 4096)
+        truth++;
+    size_t depth = (size_t)(shot->truth + shot->truth_length - truth);
+    uint64_t call = (uintptr_t)truth[1] - 1;
+    ebs_unwound_frame frames[DEPTH];
+
+    /* At the function's first instruction, whose rule does not fit the registers. */
+    ck_assert_uint_eq(unwind_precise(shot, pc, start, frames), depth);
+    ck_assert_uint_eq(frames[1].pc, call);
+    /* In its caller, before the call. */
+    ck_assert_uint_eq(unwind_precise(shot, pc, call - 1, frames), depth - 1);
+    ck_assert_uint_eq(frames[1].pc, (uintptr_t)truth[2] - 1);
+    /* In a function that has returned. */
+    ck_assert_uint_eq(unwind_precise(shot, pc, (uintptr_t)returns_at_once, frames), depth + 1);
+    ck_assert(start < frames[1].pc && frames[1].pc < pc && frames[2].pc == call);
+    /* Somewhere else. */
+    ck_assert_uint_eq(unwind_precise(shot, pc, (uintptr_t)sort_in_handler, frames), 1);
 }
 END_TEST
 
@@ -311,5 +371,6 @@ START_TEST(a_row_known_by_its_fingerprint_is_what_libdw_gives)
 END_TEST
 
 EBS_SUITE(unwind, a_row_known_by_its_fingerprint_is_what_libdw_gives, frames_agree_with_libgcc,
+          a_precise_sample_gets_its_true_callers_or_none,
           a_short_copy_gives_the_inner_frames_and_says_so, garbage_stacks_stay_within_known_code,
           damaged_files_do_no_harm)
