@@ -147,8 +147,7 @@ ebs_error *ebs_recorder_start(ebs_recorder *recorder, int fd, int64_t epoch_ns)
 
 static bool segment_is_full(const ebs_recorder *recorder)
 {
-    return EBS_FORMAT_VERSION > 1 &&
-           ebs_stacks_fill_segment(recorder->stacks,
+    return ebs_stacks_fill_segment(recorder->stacks,
                                    recorder->journal.status.size - recorder->size_at_segment);
 }
 

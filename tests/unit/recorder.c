@@ -1,5 +1,6 @@
 /* The orders of records that a live kernel gives only by chance. */
 #include "base/units.h"
+#include "result/addresses.h"
 #include "result/spans.h"
 #include "tests/unit/scripted_source.h"
 #include "tests/unit/suite.h"
@@ -175,7 +176,73 @@ START_TEST(samples_are_kept_only_in_a_window_and_up_to_the_limit)
 }
 END_TEST
 
-EBS_SUITE(recorder, a_tid_that_is_used_again_is_another_thread_with_other_mappings,
+typedef struct {
+    const ebs_result *result;
+    uint64_t samples;
+    uint64_t wrong;
+    int segments_ended;
+} segment_check;
+
+static uint64_t leaf_address(const ebs_result *result, uint32_t stack)
+{
+    return ebs_result_frame(result, ebs_result_stack(result, stack)->frame)->address;
+}
+
+static void count_segment(void *check)
+{
+    ((segment_check *)check)->segments_ended++;
+}
+
+static void check_sample(void *context, const ebs_sample *sample)
+{
+    segment_check *check = context;
+    const ebs_recorded_mapping *mapping =
+        ebs_result_mapping_at(check->result, 0, sample->time_ns, CODE);
+    check->wrong += leaf_address(check->result, sample->stack) != check->samples++ || !mapping ||
+                    mapping->bias != CODE;
+}
+
+static void check_wait(void *context, const ebs_span *span)
+{
+    segment_check *check = context;
+    if (span->thread == 1 && span->leave == EBS_LEAVE_SYNCHRONIZATION &&
+        span->kind == EBS_SPAN_WAITING)
+        check->samples += span->stack != EBS_NONE && leaf_address(check->result, span->stack) == 77;
+}
+
+START_TEST(ever_new_stacks_fill_segments_that_keep_what_is_still_needed)
+{
+    enum {
+        SAMPLES = 400000
+    };
+    g_autoptr(script) run = script_new();
+    run->setup->has_mappings = run->setup->has_switch_stacks = true;
+    script_start(run, (ebs_recorder_options){0});
+    script_map(run, 0, 10, CODE, "/bin/sh");
+    script_fork(run, 0, 10, 11, 10);
+    script_switch(run, 0, 1, 0, 11);
+    ebs_recorder_switch_stack(run->recorder,
+                              &(ebs_decoded_sample){.origin = script_origin(0, 1, 11),
+                                                    .ip = CODE + 77,
+                                                    .mode = PERF_RECORD_MISC_USER});
+    for (int i = 0; i < SAMPLES; i++)
+        script_sample(run, i, 0, 10, CODE + (uint64_t)i);
+    script_switch(run, SAMPLES, 1, 11, 0);
+    segment_check check = {.result = script_finish(run, SAMPLES + 10)};
+    g_autoptr(ebs_segment_watch) watch =
+        ebs_result_watch_segments(run->result, count_segment, &check);
+    ebs_result_scan_samples(run->result, 0, INT64_MAX, check_sample, &check);
+    ck_assert_uint_eq(check.samples, SAMPLES);
+    ck_assert_uint_eq(check.wrong, 0);
+    ck_assert_int_ge(check.segments_ended, 2);
+    check.samples = 0;
+    ebs_result_scan_spans(run->result, 0, INT64_MAX, EBS_SPANS_FINISHED, check_wait, &check);
+    ck_assert_uint_eq(check.samples, 1);
+}
+END_TEST
+
+EBS_SUITE(recorder, ever_new_stacks_fill_segments_that_keep_what_is_still_needed,
+          a_tid_that_is_used_again_is_another_thread_with_other_mappings,
           a_tid_can_be_used_again_before_its_last_switch,
           a_repeated_fork_is_a_new_thread_only_after_a_loss,
           a_thread_whose_fork_was_lost_is_adopted_into_its_process,
