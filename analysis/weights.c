@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "analysis/schedule/states.h"
+#include "result/segments.h"
 
 /* What one thread ran on one CPU, and the samples that it is shared among. */
 typedef struct {
@@ -161,7 +162,9 @@ void ebs_scan_wall(const ebs_view *view, ebs_weight_visitor visit, void *context
             clock_likeness(ebs_result_event(view->result, id)) * EBS_MAX_EVENTS - (int)id;
     ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, measure_span,
                           self);
+    bool passed_over = ebs_result_pass_over_stacks(view->result, true);
     ebs_view_scan_samples(view, sum_sample, self);
+    ebs_result_pass_over_stacks(view->result, passed_over);
     ebs_view_scan_samples(view, share_with_sample, self);
 
     GHashTableIter iterator;

@@ -11,6 +11,10 @@ enum {
     STEPS_HIGH
 };
 
+enum {
+    UNSEEN = 0x80 /* in the byte of the kind */
+};
+
 /* A program may begin regions and never end them. Deeper ones are repeated without a name. */
 enum {
     MOST_REMEMBERED = 256
@@ -78,7 +82,7 @@ static ebs_window put_marks(const GArray *marks, ebs_column *columns)
     g_autoptr(GHashTable) names = g_hash_table_new(g_str_hash, g_str_equal);
     int64_t ticks = 0, first = INT64_MAX / EBS_TICK, last = 0;
     EBS_EACH(const ebs_mark, mark, marks) {
-        ebs_put_byte(&columns[KINDS], (uint8_t)mark->kind);
+        ebs_put_byte(&columns[KINDS], (uint8_t)(mark->kind | (mark->unseen ? UNSEEN : 0)));
         ebs_put_id(&columns[THREADS], mark->thread);
         const char *name = mark->name ? mark->name : "";
         unsigned known = GPOINTER_TO_UINT(g_hash_table_lookup(names, name));
@@ -142,10 +146,10 @@ bool ebs_marks_decode(const ebs_result *result, const ebs_chunk *chunk, ebs_curs
             name = names->len;
         }
         ebs_get_step(&columns[STEPS_LOW], &ticks, chunk->last_ns / EBS_TICK);
-        ebs_mark mark = {ticks * EBS_TICK, ebs_file_thread(result, thread), (ebs_mark_kind)kind,
-                         names->pdata[name - 1]};
+        ebs_mark mark = {ticks * EBS_TICK, ebs_file_thread(result, thread), kind & ~UNSEEN,
+                         names->pdata[name - 1], kind & UNSEEN};
         /* Left out: a newer ebs's kinds, and threads that ended in a segment that was dropped. */
-        if (kind <= EBS_MARK_INSTANT && (mark.thread != EBS_NONE || thread == EBS_NONE))
+        if (mark.kind <= EBS_MARK_INSTANT && (mark.thread != EBS_NONE || thread == EBS_NONE))
             g_array_append_val(marks, mark);
     }
     return !*columns->broken && marks->len <= EBS_BATCH_LIMIT;

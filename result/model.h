@@ -273,6 +273,8 @@ typedef struct {
     uint32_t thread; /* EBS_NONE for a mark on the whole run */
     ebs_mark_kind kind;
     const char *name;
+    /* The region was open already when ebs began to look, or still open when it stopped. */
+    bool unseen;
 } ebs_mark;
 
 /* A stretch in which sampling was on. */

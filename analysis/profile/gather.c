@@ -3,6 +3,14 @@
 #include "analysis/measures.h"
 #include "analysis/profile/groups.h"
 #include "analysis/profile/places.h"
+#include "analysis/select/slices.h"
+#include "base/units.h"
+
+enum {
+    MOST_STACKS = (1 << 17) - 1,  /* that are summed before they are walked */
+    SEGMENT_BYTES = 12 * EBS_MIB, /* for its tables and their names */
+    ALL_SLICES_BYTES = 192 * EBS_MIB
+};
 
 typedef struct {
     const ebs_result *result;
@@ -17,8 +25,31 @@ typedef struct {
 /* In place of a stack's ID, for time that has none: this plus its ebs_span_kind. */
 #define NO_STACK (EBS_NONE - EBS_SPAN_UNKNOWN - 1)
 
+/* Moves what was summed by stack into the part, after which no stack's ID is held. */
+static void flush_stacks(void *context)
+{
+    gathering *self = context;
+    if (!self->stacks->count)
+        return;
+    g_autoptr(ebs_places) places = ebs_places_new(self->result, self->query, self->part);
+    for (uint32_t i = 0; i < self->stacks->count; i++) {
+        uint32_t group = self->stacks->nodes[i].parent, stack = self->stacks->nodes[i].label;
+        const ebs_sums *sums = ebs_ledger_sums(self->stacks, i);
+        if (!self->needs_stacks)
+            ebs_ledger_add_flat(self->part->ledger, group, NULL, 0, sums);
+        else if (stack >= NO_STACK)
+            ebs_places_add(places, group, EBS_NONE, stack - NO_STACK, sums);
+        else
+            ebs_places_add(places, group, stack, EBS_SPAN_RUNNING, sums);
+    }
+    ebs_ledger_empty(self->stacks);
+    ebs_groups_forget_values(self->groups);
+}
+
 static ebs_sums *sums_at(gathering *self, const ebs_weight *weight)
 {
+    if (self->stacks->count == MOST_STACKS)
+        flush_stacks(self);
     uint32_t stack = weight->stack != EBS_NONE ? weight->stack : NO_STACK + weight->state;
     uint32_t node = ebs_ledger_node(self->stacks, ebs_groups_find(self->groups, weight),
                                     self->needs_stacks ? stack : 0);
@@ -59,25 +90,7 @@ static void take_derived(void *context, const ebs_weight *weight)
         count(&sums[EBS_SERIES_SYNCHRONIZATION], weight->weight, false);
 }
 
-/* Moves what was summed by stack into the part, after which no stack's ID is held. */
-static void flush_stacks(gathering *self)
-{
-    g_autoptr(ebs_places) places = ebs_places_new(self->result, self->query, self->part);
-    for (uint32_t i = 0; i < self->stacks->count; i++) {
-        uint32_t group = self->stacks->nodes[i].parent, stack = self->stacks->nodes[i].label;
-        const ebs_sums *sums = ebs_ledger_sums(self->stacks, i);
-        if (!self->needs_stacks)
-            ebs_ledger_add_flat(self->part->ledger, group, NULL, 0, sums);
-        else if (stack >= NO_STACK)
-            ebs_places_add(places, group, EBS_NONE, stack - NO_STACK, sums);
-        else
-            ebs_places_add(places, group, stack, EBS_SPAN_RUNNING, sums);
-    }
-    ebs_ledger_empty(self->stacks);
-    ebs_groups_forget_values(self->groups);
-}
-
-ebs_part ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArray *events)
+static ebs_part gather_slice(const ebs_view *view, const ebs_query *query, const GPtrArray *events)
 {
     const ebs_measure *derived = ebs_derived_measure(query->event);
     uint32_t series = derived && derived->from_switches ? EBS_SWITCH_SERIES : events->len;
@@ -92,6 +105,8 @@ ebs_part ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArra
                           query->keys & (query->groups_only ? EBS_BY_LINE : EBS_BY_PLACE),
                       .groups = groups,
                       .stacks = stacks};
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(view->result, flush_stacks, &self);
     if (derived) {
         ebs_view_scan_weights(view, query->event, take_derived, &self);
     } else {
@@ -104,4 +119,30 @@ ebs_part ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArra
     }
     flush_stacks(&self);
     return part;
+}
+
+typedef struct {
+    const ebs_query *query;
+    const GPtrArray *events;
+    ebs_part *parts;
+} slicing;
+
+static void fill_part(void *context, size_t index, const ebs_view *slice)
+{
+    const slicing *self = context;
+    self->parts[index] = gather_slice(slice, self->query, self->events);
+}
+
+ebs_part ebs_gather(const ebs_view *view, const ebs_query *query, const GPtrArray *events)
+{
+    /* A derived measure follows threads through time, and a tree would be held twice. */
+    size_t slice_bytes = SEGMENT_BYTES + MOST_STACKS * (20 + sizeof(ebs_sums) * events->len);
+    size_t count = ebs_derived_measure(query->event) || query->shape != EBS_FLAT
+                       ? 1
+                       : ebs_view_count_slices(view, ALL_SLICES_BYTES / slice_bytes);
+    g_autofree ebs_part *parts = g_new(ebs_part, count);
+    ebs_view_for_slices(view, count, fill_part, &(slicing){query, events, parts});
+    for (size_t i = 1; i < count; i++)
+        ebs_part_absorb(&parts[0], &parts[i]);
+    return parts[0];
 }

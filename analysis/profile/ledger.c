@@ -164,6 +164,17 @@ static bool is_sampled_place(const ebs_ledger *ledger, uint32_t node)
     return false;
 }
 
+double ebs_ledger_count_inverted(const ebs_ledger *calls)
+{
+    g_autofree uint32_t *depths = g_new(uint32_t, calls->count + 1);
+    double count = 0;
+    for (uint32_t call = 0; call < calls->count; call++) {
+        depths[call] = is_group(calls, call) ? 0 : depths[calls->nodes[call].parent] + 1;
+        count += is_sampled_place(calls, call) ? depths[call] : 0;
+    }
+    return count;
+}
+
 /* Adds the total of a top-down node along its callers, as far as the bottom-up tree has them. */
 static void add_through_callers(ebs_ledger *callers, uint32_t group, const ebs_ledger *calls,
                                 uint32_t call, const ebs_sums *weight)

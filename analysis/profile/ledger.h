@@ -57,6 +57,9 @@ void ebs_ledger_add_calls(ebs_ledger *ledger, uint32_t group, const uint32_t *pa
 uint32_t ebs_ledger_add_below(ebs_ledger *ledger, uint32_t parent, uint32_t label,
                               const ebs_sums *own, bool is_self);
 
+/* At most how many nodes ebs_ledger_invert would make, found without making them. */
+double ebs_ledger_count_inverted(const ebs_ledger *calls);
+
 /* The bottom-up tree of a top-down one: each place with weight of its own, and below it its
  * callers, with the parts of that place's self and total that came through them. */
 ebs_ledger *ebs_ledger_invert(const ebs_ledger *calls);

@@ -2,7 +2,12 @@
 
 #include "analysis/measures.h"
 #include "analysis/profile/profile_events.h"
+#include "analysis/profile/tree_size.h"
 #include "base/figures.h"
+
+enum {
+    TREE_NODE_BYTES = 100 /* in the ledger and the rows, besides its sums */
+};
 
 typedef struct {
     ebs_profile *profile;
@@ -140,6 +145,10 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     EBS_TRY(ebs_profile_choose_events(profile, selection));
     EBS_TRY(ebs_keys_check(query->keys, selection));
     ebs_quality_init(&profile->quality);
+    if (query->shape != EBS_FLAT)
+        EBS_TRY(
+            ebs_check_tree_size(selection, query, profile->events,
+                                TREE_NODE_BYTES + 2 * sizeof(ebs_sums) * series_count(profile)));
     for (guint i = 0; i < profile->events->len; i++)
         ebs_quality_watch(&profile->quality, profile->events->pdata[i]);
     profile->ranks = g_new0(uint32_t, series_count(profile) + 1);

@@ -4,6 +4,7 @@
 
 #include "analysis/select/each_view.h"
 #include "base/each.h"
+#include "result/segments.h"
 
 typedef struct {
     ebs_key_set grouping;
@@ -133,6 +134,7 @@ static void sum_view(void *context, size_t index, const ebs_view *view)
     ebs_caveats_add(self->caveats, index, view);
     g_autofree ebs_thread_times *rows = g_new0(ebs_thread_times, result->threads->len);
     scan sums = {view, rows};
+    ebs_result_pass_over_stacks(result, true);
     ebs_view_scan_samples(view, add_sample, &sums);
     if (result->setup->has_switches)
         ebs_result_scan_spans(result, self->since_start ? 0 : view->from_ns,

@@ -6,6 +6,7 @@
 #include "analysis/select/windows.h"
 #include "base/each.h"
 #include "base/units.h"
+#include "result/segments.h"
 
 #define MILLION 1000000
 
@@ -188,6 +189,7 @@ static void fill_cpus(void *context, size_t index, const ebs_view *view)
         group.cpu = g_array_index(mask, int, i);
         slots[group.cpu].series = find_series(self->timeline, &group);
     }
+    ebs_result_pass_over_stacks(result, true);
     scan spans = {.job = self, .view = view, .by_cpu = slots};
     ebs_result_scan_spans(result, view->from_ns, view->to_ns, EBS_SPANS_CUT, add_cpu_span, &spans);
     for (guint i = 0; i < mask->len; i++)
@@ -212,6 +214,7 @@ static void fill_threads(void *context, size_t index, const ebs_view *view)
         ebs_group group = ebs_group_of(self->timeline->grouping, index, view, id);
         by_thread[id] = find_series(self->timeline, &group);
     }
+    ebs_result_pass_over_stacks(result, true);
     scan spans = {.job = self, .view = view, .by_thread = by_thread, .thread_cpus = thread_cpus};
     ebs_result_scan_spans(result, view->from_ns, view->to_ns, EBS_SPANS_CUT, add_thread_span,
                           &spans);

@@ -10,9 +10,10 @@
 
 static ebs_error *not_a_time(const char *text)
 {
-    return ebs_error_usage("'%s' is not a time; write an offset like 12.5s, a time of day like "
-                           "01:23:45, or a date and time like 2026-03-01T01:23:45",
-                           text);
+    return ebs_error_usage(
+        "'%s' is not a time; write an offset like 12.5s, a time of day like "
+        "01:23:45, a date and time like 2026-03-01T01:23:45, or seconds since 1970",
+        text);
 }
 
 /* GLib reads the calendar. It wants a date, two digits of hour, and seconds. */
@@ -45,10 +46,30 @@ static GTimeZone *zone_of(const ebs_setup *setup)
         ABS((int64_t)setup->utc_offset_s) < DAY / EBS_SECOND ? setup->utc_offset_s : 0);
 }
 
+/* Nine digits or more with no unit: as an offset, that would be over three years. */
+static bool parse_epoch(const char *text, const ebs_setup *setup, ebs_moment *moment)
+{
+    if (!g_regex_match_simple("^@?[0-9]{9,12}([.][0-9]+)?$", text, 0, 0))
+        return false;
+    char *rest;
+    int64_t seconds =
+        g_ascii_strtoll(text + (*text == '@'), &rest, 10) - setup->start_realtime_ns / EBS_SECOND;
+    moment->ns =
+        CLAMP(seconds, -CENTURY_S, CENTURY_S) * EBS_SECOND - setup->start_realtime_ns % EBS_SECOND;
+    moment->length_ns = EBS_SECOND;
+    for (rest += *rest == '.'; *rest && moment->length_ns > 1; rest++) {
+        moment->length_ns /= 10;
+        moment->ns += (*rest - '0') * moment->length_ns;
+    }
+    return true;
+}
+
 ebs_error *ebs_parse_moment(const char *text, const ebs_setup *setup, ebs_moment *moment)
 {
     g_autofree char *clean = g_strstrip(g_strdup(text));
     *moment = (ebs_moment){0};
+    if (parse_epoch(clean, setup, moment))
+        return NULL;
     size_t before_colon = strcspn(clean, ":");
     if (!clean[before_colon]) {
         g_autoptr(ebs_error) error = ebs_parse_duration(clean, &moment->ns);

@@ -1,5 +1,6 @@
 /* The page: which events it has, and the order of its parts. */
 #include "analysis/profile/profile_events.h"
+#include "analysis/profile/tree_size.h"
 #include "base/each.h"
 #include "base/units.h"
 #include "export/page/html_page.h"
@@ -109,11 +110,29 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
     return NULL;
 }
 
+/* The page holds one call tree for all threads. */
+static ebs_error *check_size(const ebs_export_request *request, const GArray *events)
+{
+    enum {
+        NODE_BYTES = 100
+    };
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint i = 0; i < events->len; i++)
+        g_ptr_array_add(names, (char *)g_array_index(events, ebs_export_event, i).name);
+    ebs_query query = {.keys = EBS_BY_FUNCTION,
+                       .shape = EBS_TOP_DOWN,
+                       .locator = request->locator,
+                       .filter = request->stack_filter,
+                       .inlining = EBS_INLINED_FRAMES};
+    return ebs_check_tree_size(request->selection, &query, names, NODE_BYTES);
+}
+
 ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices)
 {
     g_autoptr(GArray) asked = NULL, events = NULL;
     EBS_TRY(ebs_export_events(request, &asked));
     EBS_TRY(list_events(request, &events));
+    EBS_TRY(check_size(request, events));
     ebs_html_detail detail;
     EBS_TRY(ebs_html_choose_detail(request->selection, request->most_detail ?: USUAL_DETAIL,
                                    &detail, notices));

@@ -3,6 +3,7 @@
 
 #include "base/units.h"
 #include "export/page/html_page.h"
+#include "result/segments.h"
 
 enum {
     POWERS = 63,
@@ -85,6 +86,7 @@ ebs_error *ebs_html_choose_detail(ebs_selection *selection, uint64_t limit, ebs_
         g_autoptr(ebs_view) view = NULL;
         EBS_TRY(ebs_selection_open(selection, i, &view));
         seen.view = view;
+        ebs_result_pass_over_stacks(view->result, true);
         ebs_view_scan_samples(view, count_sample, &seen);
         ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, count_span,
                               &seen);

@@ -14,7 +14,8 @@ struct ebs_html_stacks {
     GHashTable *functions; /* the text IDs of a name and a module, to their function */
     json_t *unwritten;     /* functions */
     uint32_t stackless[EBS_SPAN_UNKNOWN + 1]; /* nodes, by state */
-    uint32_t *by_stack; /* the node of each stack of the result at hand; ROOT_NODE until needed */
+    GArray *by_stack; /* the node of each stack of the segment at hand; ROOT_NODE until needed */
+    ebs_segment_watch *watch;
 };
 
 /* Two IDs fit in a pointer, so the tables need no keys of their own. */
@@ -79,7 +80,8 @@ ebs_html_stacks *ebs_html_stacks_new(FILE *out, const ebs_export_request *reques
                                 .table = ebs_html_table_new(out, "stacks", 2),
                                 .nodes = g_hash_table_new(hash_pair, NULL),
                                 .functions = g_hash_table_new(hash_pair, NULL),
-                                .unwritten = json_array()};
+                                .unwritten = json_array(),
+                                .by_stack = g_array_new(FALSE, TRUE, sizeof(uint32_t))};
     marker_under(stacks, EBS_NONE, "[all]");
     /* The first is node 1, which viewer/recording.js relies on. */
     for (ebs_span_kind state = 0; state <= EBS_SPAN_UNKNOWN; state++)
@@ -87,11 +89,17 @@ ebs_html_stacks *ebs_html_stacks_new(FILE *out, const ebs_export_request *reques
     return stacks;
 }
 
+static void forget_stacks(void *context)
+{
+    g_array_set_size(((ebs_html_stacks *)context)->by_stack, 0);
+}
+
 void ebs_html_stacks_use(ebs_html_stacks *stacks, const ebs_result *result)
 {
     ebs_catalog_use(stacks->catalog, result);
-    g_free(stacks->by_stack);
-    stacks->by_stack = g_new0(uint32_t, result->stacks->len);
+    forget_stacks(stacks);
+    ebs_segment_watch_free(stacks->watch);
+    stacks->watch = ebs_result_watch_segments(result, forget_stacks, stacks);
 }
 
 bool ebs_html_stacks_keep(ebs_html_stacks *stacks, const ebs_weight *weight)
@@ -125,9 +133,12 @@ uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack, ebs_span_kind st
 {
     if (stack == EBS_NONE)
         return stacks->stackless[state];
-    if (stacks->by_stack[stack] == ROOT_NODE)
-        stacks->by_stack[stack] = add_stack(stacks, stack);
-    return stacks->by_stack[stack];
+    if (stack >= stacks->by_stack->len)
+        g_array_set_size(stacks->by_stack, stack + 1);
+    uint32_t *node = &g_array_index(stacks->by_stack, uint32_t, stack);
+    if (*node == ROOT_NODE)
+        *node = add_stack(stacks, stack);
+    return *node;
 }
 
 void ebs_html_stacks_free(ebs_html_stacks *stacks)
@@ -137,6 +148,7 @@ void ebs_html_stacks_free(ebs_html_stacks *stacks)
     g_hash_table_unref(stacks->nodes);
     g_hash_table_unref(stacks->functions);
     ebs_catalog_free(stacks->catalog);
-    g_free(stacks->by_stack);
+    g_array_unref(stacks->by_stack);
+    ebs_segment_watch_free(stacks->watch);
     g_free(stacks);
 }

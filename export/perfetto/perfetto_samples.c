@@ -14,9 +14,11 @@ enum {
 typedef struct {
     ebs_trace *trace;
     uint32_t id;
-    uint8_t *stack_mode; /* by stack: its CPU mode, or 0 until it is defined */
-    GHashTable *defined; /* the catalog's modules, locations and texts */
-    GArray *frames;      /* of uint64_t; scratch */
+    GArray
+        *stack_modes; /* by stack of the segment at hand: its CPU mode, or 0 until it is defined */
+    uint64_t first_stack; /* the trace's ID for that segment's stack 0 */
+    GHashTable *defined;  /* the catalog's modules, locations and texts */
+    GArray *frames;       /* of uint64_t; scratch */
 } sequence;
 
 static void emit(const sequence *self, Perfetto__Packet *packet)
@@ -103,7 +105,7 @@ static uint8_t define_stack(const sequence *self, const ebs_weight *weight)
         }
     }
     Perfetto__Callstack callstack = PERFETTO__CALLSTACK__INIT;
-    callstack.iid = (uint64_t)weight->stack + 1;
+    callstack.iid = self->first_stack + weight->stack;
     callstack.n_frame_ids = self->frames->len;
     callstack.frame_ids = (uint64_t *)(void *)self->frames->data;
     Perfetto__InternedData data = PERFETTO__INTERNED_DATA__INIT;
@@ -119,16 +121,19 @@ static void write_sample(void *context, const ebs_weight *weight)
     const ebs_trace *trace = self->trace;
     if (!ebs_catalog_keeps(trace->catalog, weight->stack, weight->state))
         return;
-    if (!self->stack_mode[weight->stack])
-        self->stack_mode[weight->stack] = define_stack(self, weight);
+    if (weight->stack >= self->stack_modes->len)
+        g_array_set_size(self->stack_modes, weight->stack + 1);
+    uint8_t *mode = &g_array_index(self->stack_modes, uint8_t, weight->stack);
+    if (!*mode)
+        *mode = define_stack(self, weight);
     int cpu = MAX(weight->cpu, 0);
     Perfetto__PerfSample sample = PERFETTO__PERF_SAMPLE__INIT;
     sample.cpu = trace->first_cpu + cpu;
     sample.pid = trace->threads[weight->thread].pid;
     sample.tid = trace->threads[weight->thread].tid;
     sample.has_callstack_iid = true;
-    sample.callstack_iid = (uint64_t)weight->stack + 1;
-    sample.cpu_mode = self->stack_mode[weight->stack];
+    sample.callstack_iid = self->first_stack + weight->stack;
+    sample.cpu_mode = *mode;
     /* The field is meant for a running total, but Perfetto's flame graph sums it as it is. */
     sample.timebase_count = weight->weight;
     Perfetto__Packet packet = ebs_trace_packet(weight->time_ns + trace->view->offset_ns);
@@ -150,12 +155,21 @@ static void begin_sequence(const sequence *self, const char *event)
     emit(self, &packet);
 }
 
+static void forget_stacks(void *context)
+{
+    sequence *self = context;
+    self->first_stack += self->stack_modes->len;
+    g_array_set_size(self->stack_modes, 0);
+}
+
 void ebs_trace_add_samples(ebs_trace *trace, const char *event)
 {
-    g_autofree uint8_t *stack_mode = g_new0(uint8_t, trace->view->result->stacks->len);
+    g_autoptr(GArray) stack_modes = g_array_new(FALSE, TRUE, sizeof(uint8_t));
     g_autoptr(GHashTable) defined = g_hash_table_new(NULL, NULL);
     g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    sequence self = {trace, ++trace->sequence_count, stack_mode, defined, frames};
+    sequence self = {trace, ++trace->sequence_count, stack_modes, 1, defined, frames};
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(trace->view->result, forget_stacks, &self);
     begin_sequence(&self, event);
     ebs_view_scan_weights(trace->view, event, write_sample, &self);
 }

@@ -31,7 +31,7 @@ typedef struct {
     int64_t first_stack;
     int first_cpu;
     uint32_t nsight_event;
-    bool *stack_written;
+    GArray *stack_written; /* of bool, for the segment at hand, which `first_stack` goes with */
 } tables;
 
 static ebs_sql_value time_cell(const tables *self, int64_t ns)
@@ -134,9 +134,12 @@ static ebs_sql_value stack_cell(const tables *self, uint32_t stack)
     if (stack != EBS_NONE && !ebs_catalog_keeps(self->catalog, stack, EBS_SPAN_WAITING))
         stack = EBS_NONE;
     ebs_sql_value id = EBS_INT_IF(stack != EBS_NONE, self->first_stack + stack);
-    if (stack == EBS_NONE || self->stack_written[stack])
+    if (stack == EBS_NONE)
         return id;
-    self->stack_written[stack] = true;
+    g_array_set_size(self->stack_written, self->result->stacks->len);
+    if (g_array_index(self->stack_written, bool, stack))
+        return id;
+    g_array_index(self->stack_written, bool, stack) = true;
     ebs_call_chain chain;
     ebs_catalog_unfold(self->catalog, stack, &chain);
     EBS_INSERT(self->database, "stacks", id, EBS_TEXT(kinds[chain.root]),
@@ -201,10 +204,19 @@ static void write_span(void *context, const ebs_span *whole)
                thread_cell(self, span.waker), EBS_INT_IF(span.resumed_cpu >= 0, span.resumed_cpu));
 }
 
+static void forget_stacks(void *context)
+{
+    tables *self = context;
+    self->first_stack += self->stack_written->len;
+    g_array_set_size(self->stack_written, 0);
+}
+
 static void write_result(tables *self, const ebs_view *view)
 {
     ebs_result *result = view->result;
-    g_autofree bool *stack_written = g_new0(bool, result->stacks->len);
+    g_autoptr(GArray) stack_written = g_array_new(FALSE, TRUE, sizeof(bool));
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(result, forget_stacks, self);
     self->view = view;
     self->result = result;
     self->stack_written = stack_written;
@@ -217,7 +229,7 @@ static void write_result(tables *self, const ebs_view *view)
     write_run(self); /* last, since the scans may find damage */
     self->first_event += result->setup->events->len;
     self->first_thread += result->threads->len;
-    self->first_stack += result->stacks->len;
+    forget_stacks(self);
 }
 
 static void write_catalog(const tables *self)

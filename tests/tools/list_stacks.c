@@ -3,9 +3,16 @@
 
 #include "result/reader.h"
 
-static void count_sample(void *counts, const ebs_sample *sample)
+typedef struct {
+    const ebs_result *result;
+    GArray *samples; /* by stack of the segment at hand */
+} counts;
+
+static void count_sample(void *context, const ebs_sample *sample)
 {
-    ((uint64_t *)counts)[sample->stack]++;
+    const counts *self = context;
+    g_array_set_size(self->samples, self->result->stacks->len);
+    g_array_index(self->samples, uint64_t, sample->stack)++;
 }
 
 static void print_stack(const ebs_result *result, uint32_t stack, uint64_t samples)
@@ -26,16 +33,26 @@ static void print_stack(const ebs_result *result, uint32_t stack, uint64_t sampl
     putchar('\n');
 }
 
+static void print_stacks(void *context)
+{
+    const counts *self = context;
+    for (uint32_t stack = 0; stack < self->samples->len; stack++)
+        if (g_array_index(self->samples, uint64_t, stack))
+            print_stack(self->result, stack, g_array_index(self->samples, uint64_t, stack));
+    g_array_set_size(self->samples, 0);
+}
+
 int main(int argc, char **argv)
 {
     g_autoptr(ebs_result) result = NULL;
     ebs_error_free(argc == 2 ? ebs_result_open(argv[1], &result) : NULL);
     if (!result)
         return 1;
-    g_autofree uint64_t *counts = g_new0(uint64_t, result->stacks->len);
-    ebs_result_scan_samples(result, 0, INT64_MAX, count_sample, counts);
-    for (uint32_t stack = 0; stack < result->stacks->len; stack++)
-        if (counts[stack])
-            print_stack(result, stack, counts[stack]);
+    g_autoptr(GArray) samples = g_array_new(FALSE, TRUE, sizeof(uint64_t));
+    counts self = {result, samples};
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(result, print_stacks, &self);
+    ebs_result_scan_samples(result, 0, INT64_MAX, count_sample, &self);
+    print_stacks(&self);
     return 0;
 }

@@ -16,7 +16,8 @@ enum {
 };
 
 static struct {
-    gint64 samples, switches;
+    gint64 samples, switches, segment_rows;
+    int new_nodes;
     int threads, processes, cpus, functions, stacks, rank, ranks, ranks_per_host, seed;
     double seconds, start;
     gboolean switch_stacks, faults, lost;
@@ -49,6 +50,9 @@ static const GOptionEntry entries[] = {
     NUMBER("cpus", INT, cpus, "CPUs (4)"),
     NUMBER("functions", INT, functions, "Distinct functions (500)"),
     NUMBER("stacks", INT, stacks, "Distinct stacks (5000)"),
+    NUMBER("new-nodes", INT, new_nodes, "Stack nodes that each sample adds to one of those (0)"),
+    NUMBER("segment-rows", INT64, segment_rows,
+           "Begin a segment after this many samples and transitions (when one is full)"),
     NUMBER("seconds", DOUBLE, seconds, "The length (what 1 kHz on each CPU would take)"),
     NUMBER("start", DOUBLE, start, "Seconds after 2026-01-01 00:00:00 UTC (0)"),
     NUMBER("rank", INT, rank, "The MPI rank (none)"),
@@ -78,6 +82,11 @@ typedef struct {
     int busy_cpus;
     int64_t length_ns;
     uint64_t counted[2];
+    /* Each segment starts with as many unused entries as this, so that the IDs of two differ. */
+    uint32_t padding;
+    uint32_t stack_count;
+    int64_t segment_rows;
+    uint64_t segment_offset;
 } machine;
 
 static int below(GRand *random, int limit)
@@ -131,7 +140,7 @@ static ebs_setup *make_setup(int rank, const char *host)
     return setup;
 }
 
-static void add_functions(ebs_batch *batch)
+static void add_functions(ebs_batch *batch, uint32_t padding)
 {
     static const char *const verbs[] = {"solve", "read", "pack",  "update", "find", "merge",
                                         "hash",  "sort", "apply", "reduce", "split"};
@@ -143,6 +152,11 @@ static void add_functions(ebs_batch *batch)
         {EBS_MODULE_KERNEL, .path = "[kernel]", .build_id = ""},
     }; /* none is an ELF file, so that readers look for no binary */
     g_array_append_vals(batch->modules, modules, G_N_ELEMENTS(modules));
+    for (uint32_t i = 0; i < padding; i++) {
+        g_array_append_val(batch->functions, ((ebs_function){.named = true, .name = "unused"}));
+        g_array_append_val(batch->frames, ((ebs_frame){.function = i}));
+        g_array_append_val(batch->stacks, ((ebs_stack_node){EBS_ROOT_TRUNCATED, i}));
+    }
     for (int i = 0; i < options.functions; i++) {
         g_autofree char *name = g_strdup_printf("%s_%s_%d", verbs[i % G_N_ELEMENTS(verbs)],
                                                 nouns[i % G_N_ELEMENTS(nouns)], i);
@@ -153,32 +167,50 @@ static void add_functions(ebs_batch *batch)
                                  .start = 0x1000 + 0x100 * (uint64_t)i};
         g_array_append_val(batch->functions, function);
         for (int site = 0; site < CALL_SITES; site++) {
-            ebs_frame frame = {i, .address = function.start + 0x10 * (uint64_t)site};
+            ebs_frame frame = {padding + i, .address = function.start + 0x10 * (uint64_t)site};
             g_array_append_val(batch->frames, frame);
         }
     }
 }
 
-static void add_stacks(ebs_batch *batch)
+static void add_stacks(ebs_batch *batch, uint32_t padding)
 {
     g_autoptr(GRand) random = g_rand_new_with_seed(0);
     g_autofree int *depths = g_new0(int, options.stacks);
-    ebs_stack_node node = {EBS_ROOT_WHOLE, 0};
+    ebs_stack_node node = {EBS_ROOT_WHOLE, padding};
     g_array_append_val(batch->stacks, node);
     for (int i = 1; i < options.stacks; i++) {
         int parent = below(random, 4) ? i - 1 - skewed_below(random, i) : below(random, i);
         while (depths[parent] >= DEEPEST)
             parent /= 2;
         depths[i] = depths[parent] + 1;
-        node.parent = EBS_ROOT_COUNT + parent;
-        node.frame = CALL_SITES + below(random, (options.functions - 1) * CALL_SITES);
+        node.parent = EBS_ROOT_COUNT + padding + parent;
+        node.frame = padding + CALL_SITES + below(random, (options.functions - 1) * CALL_SITES);
         g_array_append_val(batch->stacks, node);
     }
 }
 
+static void add_code(machine *m)
+{
+    add_functions(m->batch, m->padding);
+    add_stacks(m->batch, m->padding);
+    m->stack_count = EBS_ROOT_COUNT + m->batch->stacks->len;
+}
+
 static uint32_t some_stack(machine *m)
 {
-    return EBS_ROOT_COUNT + skewed_below(m->random, options.stacks);
+    return EBS_ROOT_COUNT + m->padding + skewed_below(m->random, options.stacks);
+}
+
+static uint32_t extend_stack(machine *m, uint32_t stack)
+{
+    for (int i = 0; i < options.new_nodes; i++) {
+        ebs_stack_node node = {stack,
+                               m->padding + below(m->random, options.functions * CALL_SITES)};
+        g_array_append_val(m->batch->stacks, node);
+        stack = m->stack_count++;
+    }
+    return stack;
 }
 
 static void add_transition(machine *m, int64_t time_ns, uint32_t thread, ebs_transition_kind kind,
@@ -279,6 +311,7 @@ static void add_sample(machine *m, int64_t time_ns)
     uint32_t event = options.faults && below(m->random, 4) == 0;
     ebs_sample sample = {
         time_ns, event ? FAULT_WEIGHT : EBS_MS, m->running[cpu], some_stack(m), event, .cpu = cpu};
+    sample.stack = extend_stack(m, sample.stack);
     g_array_append_val(m->batch->samples, sample);
     m->counted[event] += sample.weight;
 }
@@ -293,9 +326,24 @@ static ebs_error *write_batch(machine *m, ebs_writer *writer, int64_t time_ns)
                                                         .sample_after = i ? FAULT_WEIGHT : EBS_MS,
                                                         .running_fraction = 1};
     ebs_error *error = ebs_writer_write(writer, m->batch);
+    m->segment_rows += m->batch->samples->len + m->batch->transitions->len;
     ebs_batch_free(m->batch);
     m->batch = ebs_batch_new();
     return error;
+}
+
+static void begin_segment_if_due(machine *m, const ebs_writer *writer)
+{
+    uint64_t size = ebs_writer_size(writer);
+    if (options.segment_rows
+            ? m->segment_rows < options.segment_rows
+            : !ebs_segment_is_full(0, m->stack_count - options.stacks, size - m->segment_offset))
+        return;
+    m->batch->begins_segment = true;
+    m->padding = (m->padding + 3) % 7;
+    m->segment_rows = 0;
+    m->segment_offset = size;
+    add_code(m);
 }
 
 /* Somewhere in the `index`th of `count` equal parts of the run. */
@@ -308,14 +356,16 @@ static int64_t time_of(machine *m, int64_t index, int64_t count)
 
 static ebs_error *simulate(machine *m, ebs_writer *writer)
 {
-    add_functions(m->batch);
-    add_stacks(m->batch);
+    add_code(m);
+    int64_t batch_rows = MIN(options.segment_rows ?: BATCH_ROWS, BATCH_ROWS);
     add_threads(m);
     int64_t samples = 0, switches = 0;
     int64_t sample_ns = time_of(m, 0, options.samples), switch_ns = time_of(m, 0, options.switches);
     while (MIN(sample_ns, switch_ns) < INT64_MAX) {
-        if (m->batch->samples->len + m->batch->transitions->len >= BATCH_ROWS)
+        if (m->batch->samples->len + m->batch->transitions->len >= batch_rows) {
             EBS_TRY(write_batch(m, writer, MIN(sample_ns, switch_ns)));
+            begin_segment_if_due(m, writer);
+        }
         if (sample_ns < switch_ns) {
             add_sample(m, sample_ns);
             sample_ns = time_of(m, ++samples, options.samples);
@@ -361,7 +411,7 @@ static ebs_error *write_results(void)
 {
     if (!options.output || options.samples < 0 || options.switches < 0 || options.threads < 1 ||
         options.processes < 1 || options.cpus < 1 || options.functions < 2 || options.stacks < 1 ||
-        options.ranks_per_host < 1)
+        options.ranks_per_host < 1 || options.segment_rows < 0)
         return ebs_error_usage("-o is missing or a number is too small; see --help");
     if (!options.ranks)
         return write_result(options.output, options.rank, options.host ? options.host : "node000");

@@ -43,6 +43,16 @@ START_TEST(the_second_that_holds_the_start_is_not_tomorrows)
 }
 END_TEST
 
+START_TEST(a_long_number_is_seconds_since_the_epoch)
+{
+    ck_assert_int_eq(moment("1767292200"), 1750 * EBS_MS);
+    ck_assert_int_eq(moment("@1767292198.250001"), EBS_US);
+    ck_assert_int_eq(moment("1767292198.2500000009"), 0);
+    ck_assert_int_eq(moment("1767292198"), -250 * EBS_MS);
+    ck_assert_int_eq(moment("86400"), 24 * HOUR);
+}
+END_TEST
+
 START_TEST(dates_name_one_day)
 {
     ck_assert_int_eq(moment("2026-01-03T00:00:00"), 24 * HOUR + 1750 * EBS_MS);
@@ -83,4 +93,5 @@ END_TEST
 
 EBS_SUITE(moments, offsets_are_durations, times_of_day_cross_midnight_in_the_recordings_zone,
           the_second_that_holds_the_start_is_not_tomorrows, dates_name_one_day,
-          what_is_printed_reads_back, other_text_is_refused)
+          a_long_number_is_seconds_since_the_epoch, what_is_printed_reads_back,
+          other_text_is_refused)
