@@ -72,8 +72,10 @@ static json_t *event_object(const ebs_result *result, uint32_t id)
     json_object_set_new(object, "sample_after", count(totals->sample_after));
     json_object_set_new(object, "samples", count(totals->samples));
     json_object_set_new(object, "estimated", count(totals->estimated));
-    json_object_set_new(object, "counted", count(totals->counted));
-    json_object_set_new(object, "unsampled", count(ebs_event_unsampled(totals)));
+    bool has_count = !ebs_is_imported(result->setup);
+    json_object_set_new(object, "counted", has_count ? count(totals->counted) : json_null());
+    json_object_set_new(object, "unsampled",
+                        has_count ? count(ebs_event_unsampled(totals)) : json_null());
     json_object_set_new(object, "lost", count(totals->lost));
     json_object_set_new(object, "throttles", count(totals->throttles));
     json_object_set_new(object, "throttled_s", seconds((int64_t)totals->throttled_ns));
@@ -131,6 +133,7 @@ static void add_setup(json_t *info, const ebs_setup *setup)
     json_object_set_new(info, "processor", text(setup->processor));
     json_object_set_new(info, "online_cpus", cpus(setup->online_cpus));
     json_object_set_new(info, "ebs_version", text(setup->ebs_version));
+    json_object_set_new(info, "imported_from", text(setup->imported_from));
     json_object_set_new(info, "rate", json_integer(setup->rate));
     json_object_set_new(info, "system_wide", json_boolean(setup->whole_machine));
     json_object_set_new(info, "has_stacks", json_boolean(setup->has_stacks));

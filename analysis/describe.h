@@ -9,3 +9,15 @@ json_t *ebs_describe_result(const ebs_result *result);
 
 /* The profiled threads, or processes. */
 size_t ebs_count_threads(const ebs_result *result, bool processes);
+
+/* Then it has no activity, and no counts to hold its samples against. */
+static inline bool ebs_is_imported(const ebs_setup *setup)
+{
+    return setup->imported_from && *setup->imported_from;
+}
+
+/* How to record such a result so that it has context switches. */
+static inline const char *ebs_switches_remedy(const ebs_setup *setup)
+{
+    return ebs_is_imported(setup) ? "with perf's --switch-events" : "without --no-switches";
+}

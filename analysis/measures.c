@@ -1,5 +1,6 @@
 #include "analysis/measures.h"
 
+#include "analysis/describe.h"
 #include "base/each.h"
 #include "base/text.h"
 
@@ -69,8 +70,8 @@ ebs_error *ebs_check_measure(const ebs_setup *setup, const char *path, const cha
         return NULL;
     if (ebs_derived_measure(event))
         return ebs_error_failed("%s has no context switches, which '%s' is made from; record "
-                                "again without --no-switches",
-                                path, event);
+                                "again %s",
+                                path, event, ebs_switches_remedy(setup));
     if (ebs_find_event(setup, event) != EBS_NONE)
         return NULL;
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();

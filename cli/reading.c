@@ -4,6 +4,7 @@
 
 #include "base/units.h"
 #include "cli/command.h"
+#include "cli/perf_data.h"
 
 enum {
     MOST_WARNINGS = 10
@@ -104,6 +105,10 @@ ebs_error *ebs_reading_check_patterns(const ebs_reading_options *reading)
 ebs_error *ebs_reading_open(ebs_reading_options *reading)
 {
     EBS_TRY(ebs_reading_prepare(reading));
+    if (!reading->results[0])
+        ebs_default_to_perf_data(&reading->results);
+    EBS_TRY(ebs_import_perf_data_among((const char *const *)reading->results,
+                                       (const char *const *)reading->symbol_paths));
     return ebs_selection_new((const char *const *)reading->results, &reading->filter,
                              &reading->selection);
 }

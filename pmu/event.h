@@ -26,7 +26,7 @@ typedef enum {
     EBS_ADDRESSES_FROM_FAULTS,    /* PERF_SAMPLE_ADDR */
     EBS_ADDRESSES_FROM_PMU,       /* with PERF_SAMPLE_DATA_SRC and _WEIGHT too */
     EBS_ADDRESSES_FROM_REGISTERS, /* PERF_SAMPLE_REGS_USER, to be worked out with the code */
-} ebs_address_source;
+} ebs_address_method;
 
 /* Stands for the best way to sample loads and stores here: PEBS, IBS, or else the timer. */
 #define EBS_MEMORY_ACCESSES "memory-accesses"
@@ -51,7 +51,7 @@ typedef struct {
     /* What to count, and the fields for addresses and branches; pmu/attribute.h adds the rest. */
     struct perf_event_attr attr;
     ebs_event_use use; /* that it was tried for */
-    ebs_address_source addresses;
+    ebs_address_method addresses;
     uint64_t period;         /* from a modifier in the name, or 0 */
     uint64_t default_period; /* for an event that is neither calibrated nor given a value */
     uint64_t lowest_period;  /* the smallest value that is safe and that the PMU honours */

@@ -25,7 +25,7 @@ static bool is_page_fault(const struct perf_event_attr *attr)
                                                 attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
 }
 
-static ebs_address_source address_source(const ebs_event *event)
+static ebs_address_method address_source(const ebs_event *event)
 {
     if (event->kind == EBS_EVENT_SOFTWARE)
         return is_page_fault(&event->attr) ? EBS_ADDRESSES_FROM_FAULTS : EBS_NO_ADDRESSES;

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "analysis/describe.h"
 #include "base/each.h"
 #include "base/units.h"
 
@@ -96,9 +97,8 @@ ebs_error *ebs_require_switches(const ebs_selection *selection, ebs_notices *not
         return NULL;
     g_autofree char *name = ebs_tally_name(&lacking, selection);
     if (lacking.results == ebs_selection_count(selection))
-        return ebs_error_failed("%s: no context switches were recorded; record again without "
-                                "--no-switches",
-                                name);
+        return ebs_error_failed("%s: no context switches were recorded; record again %s", name,
+                                ebs_switches_remedy(ebs_selection_setup(selection, 0)));
     ebs_notice(notices, "%s: left out, having been recorded with --no-switches", name);
     return NULL;
 }

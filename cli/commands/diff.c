@@ -4,6 +4,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/perf_data.h"
 #include "cli/print/diff_rows.h"
 #include "cli/reading.h"
 #include "export/svg/svg.h"
@@ -239,6 +240,9 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
     EBS_TRY(make_plan(&options, &reading, &plan));
 
     g_autoptr(ebs_notices) notices = ebs_notices_new();
+    for (int side = 0; side < 2; side++)
+        EBS_TRY(ebs_import_perf_data_among((const char *const *)options.sides[side],
+                                           (const char *const *)reading.symbol_paths));
     g_auto(ebs_runs) runs = {0};
     EBS_TRY(ebs_runs_read(&plan.request, notices, &runs));
     EBS_TRY(ebs_reading_check_patterns(&reading));

@@ -49,6 +49,9 @@ static ebs_error *describe(GOptionContext *context, char **argv)
     g_autoptr(ebs_view) view = NULL;
     EBS_TRY(ebs_reading_open_one(&reading, "info", &view));
     ebs_result_verify(view->result);
+    if (activity && ebs_is_imported(view->result->setup))
+        return ebs_error_failed("%s was recorded by %s, and has no activity", view->result->path,
+                                view->result->setup->imported_from);
     if (activity)
         ebs_info_print_activity(view->result, "");
     else if (reading.format == EBS_FORMAT_TABLE)

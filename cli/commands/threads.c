@@ -1,3 +1,4 @@
+#include "analysis/describe.h"
 #include "analysis/schedule/thread_times.h"
 #include "base/each.h"
 #include "cli/commands.h"
@@ -98,9 +99,10 @@ static void say_caveats(const ebs_caveats *caveats, const ebs_selection *selecti
     if (caveats->no_switches.results) {
         g_autofree char *name = ebs_tally_name(&caveats->no_switches, selection);
         ebs_notice(notices,
-                   "%s: no context switches were recorded (--no-switches), so times and switch "
-                   "counts are empty",
-                   name);
+                   "%s: no context switches were recorded, so times and switch counts are empty; "
+                   "record %s",
+                   name,
+                   ebs_switches_remedy(ebs_selection_setup(selection, caveats->no_switches.first)));
     }
     if (caveats->no_lifetimes.results) {
         g_autofree char *name = ebs_tally_name(&caveats->no_lifetimes, selection);

@@ -30,6 +30,8 @@ static void print_origin(const ebs_result *result)
     g_autofree char *masked = cpu_list(setup->cpus), *online = cpu_list(setup->online_cpus);
     fact("result", "%s (%s bytes, format %u, ebs %s)", result->path,
          ebs_count_figure(result->file_size).text, result->format_version, setup->ebs_version);
+    if (ebs_is_imported(setup))
+        fact("imported", "from %s", setup->imported_from);
     fact("complete", "%s", result->complete ? "yes" : "no: the result is incomplete");
     fact("target", "%s", setup->target);
     fact("started", "%s", started);
@@ -91,14 +93,17 @@ static void print_totals(const ebs_result *result)
 }
 
 static void put_event(ebs_table *table, const ebs_recorded_event *event,
-                      const ebs_event_totals *totals)
+                      const ebs_event_totals *totals, bool has_count)
 {
     ebs_table_text(table, event->name);
     ebs_table_text(table, ebs_count_figure(totals->samples).text);
     ebs_table_text(table, ebs_weight_figure((double)totals->estimated, event->is_clock).text);
-    ebs_table_text(table, ebs_weight_figure((double)totals->counted, event->is_clock).text);
-    ebs_table_text(table,
-                   ebs_weight_figure((double)ebs_event_unsampled(totals), event->is_clock).text);
+    ebs_table_text(
+        table, has_count ? ebs_weight_figure((double)totals->counted, event->is_clock).text : "-");
+    ebs_table_text(
+        table, has_count
+                   ? ebs_weight_figure((double)ebs_event_unsampled(totals), event->is_clock).text
+                   : "-");
     ebs_table_text(table, ebs_count_figure(totals->sample_after).text);
     ebs_table_boolean(table, event->calibrated);
     ebs_table_text(table, ebs_pct_figure(100 * totals->running_fraction).text);
@@ -113,7 +118,8 @@ static void print_events(const ebs_result *result)
     for (size_t i = 0; i < G_N_ELEMENTS(columns); i++)
         ebs_table_column(table, columns[i], EBS_ALIGN_RIGHT);
     for (uint32_t id = 0; id < result->setup->events->len; id++)
-        put_event(table, ebs_result_event(result, id), &result->totals.events[id]);
+        put_event(table, ebs_result_event(result, id), &result->totals.events[id],
+                  !ebs_is_imported(result->setup));
 }
 
 static void print_rest(size_t count)
@@ -210,6 +216,7 @@ void ebs_info_print(const ebs_result *result)
         puts("\nnotices:");
     for (guint i = 0; i < result->notices->len; i++)
         ebs_print_line(stdout, "  %s", (char *)result->notices->pdata[i]);
-    puts("\nactivity:");
+    if (!ebs_is_imported(result->setup))
+        puts("\nactivity:");
     ebs_info_print_activity(result, "  ");
 }

@@ -9,6 +9,7 @@
 #include "base/each.h"
 #include "base/text.h"
 #include "engine/plan/rank.h"
+#include "engine/recorder/sample_fields.h"
 #include "pmu/cpu.h"
 
 static char *describe_target(const ebs_plan *plan)
@@ -74,6 +75,7 @@ static void describe_events(const ebs_plan *plan, ebs_setup *setup)
             .kernel = !event->attr.exclude_kernel,
             .precise = event->attr.precise_ip,
             .pmu = g_strdup(event->pmu),
+            .fields = ebs_fields_from_kernel(&event->attr),
             .attr = g_bytes_new(&event->attr, sizeof event->attr),
         };
         g_array_append_val(setup->events, recorded);

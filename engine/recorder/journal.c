@@ -29,6 +29,7 @@ struct ebs_writer_thread {
 static void begin_batch(ebs_journal *journal)
 {
     journal->batch = ebs_batch_new();
+    journal->branch_count = 0;
     journal->places = g_array_new(FALSE, FALSE, sizeof(ebs_code_address));
     journal->retired = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_code_file_free);
     journal->batch_number++;

@@ -7,9 +7,10 @@
 #include "engine/recorder/types.h"
 
 typedef struct {
-    ebs_batch *batch;   /* being filled */
-    GArray *places;     /* of ebs_code_address: its new frames */
-    GPtrArray *retired; /* of ebs_code_file: freed once the batch is written */
+    ebs_batch *batch;    /* being filled */
+    GArray *places;      /* of ebs_code_address: its new frames */
+    GPtrArray *retired;  /* of ebs_code_file: freed once the batch is written */
+    size_t branch_count; /* in its samples */
     uint64_t batch_number;
     ebs_notices *notices; /* borrowed; new ones go out with each batch */
 
@@ -39,7 +40,7 @@ static inline int64_t ebs_journal_time(const ebs_journal *journal, int64_t clock
 static inline size_t ebs_journal_pending(const ebs_journal *journal)
 {
     const ebs_batch *batch = journal->batch;
-    return 12 * (size_t)batch->samples->len +
+    return 12 * (size_t)batch->samples->len + 2 * journal->branch_count +
            8 * (size_t)(batch->transitions->len + batch->stacks->len) +
            24 * (size_t)(journal->places->len + batch->threads->len + batch->mappings->len);
 }

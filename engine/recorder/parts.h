@@ -3,7 +3,7 @@
 #pragma once
 
 #include "engine/recorder/recorder.h"
-#include "engine/recorder/stacks.h"
+#include "engine/recorder/sample_fields.h"
 #include "engine/recorder/tracker.h"
 
 typedef struct {
@@ -22,6 +22,7 @@ struct ebs_recorder {
     ebs_code_files files;
     ebs_tracker tracker;
     ebs_stacks_builder *stacks;
+    ebs_branch branches[EBS_MAX_BRANCHES]; /* of the sample at hand */
     ebs_event_sums events[EBS_MAX_EVENTS];
     int64_t throttled_since_ns[EBS_MAX_CPUS + 1]; /* by CPU, after an entry for an unknown one */
     uint64_t stolen_ns;

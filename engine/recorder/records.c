@@ -31,14 +31,23 @@ bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sampl
     ebs_task *task = ebs_tracker_find_or_adopt(&recorder->tracker, origin->pid, origin->tid);
     if (!journal->status.sampling)
         return false;
+    ebs_address_space *space = task ? &task->process->space : NULL;
     ebs_sample entry = {
         .time_ns = ebs_journal_time(journal, journal->status.time_ns),
         .weight = weight,
         .thread = task ? task->entry.id : ebs_tracker_stand_in(&recorder->tracker, origin),
-        .stack = ebs_stacks_add(recorder->stacks, sample, task ? &task->process->space : NULL),
+        .stack = ebs_stacks_add(recorder->stacks, sample, space),
         .event = event,
         .cpu = origin->cpu,
     };
+    const ebs_recorded_event *declared =
+        &g_array_index(recorder->options.setup->events, ebs_recorded_event, event);
+    if (declared->fields) {
+        ebs_sample_fields fields = {0};
+        ebs_fields_take(&fields, recorder->branches, declared, sample, recorder->stacks, space);
+        entry.fields = ebs_batch_fields(journal->batch, &fields);
+        journal->branch_count += fields.branch_count;
+    }
     g_array_append_val(journal->batch->samples, entry);
     recorder->events[event].samples++;
     recorder->events[event].weight += weight;

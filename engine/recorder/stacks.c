@@ -70,6 +70,14 @@ static fingerprint extend(fingerprint path, const ebs_code_address *place)
     return (fingerprint){wide, (uint32_t)(narrow >> 32)};
 }
 
+static uint32_t intern_frame(ebs_stacks_builder *stacks, const ebs_code_address *place)
+{
+    uint32_t id;
+    if (ebs_id_table_intern(&stacks->frames, place->file->serial, place->address, &id))
+        g_array_append_vals(stacks->journal->places, place, 1);
+    return id;
+}
+
 /* The tables are far larger than the processor's caches, so each look-up is a wait for memory.
  * Going by fingerprints, only the new part of a stack is looked up, and those waits can overlap. */
 static uint32_t intern_stack(ebs_stacks_builder *stacks, uint32_t root)
@@ -90,10 +98,7 @@ static uint32_t intern_stack(ebs_stacks_builder *stacks, uint32_t root)
            !ebs_id_table_find(&stacks->nodes, paths[fresh].narrow, paths[fresh].wide, &id))
         fresh++;
     while (fresh-- > 0) {
-        const ebs_code_address *place = &places[fresh];
-        ebs_stack_node node = {.parent = id};
-        if (ebs_id_table_intern(&stacks->frames, place->file->serial, place->address, &node.frame))
-            g_array_append_vals(stacks->journal->places, place, 1);
+        ebs_stack_node node = {.parent = id, .frame = intern_frame(stacks, &places[fresh])};
         if (ebs_id_table_intern(&stacks->nodes, paths[fresh].narrow, paths[fresh].wide, &id))
             g_array_append_val(stacks->journal->batch->stacks, node);
     }
@@ -189,6 +194,16 @@ uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sa
         whole = space && (in_kernel || sample->mode == PERF_RECORD_MISC_USER) &&
                 add_user_frames(stacks, sample, space);
     return intern_stack(stacks, whole ? EBS_ROOT_WHOLE : EBS_ROOT_TRUNCATED);
+}
+
+uint32_t ebs_stacks_add_frame(ebs_stacks_builder *stacks, uint64_t address,
+                              ebs_address_space *space)
+{
+    const ebs_code *code = space ? ebs_address_space_find(space, address) : NULL;
+    ebs_code_address place = code            ? user_place(stacks, code, address)
+                             : address >> 63 ? kernel_place(stacks, address)
+                                             : (ebs_code_address){stacks->files->unknown, address};
+    return intern_frame(stacks, &place);
 }
 
 bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint64_t bytes)

@@ -16,6 +16,10 @@ void ebs_stacks_free(ebs_stacks_builder *stacks);
 uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
                         ebs_address_space *space);
 
+/* The ID of the frame at just this address, which may be the kernel's or the process's. */
+uint32_t ebs_stacks_add_frame(ebs_stacks_builder *stacks, uint64_t address,
+                              ebs_address_space *space);
+
 void ebs_stacks_map_kernel(ebs_stacks_builder *stacks, const ebs_mapping_report *report);
 
 /* Whether the segment is full, now that the file has grown by `bytes` since it began. */
