@@ -39,13 +39,6 @@ static ebs_error *failure(void)
         g_get_tmp_dir(), ebs_locate_strerror(errno));
 }
 
-static FILE *open_nameless(void)
-{
-    g_auto(ebs_new_file) file = EBS_NO_NEW_FILE;
-    errno = ebs_new_file_open(&file, g_get_tmp_dir(), 0);
-    return errno ? NULL : fdopen(ebs_steal_fd(&file.fd), "w");
-}
-
 ebs_error *ebs_spool_append(ebs_spool *spool, const void *bytes, size_t size)
 {
     size_t held = MIN(size, spool->most_in_memory - spool->memory->len), rest = size - held;
@@ -53,7 +46,7 @@ ebs_error *ebs_spool_append(ebs_spool *spool, const void *bytes, size_t size)
     g_string_append_len(spool->memory, bytes, (gssize)held);
     if (!rest)
         return NULL;
-    if (!spool->file && !(spool->file = open_nameless()))
+    if (!spool->file && !(spool->file = ebs_temporary_file()))
         return failure();
     if (fwrite((const char *)bytes + held, 1, rest, spool->file) != rest || fflush(spool->file))
         return failure();

@@ -171,3 +171,10 @@ ebs_error *ebs_stream_check(FILE *stream, const char *name)
     return ferror(stream) ? ebs_error_failed("cannot write %s: a part of it was refused", name)
                           : NULL;
 }
+
+FILE *ebs_temporary_file(void)
+{
+    g_auto(ebs_new_file) file = EBS_NO_NEW_FILE;
+    errno = ebs_new_file_open(&file, g_get_tmp_dir(), 0);
+    return errno ? NULL : fdopen(ebs_steal_fd(&file.fd), "w+");
+}

@@ -42,3 +42,6 @@ int ebs_locate_or_make_folder(const char *path);
 
 /* Flushes `stream`. Fails if anything that was ever written to it was refused. */
 ebs_error *ebs_stream_check(FILE *stream, const char *name);
+
+/* A file with no name under $TMPDIR, to write and read back. NULL, with errno set, on failure. */
+FILE *ebs_temporary_file(void);

@@ -90,6 +90,19 @@ ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray *
     return ebs_export_events(request, events);
 }
 
+ebs_error *ebs_export_only_samples(const ebs_export_request *request, GArray **events)
+{
+    if (ebs_derived_measure(request->event))
+        return ebs_error_usage("'%s' has no samples, which are all that this format holds; leave "
+                               "out --event, or use --format pprof or folded",
+                               request->event);
+    EBS_TRY(ebs_export_events(request, events));
+    if ((*events)->len == 0)
+        return ebs_error_failed("%s has no sampled event; use --format perfetto or sqlite",
+                                ebs_selection_path(request->selection, 0));
+    return NULL;
+}
+
 typedef struct {
     uint32_t thread;
     uint32_t stack;

@@ -20,6 +20,9 @@ ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **e
 /* The same for a format that gives single samples, which only sampled events have. */
 ebs_error *ebs_export_sampled_events(const ebs_export_request *request, GArray **events);
 
+/* The same for a format that gives nothing but samples. There is at least one. */
+ebs_error *ebs_export_only_samples(const ebs_export_request *request, GArray **events);
+
 /* Visits the weights summed by thread, stack and state. To bound memory, a sum may come in parts.
  */
 void ebs_export_sum(const ebs_view *view, const char *event, ebs_weight_visitor visit,

@@ -25,6 +25,9 @@ typedef ebs_error *(*ebs_exporter)(const ebs_export_request *request, FILE *out,
 
 ebs_error *ebs_export_folded(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+ebs_error *ebs_export_perf(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+ebs_error *ebs_export_perf_script(const ebs_export_request *request, FILE *out,
+                                  ebs_notices *notices);
 ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_pprof(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_notices *notices);

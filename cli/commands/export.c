@@ -18,6 +18,8 @@ static const export_format formats[] = {
     {"folded", ebs_export_folded, {".folded"}, true},
     {"perfetto", ebs_export_perfetto, {".pftrace", ".perfetto-trace", ".perfetto"}, false},
     {"svg", ebs_export_svg, {".svg"}, false},
+    {"perf", ebs_export_perf, {".data"}, false},
+    {"perf-script", ebs_export_perf_script, {".perf"}, true},
     {"html", ebs_export_html, {".html", ".htm"}, false},
 };
 
@@ -52,7 +54,8 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
     g_auto(ebs_reading_options) reading = {0};
     const GOptionEntry entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name,
-         "sqlite, pprof, folded, perfetto, svg or html; by default what FILE's ending says",
+         "sqlite, pprof, folded, perf, perf-script, perfetto, svg or html; by default what FILE's "
+         "ending says",
          "FORMAT"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "The file to write; by default, or with -, standard output", "FILE"},

@@ -6,19 +6,10 @@
 
 enum {
     CLOCK_ID_REALTIME = 1,
-    CLOCK_ID_BOOTTIME = 6,     /* the trace's own */
-    MAX_TRACE_CPUS = 1024,     /* Perfetto refuses a trace with more */
-    FIRST_SPARE_TID = 5000000, /* above any that Linux gives */
+    CLOCK_ID_BOOTTIME = 6, /* the trace's own */
+    MAX_TRACE_CPUS = 1024, /* Perfetto refuses a trace with more */
     NICE_0_PRIORITY = 120,
 };
-
-/* Perfetto knows a thread by its TID alone, so a TID that comes again gets a spare number. */
-typedef struct {
-    GHashTable *taken; /* TIDs */
-    GHashTable *first; /* by host and TID: the number of the first thread that had it there */
-    GHashTable *owned; /* by host and TID: a profiled thread has that number */
-    int32_t next_spare;
-} numbering;
 
 static void write_clocks(ebs_trace *trace, int64_t start_realtime_ns)
 {
@@ -34,36 +25,17 @@ static void write_clocks(ebs_trace *trace, int64_t start_realtime_ns)
     ebs_trace_emit(trace, &packet);
 }
 
-/* A thread that one rank saw only as a waker may be one that another rank profiled, so those two
- * share a number. */
-static int32_t number_thread(numbering *numbers, size_t host, const ebs_thread *thread)
-{
-    void *key = (void *)((uintptr_t)host << 32 | (uint32_t)thread->tid);
-    int32_t number = GPOINTER_TO_INT(g_hash_table_lookup(numbers->first, key));
-    if (!thread->foreign && !g_hash_table_add(numbers->owned, key))
-        return numbers->next_spare++;
-    if (!number) {
-        bool is_free = thread->tid > 0 && thread->tid < FIRST_SPARE_TID &&
-                       g_hash_table_add(numbers->taken, GINT_TO_POINTER(thread->tid));
-        number = is_free ? thread->tid : numbers->next_spare++;
-        g_hash_table_insert(numbers->first, key, GINT_TO_POINTER(number));
-    }
-    return number;
-}
-
-static ebs_trace_thread *number_threads(ebs_trace *trace, numbering *numbers, size_t host)
+static ebs_trace_thread *number_threads(ebs_trace *trace, ebs_tid_numbering *numbers, size_t host)
 {
     const ebs_result *result = trace->view->result;
+    g_autofree int32_t *tids = ebs_number_threads(numbers, host, result);
     ebs_trace_thread *threads = g_new(ebs_trace_thread, result->threads->len);
     for (uint32_t id = 0; id < result->threads->len; id++) {
         const ebs_thread *thread = ebs_result_thread(result, id);
-        threads[id] = (ebs_trace_thread){.tid = number_thread(numbers, host, thread),
+        threads[id] = (ebs_trace_thread){.tid = tids[id],
+                                         .pid = tids[ebs_export_process(result, id)],
                                          .name = ebs_catalog_intern(trace->catalog, thread->name),
                                          .priority = NICE_0_PRIORITY + thread->priority};
-    }
-    for (uint32_t id = 0; id < result->threads->len; id++) {
-        uint32_t process = ebs_result_thread(result, id)->process;
-        threads[id].pid = threads[ebs_is_thread_id(process) ? process : id].tid;
     }
     return threads;
 }
@@ -139,10 +111,7 @@ ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs
     g_autoptr(GByteArray) packed = g_byte_array_new();
     g_autoptr(ebs_catalog) catalog = ebs_catalog_new(request, EBS_LOCATE_FUNCTIONS);
     g_autoptr(ebs_database) slices = ebs_database_new(-1);
-    g_autoptr(GHashTable) taken = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) first = g_hash_table_new(NULL, NULL);
-    g_autoptr(GHashTable) owned = g_hash_table_new(NULL, NULL);
-    numbering numbers = {taken, first, owned, FIRST_SPARE_TID};
+    g_autoptr(ebs_tid_numbering) numbers = ebs_tid_numbering_new();
     ebs_trace trace = {
         .out = out, .packed = packed, .catalog = catalog, .slices = slices, .sequence_count = 1};
     write_clocks(&trace, ebs_selection_origin(request->selection)->start_realtime_ns);
@@ -153,7 +122,7 @@ ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs
         ebs_catalog_use(catalog, view->result);
         trace.view = view;
         trace.first_cpu = hosts[i].first_cpu;
-        g_autofree ebs_trace_thread *threads = number_threads(&trace, &numbers, hosts[i].index);
+        g_autofree ebs_trace_thread *threads = number_threads(&trace, numbers, hosts[i].index);
         trace.threads = threads;
         for (uint32_t id = 0; id < view->result->threads->len; id++)
             describe_thread(&trace, id, count > 1);

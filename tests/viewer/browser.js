@@ -20,7 +20,8 @@ export function launch() {
 /** Waits until the page has drawn all that it was asked to. @param {import("playwright-core").Page} page */
 export function settled(page) {
   return page.evaluate(async () => {
+    const ours = document.getElementById("lanes") !== null;
     do await new Promise(requestAnimationFrame);
-    while (document.body.ariaBusy !== "false");
+    while (ours && document.body.ariaBusy !== "false");
   });
 }
