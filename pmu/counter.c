@@ -48,6 +48,11 @@ void ebs_counter_set_enabled(int fd, bool enabled)
     ioctl(fd, enabled ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }
 
+void ebs_counter_set_bpf(int fd, int program)
+{
+    ioctl(fd, PERF_EVENT_IOC_SET_BPF, program);
+}
+
 uint64_t ebs_counter_id(int fd)
 {
     uint64_t id = 0;

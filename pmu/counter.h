@@ -29,5 +29,8 @@ void ebs_counter_set_enabled(int fd, bool enabled);
 /* The ID that its samples carry, inherited ones included. */
 uint64_t ebs_counter_id(int fd);
 
+/* Has a BPF program run at each of its samples, and at those of events inherited from now on. */
+void ebs_counter_set_bpf(int fd, int program);
+
 /* A software event that counts nothing: it carries records and measures running time. */
 struct perf_event_attr ebs_counter_dummy(void);

@@ -49,7 +49,7 @@ ebs_unwind_outcome ebs_unwind_after_skid(ebs_unwinder *unwinder, const ebs_unwin
                                          uint64_t event_pc, ebs_unwound_frame *frames,
                                          size_t capacity)
 {
-    ebs_unwound_frame event = {event_pc, input->find_code(input->context, event_pc)};
+    ebs_unwound_frame event = {.pc = event_pc, .code = input->find_code(input->context, event_pc)};
     ebs_unwind_input interrupted = *input;
     interrupted.pc = input->chain[0];
     ebs_unwind_outcome outcome = ebs_unwind(unwinder, &interrupted, frames, capacity - 1);

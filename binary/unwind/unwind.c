@@ -80,6 +80,11 @@ static ebs_frame_rules *rules_of(const walk *state, const ebs_code *code)
     return code && code->rules && code->rules->abi == state->abi ? code->rules : NULL;
 }
 
+static uint64_t known_register(const walk *state, unsigned number)
+{
+    return ebs_register_known(&state->registers, number) ? state->registers.values[number] : 0;
+}
+
 static bool add_frame(walk *state, uint64_t address, bool interrupted)
 {
     uint64_t pc = address - !interrupted;
@@ -91,8 +96,9 @@ static bool add_frame(walk *state, uint64_t address, bool interrupted)
                       ? ebs_cached_rule(state->cache, code->rules, pc - code->bias, interrupted)
                       : (ebs_rule){.kind = EBS_RULE_NONE};
     /* A signal trampoline is returned to, but made no call. */
-    state->frames[state->depth++] =
-        (ebs_unwound_frame){state->rule.kind == EBS_RULE_SIGNAL ? address : pc, code};
+    state->frames[state->depth++] = (ebs_unwound_frame){
+        state->rule.kind == EBS_RULE_SIGNAL ? address : pc, code,
+        known_register(state, state->abi->sp), known_register(state, state->abi->fp), interrupted};
     return true;
 }
 
@@ -261,6 +267,22 @@ static bool step_to_entry_point(walk *state)
     return false;
 }
 
+static bool step_by_runtime(walk *state)
+{
+    const ebs_unwound_frame *frame = &state->frames[state->depth - 1];
+    ebs_unwind_step step = {state->registers.pc, frame->sp, frame->fp, frame->interrupted};
+    if (!state->input->step || !frame->code || frame->code->rules || !frame->sp ||
+        !state->input->step(state->input->step_context, &step))
+        return false;
+    /* Reading the return address again notes how much of the copy was needed. */
+    uint64_t unused;
+    ebs_stack_read(&state->stack, step.sp - state->abi->word_size, &unused);
+    state->registers = (ebs_registers){.pc = step.pc};
+    ebs_register_set(&state->registers, state->abi->sp, step.sp);
+    ebs_register_set(&state->registers, state->abi->fp, step.fp);
+    return true;
+}
+
 static bool step_by_general_rule(walk *state, bool *interrupted)
 {
     const ebs_unwound_frame *frame = &state->frames[state->depth - 1];
@@ -313,8 +335,8 @@ static bool add_caller(walk *state)
         stepped = interrupted = step_through_signal(state);
         break;
     default:
-        stepped = step_by_link_register(state) || step_by_frame_pointer(state) ||
-                  step_to_entry_point(state);
+        stepped = step_by_runtime(state) || step_by_link_register(state) ||
+                  step_by_frame_pointer(state) || step_to_entry_point(state);
     }
     if (!stepped)
         return false;
@@ -346,6 +368,7 @@ static size_t place_in_chain(const walk *state, uint64_t sampled_fp)
  * Returns whether it reached the chain's end. */
 static bool follow_chain(walk *state, size_t index, bool trust_first)
 {
+    state->registers.known = 0;
     for (; index < state->input->chain_length; index++, trust_first = false) {
         uint64_t address = ebs_plain_address(state->abi, state->input->chain[index]);
         bool believed = state->input->exact_chain || ((trust_first || keeps_frame_record(state)) &&

@@ -30,6 +30,18 @@ typedef struct {
 /* The executable mapping that holds `pc`, or NULL. It stays valid until ebs_unwind returns. */
 typedef const ebs_code *(*ebs_code_finder)(void *context, uint64_t pc);
 
+/* One frame, as a runtime needs it to find the caller of its generated code. */
+typedef struct {
+    uint64_t pc; /* a return address, unless `interrupted` */
+    uint64_t sp;
+    uint64_t fp; /* 0 if not known */
+    bool interrupted;
+} ebs_unwind_step;
+
+/* Changes `frame` to its caller, or returns false to leave that to the frame pointer. A `pc` of 0
+ * ends the walk. */
+typedef bool (*ebs_code_stepper)(void *context, ebs_unwind_step *frame);
+
 typedef struct {
     /* A word for each bit of `register_mask`. NULL to follow `chain` alone. */
     const uint64_t *registers;
@@ -43,11 +55,16 @@ typedef struct {
     uint64_t register_mask; /* the event's sample_regs_user; 0 for the one that ebs asks for */
     bool exact_chain;       /* it has every caller and nothing else, so it needs no checks */
     uint64_t pc;            /* in place of the one in `registers`, unless it is 0 */
+    ebs_code_stepper step;  /* for code with no file; may be NULL */
+    void *step_context;
 } ebs_unwind_input;
 
 typedef struct {
     uint64_t pc;          /* within the instruction: a caller's is its return address less 1 */
     const ebs_code *code; /* NULL only for a first frame in no known mapping */
+    uint64_t sp;          /* these two are 0 if not known */
+    uint64_t fp;
+    bool interrupted; /* it stopped between two instructions, not at a call */
 } ebs_unwound_frame;
 
 typedef struct {
