@@ -185,7 +185,7 @@ static ebs_error *add_metrics(ebs_event_group *list, const ebs_event_group *own,
         return ebs_error_usage("--metrics: the list is empty; write it like ipc,backend_bound");
     ebs_error *error =
         ebs_event_group_include_metrics(list, own, options->event_file, (const char *const *)names);
-    return error && !error->place ? ebs_error_prefix(error, "--metrics: ") : error;
+    return error && !error->position ? ebs_error_prefix(error, "--metrics: ") : error;
 }
 
 static ebs_error *apply_events(ebs_draft *draft, const ebs_activity_options *options)

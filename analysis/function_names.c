@@ -100,6 +100,21 @@ static const char *without_return_type(const char *name)
     return start;
 }
 
+const char *ebs_function_without_prefix(const char *name)
+{
+    const char *start = without_return_type(name);
+    if (start != name)
+        return start;
+    int depth = 0;
+    for (const char *at = name; *at && (depth || !g_str_has_prefix(at, "operator")); at++) {
+        depth += (*at == '<' || *at == '(') - (*at == '>' || *at == ')');
+        /* Rust writes f::<T> and f::{closure#0}, which say nothing without the f. */
+        if (!depth && g_str_has_prefix(at, "::") && at[2] && !strchr("<{", at[2]))
+            return at + 2;
+    }
+    return NULL;
+}
+
 bool ebs_function_is_standard(const char *name)
 {
     if (*name != '<')

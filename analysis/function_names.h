@@ -6,6 +6,9 @@
 /* A long C++ or Rust name with the insides of its brackets left out, the deepest first. */
 char *ebs_brief_name(const char *name);
 
+/* What follows the name's return type, or else its outermost scope; NULL if it has neither. */
+const char *ebs_function_without_prefix(const char *name);
+
 /* Whether `text` is the name, or its brief form. */
 bool ebs_function_is_shown_as(const char *name, const char *text);
 

@@ -46,10 +46,10 @@ ebs_error *ebs_error_append(ebs_error *error, const char *format, ...)
     return surround(error, "", text);
 }
 
-ebs_error *ebs_error_at(ebs_error *error, const char *place)
+ebs_error *ebs_error_at(ebs_error *error, const char *position)
 {
-    if (error && !error->place)
-        error->place = g_strdup(place);
+    if (error && !error->position)
+        error->position = g_strdup(position);
     return error;
 }
 
@@ -57,7 +57,7 @@ void ebs_error_free(ebs_error *error)
 {
     if (!error)
         return;
-    g_free(error->place);
+    g_free(error->position);
     g_free(error->message);
     g_free(error);
 }

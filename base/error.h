@@ -12,9 +12,9 @@ typedef enum {
 
 typedef struct {
     ebs_error_kind kind;
-    int errnum;    /* errno, or 0 */
-    char *place;   /* "FILE:LINE" when the fault is in a file, else NULL */
-    char *message; /* the cause, then the remedy */
+    int errnum;     /* errno, or 0 */
+    char *position; /* "FILE:LINE" when the fault is in a file, else NULL */
+    char *message;  /* the cause, then the remedy */
 } ebs_error;
 
 ebs_error *ebs_error_new(ebs_error_kind kind, const char *format, ...) G_GNUC_PRINTF(2, 3);
@@ -25,7 +25,7 @@ ebs_error *ebs_error_errno(int errnum, const char *format, ...) G_GNUC_PRINTF(2,
 /* These three change `error` and return it; NULL passes through. */
 ebs_error *ebs_error_prefix(ebs_error *error, const char *format, ...) G_GNUC_PRINTF(2, 3);
 ebs_error *ebs_error_append(ebs_error *error, const char *format, ...) G_GNUC_PRINTF(2, 3);
-ebs_error *ebs_error_at(ebs_error *error, const char *place); /* keeps a place already set */
+ebs_error *ebs_error_at(ebs_error *error, const char *position); /* keeps a position already set */
 
 void ebs_error_free(ebs_error *error);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_error, ebs_error_free)

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import filters
 import reading
 import recording
 
@@ -16,6 +17,7 @@ PARTS = {
     "timelines": reading.timelines,
     "exports": reading.exports,
     "merging": reading.merging,
+    "filters": filters.filters,
 }
 
 

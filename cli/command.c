@@ -91,7 +91,7 @@ int ebs_command_finish(ebs_error *error)
 {
     if (!error)
         return 0;
-    say_line(error->place ? error->place : "ebs", error->message);
+    say_line(error->position ? error->position : "ebs", error->message);
     int status = error->kind == EBS_ERROR_USAGE ? EBS_EXIT_USAGE : EBS_EXIT_FAILURE;
     ebs_error_free(error);
     return status;

@@ -5,7 +5,7 @@
 
 typedef struct {
     size_t results;
-    size_t first; /* the place in the selection of the first of them */
+    size_t first; /* the index in the selection of the first of them */
 } ebs_tally;
 
 /* Counts the result if `condition` holds, and returns whether it is now the tally's first. */

@@ -200,7 +200,7 @@ static int calibrate_or_explain(batch *work, const char *file, const char *outpu
             NULL);
     if (!file)
         return ebs_command_finish(error);
-    ebs_command_finish(error->place ? error : ebs_error_prefix(error, "%s: ", file));
+    ebs_command_finish(error->position ? error : ebs_error_prefix(error, "%s: ", file));
     return EBS_EXIT_FAILURE;
 }
 

@@ -123,7 +123,7 @@ static int check_main(GOptionContext *context, char **argv)
     for (guint i = 0; i < files->len; i++) {
         const char *file = files->pdata[i];
         error = check_activity(options, file, arguments.application);
-        if (error && !error->place && files->len > 1)
+        if (error && !error->position && files->len > 1)
             ebs_error_prefix(error, "%s: ", file);
         int status = ebs_command_finish(error);
         worst = MAX(worst, status);

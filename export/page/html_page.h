@@ -56,7 +56,7 @@ ebs_html_table *ebs_html_span_table(FILE *out);
 void ebs_html_add_spans(ebs_html_table *table, const ebs_html_result *part,
                         const ebs_html_detail *detail);
 
-/* `event` is its place in the page's list of events. */
+/* `event` is its index in the page's list of events. */
 ebs_html_table *ebs_html_weight_table(FILE *out, size_t event);
 void ebs_html_add_weights(ebs_html_table *table, const ebs_html_result *part, const char *event,
                           const ebs_html_detail *detail);

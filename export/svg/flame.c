@@ -164,7 +164,11 @@ static void draw_box(const drawing *self, const box *own, int top)
     double cells = (own->width - 2 * PADDING) / CELL;
     if (cells >= 3) {
         g_autofree char *brief = ebs_brief_name(own->frame ? frame->function : description);
-        g_autofree char *label = xml_text(brief, (size_t)cells);
+        /* The end of a scoped name says the most. */
+        const char *shown = brief;
+        while (own->frame && (double)strlen(shown) > cells && ebs_function_without_prefix(shown))
+            shown = ebs_function_without_prefix(shown);
+        g_autofree char *label = xml_text(shown, (size_t)cells);
         fprintf(self->out, "<text x=\"%.1f\" y=\"%d\">%s</text>", own->x + PADDING, top + ROW - 5,
                 label);
     }
