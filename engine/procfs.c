@@ -188,14 +188,16 @@ void ebs_proc_mappings(pid_t tid, ebs_mapping_visitor visit, void *context)
     ebs_find_moved_code(tid, maps);
     int64_t now = ebs_clock_ns(CLOCK_REALTIME);
     EBS_EACH(ebs_process_map, map, maps) {
-        if (map->protection & PROT_EXEC)
-            visit(context, &(ebs_mapping_report){.start = map->start,
-                                                 .length = map->end - map->start,
-                                                 .file_offset = map->file_offset,
-                                                 .device = map->device,
-                                                 .inode = map->inode,
-                                                 .path = map->path,
-                                                 .realtime_ns = now});
+        visit(context, &(ebs_mapping_report){.start = map->start,
+                                             .length = map->end - map->start,
+                                             .file_offset = map->file_offset,
+                                             .device = map->device,
+                                             .inode = map->inode,
+                                             .path = map->path,
+                                             .realtime_ns = now,
+                                             .is_data = !(map->protection & PROT_EXEC),
+                                             .shared = map->shared,
+                                             .protection = map->protection});
     }
 }
 

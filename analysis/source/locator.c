@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "binary/dwarf/members.h"
 #include "binary/elf/debug_file.h"
 #include "binary/elf/debuginfod.h"
 #include "binary/elf/elf_parts.h"
@@ -26,6 +27,9 @@ typedef struct {
     bool lines_opened;
     ebs_lines *lines;
     ebs_symbols *symbols;
+    ebs_symbols *variables;
+    bool members_opened;
+    ebs_members *members;
 } binary;
 
 struct ebs_locator {
@@ -56,6 +60,8 @@ static void free_binary(void *pointer)
 {
     binary *file = pointer;
     ebs_symbols_free(file->symbols);
+    ebs_symbols_free(file->variables);
+    ebs_members_free(file->members);
     ebs_lines_free(file->lines);
     ebs_elf_free(file->debug_file);
     ebs_elf_free(file->code);
@@ -273,6 +279,37 @@ size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32
         find_symbol(file, address, &symbol) && symbol.name;
     places[count - 1].function = keep(locator, found_since ? symbol.name : function->name);
     return count;
+}
+
+const char *ebs_locator_variable(ebs_locator *locator, const ebs_module *module, uint64_t address,
+                                 uint64_t *start)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&locator->lock);
+    binary *file = binary_of(locator, module);
+    if (!file || (!file->code && !file->debug_file))
+        return NULL;
+    if (!file->variables)
+        file->variables = ebs_variables_of_pair(file->code ?: file->debug_file, file->debug_file);
+    ebs_symbol symbol;
+    if (!ebs_symbols_find(file->variables, address, &symbol))
+        return NULL;
+    *start = symbol.start;
+    return keep(locator, symbol.name);
+}
+
+uint64_t ebs_locator_append_member(ebs_locator *locator, const ebs_module *module, uint64_t start,
+                                   uint64_t offset, bool with_indexes, GString *name)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&locator->lock);
+    binary *file = binary_of(locator, module);
+    const ebs_elf *dwarf = file && file->inlines_wanted ? file->debug_file ?: file->code : NULL;
+    if (!dwarf)
+        return offset;
+    if (!file->members_opened)
+        file->members = ebs_members_new(dwarf, (const char *const *)locator->symbol_paths);
+    file->members_opened = true;
+    return file->members ? ebs_members_append(file->members, start, offset, with_indexes, name)
+                         : offset;
 }
 
 ebs_located_code ebs_locator_code(ebs_locator *locator, const ebs_module *module,

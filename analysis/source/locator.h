@@ -30,6 +30,14 @@ enum {
 size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32_t frame,
                           ebs_locate_detail detail, ebs_source_place places[EBS_MAX_INLINED]);
 
+/* The variable at an address in a module's own tables, or NULL. `start` gets its address. */
+const char *ebs_locator_variable(ebs_locator *locator, const ebs_module *module, uint64_t address,
+                                 uint64_t *start);
+
+/* As ebs_members_append (binary/dwarf/members.h). Without debug information it returns `offset`. */
+uint64_t ebs_locator_append_member(ebs_locator *locator, const ebs_module *module, uint64_t start,
+                                   uint64_t offset, bool with_indexes, GString *name);
+
 /* Binaries that were needed and have changed or gone since the recording, with the remedy. */
 const ebs_notices *ebs_locator_notices(const ebs_locator *locator);
 

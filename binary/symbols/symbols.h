@@ -10,7 +10,7 @@ typedef struct {
     /* Demangled. NULL if only the function's unwind entry is known. Valid until the next call. */
     const char *name;
     const char *kernel_module; /* "ext4" for a loaded module's function, else NULL */
-    uint64_t size;             /* of a function in an ELF file; 0 if not known */
+    uint64_t size;             /* in an ELF file; 0 if not known */
     /* The address's own source line, where a JIT runtime gives it. */
     const char *file; /* or NULL */
     uint32_t line;
@@ -24,6 +24,10 @@ ebs_symbols *ebs_symbols_of_elf(ebs_elf *elf, const char *const *search_paths);
 
 /* The same with a debug file, or NULL, that the caller has found and keeps. */
 ebs_symbols *ebs_symbols_of_pair(const ebs_elf *elf, const ebs_elf *debug_file);
+
+/* Like those two, but for a file's variables. */
+ebs_symbols *ebs_variables_of_elf(const ebs_elf *elf);
+ebs_symbols *ebs_variables_of_pair(const ebs_elf *elf, const ebs_elf *debug_file);
 
 /* Asks the kernel about each address where it may, and otherwise reads /proc/kallsyms. Nothing
  * happens before the first look-up. */

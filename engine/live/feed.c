@@ -1,5 +1,6 @@
 #include "engine/live/feed.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "base/units.h"
@@ -105,9 +106,13 @@ static void take_mmap(ebs_feed *feed, const ebs_sample_id *origin, const ebs_mma
         .generation = record->generation,
         .path = record->path,
         .realtime_ns = ebs_clock_ns(CLOCK_REALTIME) - (ebs_ring_now_ns() - (int64_t)origin->time),
+        .is_data = record->header.misc & PERF_RECORD_MISC_MMAP_DATA,
+        .shared = record->flags & MAP_SHARED,
+        .protection = record->protection,
     };
     ebs_sample_id task = about(origin, record->pid, record->tid);
-    ebs_execs_end(&feed->execs, record->pid);
+    if (!report.is_data)
+        ebs_execs_end(&feed->execs, record->pid);
     ebs_recorder_mapping(feed->recorder, &task, &report);
 }
 

@@ -80,6 +80,7 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
     case EBS_GROUP_MAPPINGS:
         attr.comm = attr.comm_exec = attr.task = 1;
         attr.mmap = attr.mmap2 = !plan->cpu_wide_births;
+        attr.mmap_data = attr.mmap && (plan->activity->addresses || plan->switch_stacks);
         model.cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_MAPPING_RING);
         model.ring_kind = EBS_MAPPING_RING;
         add_member(&model, attr, EBS_NONE);

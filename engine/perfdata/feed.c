@@ -142,7 +142,7 @@ static void take_mapping(feeder *feed, const struct perf_event_header *record,
                          const ebs_sample_id *origin)
 {
     g_autoptr(ebs_perf_mapping) mapping = ebs_perf_mapping_new(feed->recording, record);
-    if (!mapping || mapping->is_data)
+    if (!mapping || (mapping->in_kernel && mapping->report.is_data))
         return;
     if (mapping->in_kernel) {
         ebs_recorder_kernel_mapping(feed->recorder, &mapping->report);

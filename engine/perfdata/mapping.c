@@ -1,5 +1,6 @@
 #include "engine/perfdata/mapping.h"
 
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 
 #include "engine/perfdata/features.h"
@@ -67,14 +68,16 @@ static ebs_perf_mapping *from_mmap(const ebs_perf_recording *recording, const mm
     *mapping = (ebs_perf_mapping){
         .report = {.start = record->start,
                    .length = MIN(record->length, UINT64_MAX - record->start),
-                   .file_offset = record->file_offset},
+                   .file_offset = record->file_offset,
+                   .is_data = misc & PERF_RECORD_MISC_MMAP_DATA},
         .pid = record->pid,
         .tid = record->tid,
-        .is_data = misc & PERF_RECORD_MISC_MMAP_DATA,
         .in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL,
     };
     ebs_mapping_report *report = &mapping->report;
     const mmap2_record *second = size == sizeof(mmap2_record) ? (const void *)record : NULL;
+    report->protection = second ? second->protection : PROT_READ | PROT_WRITE;
+    report->shared = second && second->flags & MAP_SHARED;
     if (second && misc & PERF_RECORD_MISC_MMAP_BUILD_ID) {
         report->build_id = ebs_perf_build_id_text(second->build_id, second->build_id_size);
     } else if (second) {

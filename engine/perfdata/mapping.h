@@ -8,7 +8,6 @@ typedef struct {
     ebs_mapping_report report; /* it owns the texts */
     int32_t pid;
     int32_t tid;
-    bool is_data;
     bool in_kernel; /* its path is "[kernel]", or a module's such as "[ext4]" */
     /* In the kernel's image, the symbol whose address `report.file_offset` is, such as "_text".
      * In code that the kernel made, such as a BPF program, its one function. Otherwise NULL. */

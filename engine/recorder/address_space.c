@@ -66,6 +66,8 @@ void ebs_address_space_init(ebs_address_space *space, const ebs_address_space *p
     space->mappings = g_tree_new_full(compare_ends, NULL, free_mapping, NULL);
     space->prune_at = parent ? parent->prune_at : FIRST_PRUNING;
     space->serial = parent ? parent->serial : 0;
+    if (space->follows_data)
+        space->data = ebs_data_map_new(parent ? parent->data : NULL);
     if (parent)
         g_tree_foreach(parent->mappings, inherit_mapping, space);
 }
@@ -73,15 +75,17 @@ void ebs_address_space_init(ebs_address_space *space, const ebs_address_space *p
 void ebs_address_space_clear(ebs_address_space *space)
 {
     g_tree_unref(space->mappings);
+    ebs_data_map_free(space->data);
     if (space->jit)
         space->jit->users--;
 }
 
-static void record(ebs_address_space *space, ebs_recorded_mapping change)
+void ebs_address_space_record(ebs_address_space *space, ebs_recorded_mapping change)
 {
     change.time_ns = ebs_journal_time(space->journal, space->journal->status.time_ns);
     change.process = space->process;
-    change.other = EBS_NONE;
+    if (change.path)
+        change.path = g_string_chunk_insert_const(space->journal->batch->strings, change.path);
     g_array_append_val(space->journal->batch->mappings, change);
     space->any_recorded = change.kind == EBS_MAPPED;
 }
@@ -89,12 +93,14 @@ static void record(ebs_address_space *space, ebs_recorded_mapping change)
 void ebs_address_space_empty(ebs_address_space *space)
 {
     if (space->any_recorded)
-        record(space, (ebs_recorded_mapping){.kind = EBS_SPACE_EMPTIED});
+        ebs_address_space_record(
+            space, (ebs_recorded_mapping){.kind = EBS_SPACE_EMPTIED, .other = EBS_NONE});
     ebs_address_space_clear(space);
     *space = (ebs_address_space){.files = space->files,
                                  .journal = space->journal,
                                  .pid = space->pid,
-                                 .process = space->process};
+                                 .process = space->process,
+                                 .follows_data = space->follows_data};
     ebs_address_space_init(space, NULL);
 }
 
@@ -133,7 +139,7 @@ static void renew_overlapping(void *context, const ebs_mapping_report *report)
 {
     ebs_address_space *space = context;
     for (ebs_mapping *mapping = first_ending_after(space, report->start);
-         mapping && mapping->code.start < report->start + report->length;
+         !report->is_data && mapping && mapping->code.start < report->start + report->length;
          mapping = first_ending_after(space, mapping->code.end))
         mapping->serial = UINT64_MAX;
 }
@@ -171,7 +177,7 @@ static void look_for_file(void *context, const ebs_mapping_report *report)
 {
     file_search *search = context;
     search->found |=
-        search->address - report->start < report->length &&
+        !report->is_data && search->address - report->start < report->length &&
         g_str_has_prefix(report->path, search->old->file->path) &&
         report->start - report->file_offset == search->old->code.start - search->old->file_offset;
 }
@@ -193,6 +199,10 @@ static bool is_moved_code(const ebs_address_space *space, pid_t tid,
 
 void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report)
 {
+    if (space->data)
+        ebs_data_map_add(space->data, report);
+    if (report->is_data)
+        return;
     if (ebs_is_jitdump(report->path)) {
         ebs_code_file_add_jitdump(jit_of(space, NULL), tid, report);
         return;
@@ -252,16 +262,16 @@ static void record_mapping(ebs_address_space *space, ebs_mapping *mapping)
     mapping->recorded = true;
     if (!space->journal)
         return;
-    record(space, (ebs_recorded_mapping){
-                      .kind = EBS_MAPPED,
-                      .protection = PROT_READ | PROT_EXEC,
-                      .start = mapping->code.start,
-                      .size = mapping->code.end - mapping->code.start,
-                      .offset = mapping->file_offset,
-                      .bias = mapping->code.bias,
-                      .path = g_string_chunk_insert_const(space->journal->batch->strings,
-                                                          mapping->file->path),
-                  });
+    ebs_address_space_record(space, (ebs_recorded_mapping){
+                                        .other = EBS_NONE,
+                                        .kind = EBS_MAPPED,
+                                        .protection = PROT_READ | PROT_EXEC,
+                                        .start = mapping->code.start,
+                                        .size = mapping->code.end - mapping->code.start,
+                                        .offset = mapping->file_offset,
+                                        .bias = mapping->code.bias,
+                                        .path = mapping->file->path,
+                                    });
 }
 
 static bool holds(const ebs_mapping *mapping, uint64_t pc)
@@ -284,4 +294,17 @@ const ebs_code *ebs_address_space_find(void *context, uint64_t pc)
         record_mapping(space, mapping);
     space->recent[space->next_recent++ % EBS_RECENT_MAPPINGS] = mapping;
     return &mapping->code;
+}
+
+void ebs_address_space_neighbours(ebs_address_space *space, uint64_t address,
+                                  ebs_mapping *neighbours[2])
+{
+    GTreeNode *above = g_tree_upper_bound(space->mappings, &(ebs_mapping){.code.end = address});
+    GTreeNode *nodes[] = {above ? g_tree_node_previous(above) : g_tree_node_last(space->mappings),
+                          above};
+    for (size_t i = 0; i < G_N_ELEMENTS(nodes); i++) {
+        neighbours[i] = nodes[i] ? g_tree_node_key(nodes[i]) : NULL;
+        if (neighbours[i] && !neighbours[i]->prepared)
+            prepare(space, neighbours[i]);
+    }
 }

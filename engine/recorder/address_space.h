@@ -1,7 +1,8 @@
-/* A process's executable mappings. Each goes into the result when it is first needed for a frame,
+/* A process's mappings. An executable one goes into the result when it is first needed for a frame,
  * since most never are. */
 #pragma once
 
+#include "engine/recorder/data_map.h"
 #include "engine/recorder/journal.h"
 
 typedef struct {
@@ -21,7 +22,8 @@ typedef struct {
     ebs_code_files *files;
     ebs_journal *journal; /* NULL if the result holds no mappings */
     pid_t pid;
-    uint32_t process; /* the ID of its first thread; EBS_NONE for the kernel */
+    uint32_t process;  /* the ID of its first thread; EBS_NONE for the kernel */
+    bool follows_data; /* needs `journal` */
 
     GTree *mappings; /* of ebs_mapping, by address */
     ebs_mapping *recent[EBS_RECENT_MAPPINGS];
@@ -30,9 +32,11 @@ typedef struct {
     uint64_t serial;
     int prune_at; /* the number of mappings at which stale ones are looked for */
     bool any_recorded;
+    ebs_data_map *data; /* with `follows_data` */
+    int64_t next_data_reload_ns;
 } ebs_address_space;
 
-/* Set the first four fields before, and the rest to zero. Copies `parent`, unless that is NULL. */
+/* Set the first five fields before, and the rest to zero. Copies `parent`, unless that is NULL. */
 void ebs_address_space_init(ebs_address_space *space, const ebs_address_space *parent);
 void ebs_address_space_clear(ebs_address_space *space);
 void ebs_address_space_empty(ebs_address_space *space); /* at an exec */
@@ -45,3 +49,10 @@ void ebs_address_space_load(ebs_address_space *space, pid_t tid); /* from the ma
 
 /* An ebs_code_finder whose context is the space. */
 const ebs_code *ebs_address_space_find(void *context, uint64_t pc);
+
+/* The executable mappings next below and next above a data address; either may be NULL. */
+void ebs_address_space_neighbours(ebs_address_space *space, uint64_t address,
+                                  ebs_mapping *neighbours[2]);
+
+/* Writes a change to the result, for this process and this moment. */
+void ebs_address_space_record(ebs_address_space *space, ebs_recorded_mapping change);

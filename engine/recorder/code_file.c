@@ -35,6 +35,7 @@ void ebs_code_file_free(ebs_code_file *file)
     g_clear_pointer(&file->rules, ebs_frame_rules_free);
     g_clear_pointer(&file->elf, ebs_elf_free);
     g_clear_pointer(&file->naming.symbols, ebs_symbols_free);
+    g_clear_pointer(&file->naming.variables, ebs_symbols_free);
     g_clear_pointer(&file->naming.elf, ebs_elf_free);
     g_clear_pointer(&file->naming.functions, g_hash_table_unref);
     g_clear_pointer(&file->naming.unnamed, g_array_unref);

@@ -35,8 +35,9 @@ typedef struct {
         uint32_t module;
         ebs_elf *elf;
         ebs_symbols *symbols;
-        GHashTable *functions; /* by ebs_namer's key */
-        GArray *unnamed;       /* JIT frames whose names may yet come */
+        ebs_symbols *variables; /* NULL until one is needed */
+        GHashTable *functions;  /* by ebs_namer's key */
+        GArray *unnamed;        /* JIT frames whose names may yet come */
         bool unnamed_overflowed;
     } naming;
 } ebs_code_file;

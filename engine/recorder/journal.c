@@ -10,6 +10,7 @@ enum {
 typedef struct {
     ebs_batch *batch; /* NULL ends the thread */
     GArray *places;
+    GArray *data_uses;
     GPtrArray *retired;
     ebs_notices *notices; /* from naming */
     uint64_t size;
@@ -31,6 +32,7 @@ static void begin_batch(ebs_journal *journal)
     journal->batch = ebs_batch_new();
     journal->branch_count = 0;
     journal->places = g_array_new(FALSE, FALSE, sizeof(ebs_code_address));
+    journal->data_uses = g_array_new(FALSE, FALSE, sizeof(ebs_data_use));
     journal->retired = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_code_file_free);
     journal->batch_number++;
 }
@@ -40,6 +42,7 @@ static write_job *take_batch(ebs_journal *journal)
     write_job *taken = g_new0(write_job, 1);
     *taken = (write_job){.batch = journal->batch,
                          .places = journal->places,
+                         .data_uses = journal->data_uses,
                          .retired = journal->retired,
                          .notices = ebs_notices_new()};
     return taken;
@@ -49,6 +52,7 @@ static void empty_job(write_job *work)
 {
     g_clear_pointer(&work->batch, ebs_batch_free);
     g_clear_pointer(&work->places, g_array_unref);
+    g_clear_pointer(&work->data_uses, g_array_unref);
     g_clear_pointer(&work->retired, g_ptr_array_unref);
 }
 
@@ -69,6 +73,8 @@ static void name_frames(ebs_namer *namer, write_job *work)
         ebs_namer_begin_segment(namer);
     EBS_EACH(ebs_code_address, place, work->places)
         ebs_namer_add_frame(namer, batch, place);
+    EBS_EACH(ebs_data_use, use, work->data_uses)
+        ebs_namer_add_variable(namer, batch, use);
     for (guint i = 0; i < work->retired->len; i++)
         ebs_namer_finish_file(namer, batch, work->retired->pdata[i]);
     for (guint i = earlier_notices; i < batch->notices->len; i++)

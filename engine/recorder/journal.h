@@ -9,6 +9,7 @@
 typedef struct {
     ebs_batch *batch;    /* being filled */
     GArray *places;      /* of ebs_code_address: its new frames */
+    GArray *data_uses;   /* of ebs_data_use */
     GPtrArray *retired;  /* of ebs_code_file: freed once the batch is written */
     size_t branch_count; /* in its samples */
     uint64_t batch_number;

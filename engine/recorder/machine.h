@@ -22,7 +22,6 @@ typedef struct {
     int cpu;              /* where it last ran */
 } ebs_task_status;
 
-/* An executable mapping. */
 typedef struct {
     uint64_t start;
     uint64_t length;
@@ -33,6 +32,9 @@ typedef struct {
     const char *path;
     const char *build_id; /* hexadecimal; NULL if not known */
     int64_t realtime_ns;  /* when it was seen */
+    bool is_data;         /* it is not executable; only then do the next two count */
+    bool shared;
+    uint32_t protection; /* PROT_READ and PROT_WRITE */
 } ebs_mapping_report;
 
 typedef void (*ebs_mapping_visitor)(void *context, const ebs_mapping_report *report);

@@ -16,6 +16,7 @@ struct ebs_namer {
     size_t unnamed_count;
     GHashTable *kernel_modules; /* name to ID */
     GHashTable *notices;
+    GHashTable *variables; /* of known_variable */
 };
 
 typedef struct {
@@ -24,12 +25,30 @@ typedef struct {
     uint64_t address;
 } unnamed_frame;
 
+typedef struct {
+    uint64_t start; /* at run time */
+    uint32_t process;
+    uint32_t file;
+} known_variable;
+
+static guint hash_variable(const void *key)
+{
+    const known_variable *variable = key;
+    return (guint)variable->start * 31 + variable->process;
+}
+
+static gboolean same_variable(const void *one, const void *other)
+{
+    return memcmp(one, other, sizeof(known_variable)) == 0;
+}
+
 ebs_namer *ebs_namer_new(void)
 {
     ebs_namer *namer = g_new0(ebs_namer, 1);
     namer->segment = 1;
     namer->kernel_modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     namer->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    namer->variables = g_hash_table_new_full(hash_variable, same_variable, g_free, NULL);
     return namer;
 }
 
@@ -37,6 +56,7 @@ void ebs_namer_free(ebs_namer *namer)
 {
     g_hash_table_unref(namer->kernel_modules);
     g_hash_table_unref(namer->notices);
+    g_hash_table_unref(namer->variables);
     g_free(namer);
 }
 
@@ -45,6 +65,7 @@ void ebs_namer_begin_segment(ebs_namer *namer)
     namer->segment++;
     namer->module_count = namer->function_count = namer->frame_count = 0;
     g_hash_table_remove_all(namer->kernel_modules);
+    g_hash_table_remove_all(namer->variables);
 }
 
 /* Takes `text`, which may be NULL, and drops it if it has been said. */
@@ -199,6 +220,31 @@ void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_addr
     ebs_frame frame = frame_at(namer, batch, place);
     g_array_append_val(batch->frames, frame);
     namer->frame_count++;
+}
+
+void ebs_namer_add_variable(ebs_namer *namer, ebs_batch *batch, const ebs_data_use *use)
+{
+    ebs_code_file *file = use->file;
+    use_file(namer, batch, file);
+    if (!file->naming.variables && file->naming.elf)
+        file->naming.variables = ebs_variables_of_elf(file->naming.elf);
+    ebs_symbol symbol;
+    if (!file->naming.variables ||
+        !ebs_symbols_find_start(file->naming.variables, use->address - use->bias, &symbol.start))
+        return;
+    known_variable key = {symbol.start + use->bias, use->process, file->serial};
+    if (g_hash_table_contains(namer->variables, &key) ||
+        !ebs_symbols_find(file->naming.variables, use->address - use->bias, &symbol))
+        return;
+    g_hash_table_add(namer->variables, g_memdup2(&key, sizeof key));
+    ebs_variable variable = {.time_ns = use->time_ns,
+                             .process = use->process,
+                             .module = file->naming.module,
+                             .start = key.start,
+                             .size = symbol.size,
+                             .file_address = symbol.start,
+                             .name = ebs_batch_text(batch, symbol.name)};
+    g_array_append_val(batch->variables, variable);
 }
 
 void ebs_namer_finish_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)

@@ -1,6 +1,7 @@
 /* What each kind of record does to the recorder. */
 #include "base/each.h"
 #include "base/units.h"
+#include "engine/recorder/data_uses.h"
 #include "engine/recorder/parts.h"
 
 /* The kernel lifts a throttle at the next tick, but says so only when the task next runs. */
@@ -45,6 +46,10 @@ bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sampl
     if (declared->fields) {
         ebs_sample_fields fields = {0};
         ebs_fields_take(&fields, recorder->branches, declared, sample, recorder->stacks, space);
+        if (task && fields.data_address) {
+            ebs_note_stack(task, recorder->options.setup, sample);
+            ebs_note_data_use(task, fields.data_address);
+        }
         entry.fields = ebs_batch_fields(journal->batch, &fields);
         journal->branch_count += fields.branch_count;
     }
@@ -64,8 +69,10 @@ void ebs_recorder_switch_stack(ebs_recorder *recorder, const ebs_decoded_sample 
         return;
     ebs_task *task =
         ebs_tracker_find_or_adopt(&recorder->tracker, sample->origin.pid, sample->origin.tid);
-    if (task)
+    if (task) {
         task->schedule.stack = ebs_stacks_add(recorder->stacks, sample, &task->process->space);
+        ebs_note_stack(task, recorder->options.setup, sample);
+    }
     ebs_recorder_write_if_full(recorder);
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/each.h"
 #include "base/units.h"
+#include "result/fields.h"
 
 /* How long after its exit record a task may still be named by other records. */
 #define LONGEST_EXIT_NS EBS_SECOND
@@ -80,6 +81,14 @@ void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task)
     }
 }
 
+static bool has_data_addresses(const ebs_setup *setup)
+{
+    bool any = setup->has_wait_addresses;
+    EBS_EACH(const ebs_recorded_event, event, setup->events)
+        any |= (event->fields & EBS_FIELD_BIT(EBS_FIELD_DATA_ADDRESS)) != 0;
+    return any && setup->has_mappings;
+}
+
 static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task *parent,
                           int64_t time_ns)
 {
@@ -99,7 +108,8 @@ static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task
             (ebs_address_space){.files = tasks->files,
                                 .journal = tasks->setup->has_mappings ? tasks->journal : NULL,
                                 .pid = pid,
-                                .process = process->first_thread};
+                                .process = process->first_thread,
+                                .follows_data = has_data_addresses(tasks->setup)};
         ebs_address_space_init(&process->space, parent ? &parent->process->space : NULL);
         process->command_line = parent ? g_strdup(parent->process->command_line) : NULL;
         process->command_line_inherited = parent != NULL;
@@ -218,6 +228,8 @@ void ebs_tasks_remove(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)
     tasks->ended[slot].tid = task->tid;
     tasks->ended[slot].id = task->entry.id;
     tasks->ended[slot].time_ns = time_ns;
+    if (task->stack_pointer)
+        ebs_data_map_release_stack(task->process->space.data, task->entry.id, task->stack_pointer);
     if (--task->process->thread_count == 0)
         g_hash_table_remove(tasks->processes, GINT_TO_POINTER(task->process->pid));
     g_hash_table_remove(tasks->by_tid, GINT_TO_POINTER(task->tid));

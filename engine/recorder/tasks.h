@@ -40,6 +40,7 @@ typedef struct {
     ebs_process *process;
     bool exiting; /* its exit record has come, and its last switch has not */
     int64_t seen_ns;
+    uint64_t stack_pointer; /* the last that lay in a stack of its own; 0 unless data is followed */
     uint64_t stored_in_batch;
     guint stored_at;
     ebs_task_schedule schedule;
