@@ -1,7 +1,7 @@
 # `make fuzz` runs each libFuzzer target for FUZZ_SECONDS (`make fuzz-masks` just one), and keeps
 # its corpus and findings under $(BUILD)/fuzz. `make fuzz-quick` is a short pass from the seeds
 # alone. A line of NAME.seeds is one seed, with printf's escapes.
-FUZZERS := documents events formulas jit_maps masks results times
+FUZZERS := binaries documents events formulas jit_maps jitdumps masks results times
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_FLAGS := -timeout=120 -print_funcs=0 -print_final_stats=1 -max_len=256
@@ -12,6 +12,9 @@ fuzz-results fuzz-quick-results: FUZZ_FLAGS += -max_len=4096
 fuzz-quick-results: FUZZ_RUNS := 3000
 fuzz-quick-events: FUZZ_RUNS := 1000
 fuzz-quick-jit_maps: FUZZ_RUNS := 5000
+fuzz-binaries fuzz-quick-binaries: FUZZ_FLAGS += -max_len=8192
+fuzz-quick-binaries: FUZZ_RUNS := 3000
+fuzz-jitdumps fuzz-quick-jitdumps: FUZZ_FLAGS += -max_len=1024
 
 .PHONY: fuzz fuzz-quick fuzzers $(FUZZERS:%=fuzz-%) $(FUZZERS:%=fuzz-quick-%)
 .SECONDARY: $(call objects,$(wildcard tests/fuzz/*.c))
@@ -52,3 +55,19 @@ $(FUZZ_BUILD)/seeds/results: $(BUILD)/tools/make_result $(BUILD)/tools/unpack_re
 	$(SEED_RESULT) -o $@/full.ebs --processes 2 --rank 1 --switch-stacks --faults --lost
 	for result in $@/*.ebs; do \
 		$(BUILD)/tools/unpack_result $$result >$$result.unpacked || exit; done
+
+# Small libraries for each processor, with call-frame data in each form and with none.
+SEED_LIBRARY := clang -O1 -shared -fPIC -nostdlib -fuse-ld=lld \
+	-Wl,--build-id=none,-z,max-page-size=16,-z,common-page-size=16 tests/fuzz/programs/functions.c
+$(FUZZ_BUILD)/seeds/binaries: $(wildcard tests/fuzz/programs/*)
+	$(RM) -r $@ && mkdir -p $@
+	for cpu in x86_64 i386 aarch64; do \
+		$(SEED_LIBRARY) -target $$cpu-linux-gnu -o $@/$$cpu-eh-frame -funwind-tables && \
+		$(SEED_LIBRARY) -target $$cpu-linux-gnu -o $@/$$cpu-bare -fno-asynchronous-unwind-tables && \
+		$(SEED_LIBRARY) -target $$cpu-linux-gnu -o $@/$$cpu-debug-frame -g1 \
+			-fno-asynchronous-unwind-tables || exit; done
+	$(SEED_LIBRARY) -o $@/zstd -g1 && objcopy --compress-debug-sections=zstd $@/zstd
+	$(SEED_LIBRARY) -o $@/mini && xz -0 -C none -k $@/mini && \
+		objcopy -S --add-section .gnu_debugdata=$@/mini.xz $@/mini && $(RM) $@/mini.xz
+	clang -target x86_64-linux-gnu -nostdlib -static -s -fuse-ld=lld -Wl,-N -o $@/go \
+		tests/fuzz/programs/go_table.s
