@@ -77,6 +77,8 @@ ebs_error *ebs_check_measure(const ebs_setup *setup, const char *path, const cha
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
     EBS_EACH(const ebs_recorded_event, sampled, setup->events)
         g_strv_builder_add(builder, sampled->name);
+    EBS_EACH(const ebs_metric, metric, setup->metrics)
+        g_strv_builder_add(builder, metric->name);
     for (const ebs_measure *derived = ebs_measures; derived->name; derived++)
         if (ebs_has_measure(setup, derived->name))
             g_strv_builder_add(builder, derived->name);

@@ -106,8 +106,8 @@ static uint64_t fewest_samples(const ebs_formula *formula, const ebs_estimate *o
     return fewest;
 }
 
-/* Each operand in turn is moved by two standard deviations, up and down. The larger effect counts,
- * so that a value which max() holds at zero still has an error. */
+/* Each operand in turn is moved by two standard deviations, up and down. Where only one direction
+ * has an effect, as when max() holds a value at zero, that one counts in full. */
 ebs_estimate ebs_formula_estimate(const ebs_formula *formula, const ebs_estimate *operands)
 {
     ebs_estimate result = {NAN, NAN, fewest_samples(formula, operands)};
@@ -125,7 +125,8 @@ ebs_estimate ebs_formula_estimate(const ebs_formula *formula, const ebs_estimate
         values[i] = operands[i].value - step;
         double down = values[i] > 0 ? fabs(ebs_formula_value(formula, values) - result.value) : 0;
         values[i] = operands[i].value;
-        result.variance += pow(fmax(up, down) / 2, 2);
+        double effect = up > 0 && down > 0 ? (up + down) / 2 : fmax(up, down);
+        result.variance += pow(effect / 2, 2);
     }
     return result;
 }

@@ -1,26 +1,9 @@
 #include "result/metric.h"
 
 #include <math.h>
+#include <string.h>
 
 #include "base/each.h"
-#include "result/model.h"
-
-static void clear_metric(void *data)
-{
-    ebs_metric *metric = data;
-    g_free(metric->name);
-    g_free(metric->formula);
-    g_free(metric->unit);
-    g_free(metric->parent);
-    g_free(metric->description);
-}
-
-GArray *ebs_metrics_new(void)
-{
-    GArray *metrics = g_array_new(FALSE, TRUE, sizeof(ebs_metric));
-    g_array_set_clear_func(metrics, clear_metric);
-    return metrics;
-}
 
 static char *copy(const char *text)
 {
@@ -84,14 +67,10 @@ double ebs_metric_value(const ebs_metric *metric, const GArray *events, const do
     return ebs_formula_value(formula, values);
 }
 
-bool ebs_metric_as_ratio(const ebs_metric *metric, const GArray *events, uint32_t *of,
-                         uint32_t *per)
+bool ebs_metric_is_called(const char *name, const char *wanted)
 {
-    g_autoptr(ebs_formula) formula = NULL;
-    g_autoptr(ebs_error) error = ebs_formula_parse(metric->formula, &formula, NULL);
-    if (error || !ebs_formula_is_ratio(formula))
-        return false;
-    *of = ebs_operand_event(events, ebs_formula_operand(formula, 0));
-    *per = ebs_operand_event(events, ebs_formula_operand(formula, 1));
-    return *of != EBS_NONE && *per != EBS_NONE;
+    g_autofree char *on_cores = g_strconcat("/", wanted, "/", NULL);
+    const char *slash = strchr(name, '/');
+    return g_ascii_strcasecmp(name, wanted) == 0 ||
+           (slash && g_ascii_strcasecmp(slash, on_cores) == 0);
 }

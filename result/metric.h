@@ -1,21 +1,10 @@
-/* A metric as a result stores it: a formula (base/formula.h) that stands alone. Its operands are
- * the names of recorded events, and EBS_ELAPSED. */
+/* A result's metrics: their tree, and their values for counts. */
 #pragma once
 
 #include "base/formula.h"
+#include "result/model.h"
 
 #define EBS_ELAPSED "elapsed" /* the seconds for which events were counted or sampled */
-
-typedef struct {
-    char *name;
-    char *formula;
-    char *unit;   /* these three are empty where it has none */
-    char *parent; /* the metric that it is a part of */
-    char *description;
-} ebs_metric;
-
-/* An array of ebs_metric that owns their texts. Each metric is followed by its parts. */
-GArray *ebs_metrics_new(void);
 
 /* Copies the texts; a NULL one becomes empty. */
 void ebs_metrics_add(GArray *metrics, const ebs_metric *metric);
@@ -32,9 +21,8 @@ unsigned ebs_metric_depth(const GArray *metrics, const ebs_metric *metric);
 double ebs_metric_value(const ebs_metric *metric, const GArray *events, const double *counts,
                         double elapsed_s);
 
-/* Whether it is one of `events` divided by another, and nothing else; gives their IDs. */
-bool ebs_metric_as_ratio(const ebs_metric *metric, const GArray *events, uint32_t *of,
-                         uint32_t *per);
-
 /* The ID of the event that an operand names, or EBS_NONE. */
 uint32_t ebs_operand_event(const GArray *events, const char *operand);
+
+/* In any letter case; "ipc" also means "cpu_atom/ipc/", its form on one kind of core. */
+bool ebs_metric_is_called(const char *name, const char *wanted);

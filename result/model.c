@@ -12,7 +12,7 @@ static void clear_event(void *data)
 
 static void clear_metric(void *data)
 {
-    ebs_recorded_metric *metric = data;
+    ebs_metric *metric = data;
     g_free(metric->name);
     g_free(metric->formula);
     g_free(metric->unit);
@@ -20,9 +20,11 @@ static void clear_metric(void *data)
     g_free(metric->description);
 }
 
-static void clear_constant(void *data)
+GArray *ebs_metrics_new(void)
 {
-    g_free(((ebs_recorded_constant *)data)->name);
+    GArray *metrics = g_array_new(FALSE, TRUE, sizeof(ebs_metric));
+    g_array_set_clear_func(metrics, clear_metric);
+    return metrics;
 }
 
 static void clear_ratio(void *data)
@@ -38,10 +40,7 @@ ebs_setup *ebs_setup_new(void)
     setup->online_cpus = g_array_new(FALSE, FALSE, sizeof(int));
     setup->events = g_array_new(FALSE, TRUE, sizeof(ebs_recorded_event));
     setup->ratios = g_array_new(FALSE, FALSE, sizeof(ebs_ratio));
-    setup->metrics = g_array_new(FALSE, TRUE, sizeof(ebs_recorded_metric));
-    setup->constants = g_array_new(FALSE, TRUE, sizeof(ebs_recorded_constant));
-    g_array_set_clear_func(setup->metrics, clear_metric);
-    g_array_set_clear_func(setup->constants, clear_constant);
+    setup->metrics = ebs_metrics_new();
     g_array_set_clear_func(setup->events, clear_event);
     g_array_set_clear_func(setup->ratios, clear_ratio);
     return setup;
@@ -61,7 +60,6 @@ void ebs_setup_free(ebs_setup *setup)
     g_array_unref(setup->events);
     g_array_unref(setup->ratios);
     g_array_unref(setup->metrics);
-    g_array_unref(setup->constants);
     g_free(setup);
 }
 

@@ -46,19 +46,18 @@ typedef struct {
     uint32_t per;
 } ebs_ratio;
 
+/* Its formula (base/formula.h) stands alone: the operands are names of the result's events, and
+ * "elapsed". */
 typedef struct {
     char *name;
     char *formula;
-    char *unit;
-    char *parent; /* another metric's name; empty or NULL at the top of the tree */
+    char *unit;   /* these three are empty where it has none */
+    char *parent; /* the metric that it is a part of */
     char *description;
-} ebs_recorded_metric;
+} ebs_metric;
 
-/* A fact about the recorded machine that formulas use. */
-typedef struct {
-    char *name;
-    double value;
-} ebs_recorded_constant;
+/* An array of ebs_metric that owns their texts. Each metric is followed by its parts. */
+GArray *ebs_metrics_new(void);
 
 /* What was known before the run. Its texts are UTF-8. */
 typedef struct {
@@ -79,9 +78,8 @@ typedef struct {
     GArray *cpus;           /* of int, rising: the mask */
     GArray *online_cpus;    /* of int, rising */
     GArray *events;         /* of ebs_recorded_event */
-    GArray *ratios;         /* of ebs_ratio */
-    GArray *metrics;        /* of ebs_recorded_metric */
-    GArray *constants;      /* of ebs_recorded_constant */
+    GArray *metrics;        /* of ebs_metric */
+    GArray *ratios;         /* of ebs_ratio: the metrics that are plain ratios; set by the reader */
     int rate;
     bool whole_machine; /* every thread on the masked CPUs, not one application's */
     bool has_stacks;

@@ -5,6 +5,7 @@
 
 #include "base/each.h"
 #include "result/fields.h"
+#include "result/metric.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
@@ -14,7 +15,6 @@ typedef enum {
     INT,
     INT64,
     EVENT_ID,
-    REAL,
     BYTES,    /* in Base64 */
     FIELD_SET /* a list of names */
 } field_type;
@@ -71,6 +71,7 @@ static const field event_fields[] = {
     FIELD(ebs_recorded_event, attr, BYTES),        {0},
 };
 
+/* Only format 1 has these. */
 static const field ratio_fields[] = {
     FIELD(ebs_ratio, name, TEXT),
     FIELD(ebs_ratio, of, EVENT_ID),
@@ -79,15 +80,9 @@ static const field ratio_fields[] = {
 };
 
 static const field metric_fields[] = {
-    FIELD(ebs_recorded_metric, name, TEXT),        FIELD(ebs_recorded_metric, formula, TEXT),
-    FIELD(ebs_recorded_metric, unit, TEXT),        FIELD(ebs_recorded_metric, parent, TEXT),
-    FIELD(ebs_recorded_metric, description, TEXT), {0},
-};
-
-static const field constant_fields[] = {
-    FIELD(ebs_recorded_constant, name, TEXT),
-    FIELD(ebs_recorded_constant, value, REAL),
-    {0},
+    FIELD(ebs_metric, name, TEXT),        FIELD(ebs_metric, formula, TEXT),
+    FIELD(ebs_metric, unit, TEXT),        FIELD(ebs_metric, parent, TEXT),
+    FIELD(ebs_metric, description, TEXT), {0},
 };
 
 static json_t *bytes_to_json(GBytes *bytes)
@@ -135,8 +130,6 @@ static void set_unless_empty(json_t *object, const char *key, json_t *value)
 
 static json_t *value_to_json(field_type type, const void *value)
 {
-    if (type == REAL)
-        return json_real(*(const double *)value);
     if (type == BYTES)
         return bytes_to_json(*(GBytes *const *)value);
     if (type == FIELD_SET)
@@ -157,8 +150,6 @@ static void value_from_json(field_type type, const json_t *json, void *value)
         *(char **)value = g_strdup(json_is_string(json) ? json_string_value(json) : "");
     else if (type == FLAG)
         *(bool *)value = json_is_true(json);
-    else if (type == REAL)
-        *(double *)value = json_number_value(json);
     else if (type == BYTES)
         *(GBytes **)value = bytes_from_json(json);
     else if (type == FIELD_SET)
@@ -215,9 +206,7 @@ void ebs_setup_encode(const ebs_setup *setup, ebs_packer *packer)
     json_object_set_new(json, "cpus", array_to_json(NULL, setup->cpus));
     json_object_set_new(json, "online_cpus", array_to_json(NULL, setup->online_cpus));
     json_object_set_new(json, "events", array_to_json(event_fields, setup->events));
-    set_unless_empty(json, "ratios", array_to_json(ratio_fields, setup->ratios));
     set_unless_empty(json, "metrics", array_to_json(metric_fields, setup->metrics));
-    set_unless_empty(json, "constants", array_to_json(constant_fields, setup->constants));
     g_autofree char *text = json_dumps(json, JSON_COMPACT);
     ebs_put_text(&packer->columns[0], text);
     ebs_packer_add_chunk(packer, EBS_CHUNK_SETUP, 0, 0);
@@ -243,9 +232,35 @@ static bool is_sound(const ebs_setup *setup)
         if (ratio->of >= setup->events->len || ratio->per >= setup->events->len)
             return false;
     return cpus_rise(setup->cpus) && cpus_rise(setup->online_cpus) &&
-           setup->events->len <= EBS_MAX_EVENTS && setup->start_realtime_ns >= 0 &&
-           setup->start_realtime_ns < INT64_MAX / 4 * 3 && setup->utc_offset_s > -DAY_S &&
-           setup->utc_offset_s < DAY_S;
+           setup->events->len <= EBS_MAX_EVENTS &&
+           setup->metrics->len + setup->ratios->len <= EBS_MAX_EVENTS &&
+           setup->start_realtime_ns >= 0 && setup->start_realtime_ns < INT64_MAX / 4 * 3 &&
+           setup->utc_offset_s > -DAY_S && setup->utc_offset_s < DAY_S;
+}
+
+static const char *event_name(const ebs_setup *setup, uint32_t id)
+{
+    return g_array_index(setup->events, ebs_recorded_event, id).name;
+}
+
+/* Format 1's ratios become metrics, and later formats' plainest metrics are ratios too. */
+static void relate_ratios(ebs_setup *setup)
+{
+    EBS_EACH(const ebs_ratio, ratio, setup->ratios)
+        ebs_metrics_add_ratio(setup->metrics, ratio->name, event_name(setup, ratio->of),
+                              event_name(setup, ratio->per));
+    if (setup->ratios->len)
+        return;
+    EBS_EACH(const ebs_metric, metric, setup->metrics) {
+        g_autoptr(ebs_formula) formula = NULL;
+        g_autoptr(ebs_error) error = ebs_formula_parse(metric->formula, &formula, NULL);
+        if (error || !ebs_formula_is_ratio(formula))
+            continue;
+        uint32_t of = ebs_operand_event(setup->events, ebs_formula_operand(formula, 0));
+        uint32_t per = ebs_operand_event(setup->events, ebs_formula_operand(formula, 1));
+        if (of != EBS_NONE && per != EBS_NONE)
+            g_array_append_val(setup->ratios, ((ebs_ratio){g_strdup(metric->name), of, per}));
+    }
 }
 
 ebs_setup *ebs_setup_decode(ebs_unpacker *unpacker)
@@ -258,6 +273,8 @@ ebs_setup *ebs_setup_decode(ebs_unpacker *unpacker)
     array_from_json(event_fields, json_object_get(json, "events"), setup->events);
     array_from_json(ratio_fields, json_object_get(json, "ratios"), setup->ratios);
     array_from_json(metric_fields, json_object_get(json, "metrics"), setup->metrics);
-    array_from_json(constant_fields, json_object_get(json, "constants"), setup->constants);
-    return is_sound(setup) ? g_steal_pointer(&setup) : NULL;
+    if (!is_sound(setup))
+        return NULL;
+    relate_ratios(setup);
+    return g_steal_pointer(&setup);
 }

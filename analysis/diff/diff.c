@@ -222,10 +222,12 @@ void ebs_diff_runs(const ebs_runs *runs, const ebs_matching *matching, ebs_diff 
             g_array_index(tests, ebs_test, i).significant;
     g_array_sort(diff->rows, compare_rows);
     g_array_sort(diff->parts, compare_rows);
+    diff->metrics = ebs_diff_metrics(runs, matching);
 }
 
 void ebs_diff_clear(ebs_diff *diff)
 {
     g_clear_pointer(&diff->rows, g_array_unref);
     g_clear_pointer(&diff->parts, g_array_unref);
+    g_clear_pointer(&diff->metrics, g_array_unref);
 }

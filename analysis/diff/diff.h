@@ -1,7 +1,7 @@
 /* What changed between two sets of runs, function by function. */
 #pragma once
 
-#include "analysis/diff/matching.h"
+#include "analysis/diff/metric_diff.h"
 
 typedef struct {
     const char *function; /* "[total]" in each event's first row */
@@ -20,7 +20,8 @@ typedef struct {
 typedef struct {
     /* Of ebs_diff_row: by event, the significant and then the largest changes first. */
     GArray *rows;
-    GArray *parts; /* likewise: the heavy inlined parts of those, which are not tested */
+    GArray *parts;   /* likewise: the heavy inlined parts of those, which are not tested */
+    GArray *metrics; /* of ebs_metric_change */
 } ebs_diff;
 
 /* The names are the matching's. */

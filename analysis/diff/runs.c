@@ -3,6 +3,7 @@
 #include "analysis/measures.h"
 #include "base/each.h"
 #include "base/figures.h"
+#include "result/metric.h"
 
 typedef struct {
     const char *path;
@@ -14,6 +15,7 @@ void ebs_runs_clear(ebs_runs *runs)
     g_clear_pointer(&runs->runs[0], g_array_unref);
     g_clear_pointer(&runs->runs[1], g_array_unref);
     g_clear_pointer(&runs->events, g_ptr_array_unref);
+    g_clear_pointer(&runs->metrics, g_ptr_array_unref);
 }
 
 static const ebs_recorded_event *event_named(const ebs_setup *setup, const char *name)
@@ -122,6 +124,51 @@ static ebs_error *choose_event(const GArray *members, const char *wanted, ebs_no
         EBS_TRY(derived ? ebs_check_measure(each->setup, each->path, wanted) : NULL);
     add_event(events, derived ? derived->name : EBS_EVENT_ELAPSED);
     return NULL;
+}
+
+static bool is_shared(const GArray *members, const ebs_metric *metric)
+{
+    EBS_EACH(const member, each, members) {
+        const ebs_metric *own = ebs_metrics_find(each->setup->metrics, metric->name);
+        if (!own || !g_str_equal(own->formula, metric->formula))
+            return false;
+    }
+    return true;
+}
+
+/* A metric that is asked for by name brings its events into the comparison. */
+static ebs_error *choose_operands(const GArray *members, const ebs_metric *metric,
+                                  ebs_notices *notices, GPtrArray *events)
+{
+    g_autoptr(ebs_formula) formula = NULL;
+    EBS_TRY(ebs_formula_parse(metric->formula, &formula, NULL));
+    for (size_t i = 0; i < ebs_formula_operand_count(formula); i++)
+        if (!g_str_equal(ebs_formula_operand(formula, i), EBS_ELAPSED))
+            EBS_TRY(choose_sampled(members, ebs_formula_operand(formula, i), notices, events));
+    return NULL;
+}
+
+/* `wanted` is a metric's name, an event's, or NULL for all of both. */
+static ebs_error *choose_compared(const GArray *members, const char *wanted, ebs_notices *notices,
+                                  ebs_runs *runs)
+{
+    bool is_metric = false;
+    EBS_EACH(const ebs_metric, metric, g_array_index(members, member, 0).setup->metrics) {
+        if (wanted && !ebs_metric_is_called(metric->name, wanted))
+            continue;
+        is_metric = true;
+        if (wanted)
+            EBS_TRY(choose_operands(members, metric, notices, runs->events));
+        if (is_shared(members, metric))
+            add_event(runs->metrics, metric->name);
+        else
+            ebs_notice(notices,
+                       "%s is left out, since not every result has the same formula for it",
+                       metric->name);
+    }
+    if (!wanted)
+        return choose_sampled(members, NULL, notices, runs->events);
+    return is_metric ? NULL : choose_event(members, wanted, notices, runs->events);
 }
 
 static int compare_starts(const void *left, const void *right)
@@ -281,6 +328,7 @@ ebs_error *ebs_runs_read(const ebs_runs_request *request, ebs_notices *notices, 
         g_array_set_clear_func(runs->runs[side], clear_run);
     }
     runs->events = g_ptr_array_new_with_free_func(g_free);
+    runs->metrics = g_ptr_array_new_with_free_func(g_free);
     runs->figure = request->figure;
     g_autoptr(ebs_selection) earlier = NULL, later = NULL;
     EBS_TRY(list_side(request->sides[0], &earlier));
@@ -288,9 +336,9 @@ ebs_error *ebs_runs_read(const ebs_runs_request *request, ebs_notices *notices, 
     g_autoptr(GArray) first = list_members(earlier), second = list_members(later);
     g_autoptr(GArray) all = g_array_append_vals(g_array_copy(first), second->data, second->len);
     if (!request->events)
-        EBS_TRY(choose_sampled(all, NULL, notices, runs->events));
+        EBS_TRY(choose_compared(all, NULL, notices, runs));
     for (const char *const *event = request->events; event && *event; event++)
-        EBS_TRY(choose_event(all, *event, notices, runs->events));
+        EBS_TRY(choose_compared(all, *event, notices, runs));
     if (request->with_elapsed)
         add_event(runs->events, EBS_EVENT_ELAPSED);
     reader self = {request, all, runs, notices};

@@ -28,8 +28,9 @@ typedef struct {
 } ebs_compared_run;
 
 typedef struct {
-    GArray *runs[2];   /* of ebs_compared_run: before, then after */
-    GPtrArray *events; /* names */
+    GArray *runs[2];    /* of ebs_compared_run: before, then after */
+    GPtrArray *events;  /* names */
+    GPtrArray *metrics; /* the names of those that all results define alike */
     ebs_compared_figure figure;
 } ebs_runs;
 

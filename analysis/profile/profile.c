@@ -132,6 +132,16 @@ static void sum_groups(ebs_profile *profile)
             ebs_sums_add(&profile->whole[i], &ebs_ledger_sums(ledger, node)[i]);
 }
 
+static void clear_metric(void *data)
+{
+    ebs_series_metric *metric = data;
+    g_free(metric->name);
+    g_free(metric->unit);
+    g_free(metric->parent);
+    g_free(metric->description);
+    ebs_formula_free(metric->formula);
+}
+
 ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs_profile **out)
 {
     g_autoptr(ebs_profile) profile = g_new0(ebs_profile, 1);
@@ -140,7 +150,8 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     profile->in_parts = ebs_selection_count(selection) > 1 && query->keys & EBS_BY_RESULT &&
                         query->keys & EBS_BY_PLACE;
     profile->events = g_ptr_array_new_with_free_func(g_free);
-    profile->ratios = g_array_new(FALSE, FALSE, sizeof(ebs_series_ratio));
+    profile->metrics = g_array_new(FALSE, FALSE, sizeof(ebs_series_metric));
+    g_array_set_clear_func(profile->metrics, clear_metric);
     profile->spreads = g_array_new(FALSE, TRUE, sizeof(ebs_spread));
     EBS_TRY(ebs_profile_choose_events(profile, selection));
     EBS_TRY(ebs_keys_check(query->keys, selection));
@@ -200,9 +211,7 @@ void ebs_profile_free(ebs_profile *profile)
 {
     if (!profile)
         return;
-    for (guint i = 0; i < profile->ratios->len; i++)
-        g_free(g_array_index(profile->ratios, ebs_series_ratio, i).name);
-    g_array_unref(profile->ratios);
+    g_array_unref(profile->metrics);
     g_array_unref(profile->spreads);
     g_ptr_array_unref(profile->events);
     ebs_labels_free(profile->labels);

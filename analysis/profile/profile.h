@@ -3,6 +3,7 @@
 
 #include "analysis/profile/parts.h"
 #include "analysis/quality.h"
+#include "base/formula.h"
 
 /* How one figure differs among the ranks. */
 typedef struct {
@@ -14,21 +15,26 @@ typedef struct {
 
 typedef struct {
     char *name;
-    uint32_t of; /* series */
-    uint32_t per;
-    /* Its two events come from different sets of results, so that their quotient means nothing. */
+    char *unit; /* these three may be empty */
+    char *parent;
+    char *description;
+    unsigned depth; /* among the profile's metrics, which are in the order of their tree */
+    ebs_formula *formula;
+    uint32_t series[EBS_MOST_OPERANDS]; /* by operand; EBS_NONE for the elapsed time */
+    uint32_t row_series;                /* it has the rows of this event */
+    /* Its events come from different sets of results, so that its value means nothing. */
     bool mixed_in_whole;
     bool mixed_in_rows;
-} ebs_series_ratio;
+} ebs_series_metric;
 
 typedef struct {
     ebs_selection *selection; /* needed only for the rows of a profile in parts */
     ebs_query query;
     bool from_switches; /* its one event has EBS_SWITCH_SERIES series; else each event has one */
-    bool ratio_only;    /* the events are there for the ratio that was asked for */
+    bool metric_only;   /* the events are there for the metric that was asked for */
     bool filtered;
     GPtrArray *events; /* names */
-    GArray *ratios;    /* of ebs_series_ratio */
+    GArray *metrics;   /* of ebs_series_metric */
     /* Each host, rank or file has places of its own, which would not all fit in memory. The ledger
      * then has the groups alone; see ebs_profile_for_each_part. */
     bool in_parts;

@@ -2,6 +2,7 @@
 
 #include "analysis/measures.h"
 #include "base/each.h"
+#include "result/metric.h"
 
 static char *group_name(const ebs_selection *selection, unsigned keys, size_t index)
 {
@@ -40,18 +41,61 @@ static uint32_t add_event(ebs_profile *profile, const ebs_setup *setup, uint32_t
     return series;
 }
 
-static void add_ratio(ebs_profile *profile, const ebs_setup *setup, const ebs_ratio *ratio)
+/* False if the result lacks one of its events, as a damaged one may. */
+static bool find_operands(const ebs_setup *setup, const ebs_formula *formula, uint32_t *ids)
 {
-    for (guint i = 0; i < profile->ratios->len; i++)
-        if (g_str_equal(g_array_index(profile->ratios, ebs_series_ratio, i).name, ratio->name))
-            return;
-    ebs_series_ratio added = {.name = g_strdup(ratio->name),
-                              .per = add_event(profile, setup, ratio->per)};
-    added.of = add_event(profile, setup, ratio->of);
-    const char *of = profile->events->pdata[added.of], *per = profile->events->pdata[added.per];
-    added.mixed_in_whole = ebs_events_are_mixed(profile->selection, 0, of, per);
-    added.mixed_in_rows = ebs_events_are_mixed(profile->selection, profile->query.keys, of, per);
-    g_array_append_val(profile->ratios, added);
+    bool has_event = false;
+    for (size_t i = 0; i < ebs_formula_operand_count(formula); i++) {
+        const char *operand = ebs_formula_operand(formula, i);
+        ids[i] = ebs_operand_event(setup->events, operand);
+        if (ids[i] == EBS_NONE && !g_str_equal(operand, EBS_ELAPSED))
+            return false;
+        has_event |= ids[i] != EBS_NONE;
+    }
+    return has_event;
+}
+
+/* A ratio has the rows of its divisor, and any other metric those of its earliest event. */
+static uint32_t row_event(const ebs_formula *formula, const uint32_t *ids)
+{
+    uint32_t earliest = EBS_NONE;
+    for (size_t i = 0; i < ebs_formula_operand_count(formula); i++)
+        earliest = MIN(earliest, ids[i]);
+    return ebs_formula_is_ratio(formula) && ids[1] != EBS_NONE ? ids[1] : earliest;
+}
+
+static const ebs_series_metric *find_metric(const ebs_profile *profile, const char *name)
+{
+    EBS_EACH(const ebs_series_metric, metric, profile->metrics)
+        if (g_ascii_strcasecmp(metric->name, name) == 0)
+            return metric;
+    return NULL;
+}
+
+static void add_metric(ebs_profile *profile, const ebs_setup *setup, const ebs_metric *metric)
+{
+    g_autoptr(ebs_formula) formula = NULL;
+    g_autoptr(ebs_error) error = ebs_formula_parse(metric->formula, &formula, NULL);
+    uint32_t ids[EBS_MOST_OPERANDS] = {0};
+    if (error || find_metric(profile, metric->name) || !find_operands(setup, formula, ids))
+        return;
+    const ebs_series_metric *parent = find_metric(profile, metric->parent);
+    ebs_series_metric added = {g_strdup(metric->name), g_strdup(metric->unit),
+                               g_strdup(metric->parent), g_strdup(metric->description),
+                               .depth = parent ? parent->depth + 1 : 0};
+    added.row_series = add_event(profile, setup, row_event(formula, ids));
+    for (size_t i = 0; i < ebs_formula_operand_count(formula); i++) {
+        added.series[i] = ids[i] == EBS_NONE ? EBS_NONE : add_event(profile, setup, ids[i]);
+        if (added.series[i] == EBS_NONE || added.series[i] == added.row_series)
+            continue;
+        const char *one = profile->events->pdata[added.series[i]];
+        const char *other = profile->events->pdata[added.row_series];
+        added.mixed_in_whole |= ebs_events_are_mixed(profile->selection, 0, one, other);
+        added.mixed_in_rows |=
+            ebs_events_are_mixed(profile->selection, profile->query.keys, one, other);
+    }
+    added.formula = g_steal_pointer(&formula);
+    g_array_append_val(profile->metrics, added);
 }
 
 /* One request may have become several events, as on a CPU with two kinds of core. */
@@ -71,10 +115,11 @@ static void add_sampled(ebs_profile *profile, const ebs_setup *setup)
     for (uint32_t id = 0; id < setup->events->len; id++)
         if (!wanted || is_wanted(setup, id, wanted))
             add_event(profile, setup, id);
-    EBS_EACH(const ebs_ratio, ratio, setup->ratios)
-        if (!wanted || g_ascii_strcasecmp(ratio->name, wanted) == 0)
-            add_ratio(profile, setup, ratio);
-    profile->ratio_only = wanted && profile->ratios->len;
+    EBS_EACH(const ebs_metric, metric, setup->metrics)
+        if (!wanted || ebs_metric_is_called(metric->name, wanted) ||
+            find_metric(profile, metric->parent))
+            add_metric(profile, setup, metric);
+    profile->metric_only = wanted && profile->metrics->len;
 }
 
 static ebs_error *check_result(const ebs_profile *profile, size_t index)

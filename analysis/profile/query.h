@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     ebs_key_set keys;
     ebs_shape shape;
-    const char *event;        /* or a ratio; NULL for every sampled event and ratio */
+    const char *event;        /* or a metric; NULL for every sampled event and metric */
     bool imbalance;           /* also find how each row spreads over the ranks */
     ebs_locator *locator;     /* or NULL, for the recorded names alone */
     bool recorded_names;      /* a debug file that was found since changes no function's name */

@@ -1,7 +1,5 @@
 #include "analysis/profile/shares.h"
 
-#include <math.h>
-
 #include "analysis/statistics.h"
 
 double ebs_profile_pct(const ebs_profile *profile, uint32_t series, uint64_t weight)
@@ -26,18 +24,6 @@ double ebs_profile_error_pct(const ebs_profile *profile, const ebs_sums *sums, u
     if (profile->from_switches && part.squares == 0)
         return 0;
     return ebs_share_error(part, whole) * ebs_profile_pct(profile, series, (uint64_t)whole.sum);
-}
-
-double ebs_profile_ratio(const ebs_profile *profile, const ebs_sums *sums,
-                         const ebs_series_ratio *ratio, bool of_total)
-{
-    const ebs_sums *of = &sums[ratio->of], *per = &sums[ratio->per];
-    uint64_t samples =
-        of_total ? MIN(of->total_samples, per->total_samples) : MIN(of->samples, per->samples);
-    if (samples < EBS_FEWEST_RATIO_SAMPLES ||
-        (sums == profile->whole ? ratio->mixed_in_whole : ratio->mixed_in_rows))
-        return NAN;
-    return of_total ? (double)of->total / (double)per->total : (double)of->self / (double)per->self;
 }
 
 double ebs_profile_mean(const ebs_profile *profile, const ebs_sums *sums, uint32_t series,

@@ -3,6 +3,7 @@
 #include "analysis/measures.h"
 #include "base/text.h"
 #include "cli/commands.h"
+#include "cli/print/bottlenecks.h"
 #include "cli/print/figures.h"
 #include "cli/print/report_print.h"
 #include "cli/print/trust.h"
@@ -52,7 +53,7 @@ static ebs_error *parse(GOptionContext *context, char **argv, report_options *op
         {"around", 0, 0, G_OPTION_ARG_FILENAME, &options->around,
          "Show one function's callers and callees", "FUNCTION"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &options->event,
-         "One event or ratio; also switches, off-cpu and wall", "NAME"},
+         "One event or metric; also switches, off-cpu and wall", "NAME"},
         {"imbalance", 0, 0, G_OPTION_ARG_NONE, &options->imbalance,
          "Show how each function differs among the ranks, and which has the most", NULL},
         {"sort", 0, 0, G_OPTION_ARG_FILENAME, &options->sort, "The order of a flat list",
@@ -246,6 +247,7 @@ static ebs_error *print_for_people(const ebs_report *report)
                                          : ebs_report_print_table(report, &left_out));
         ebs_print_left_out(left_out);
         putchar('\n');
+        EBS_TRY(ebs_print_bottlenecks(stdout, profile));
     } else if (profile->quality.never_on == profile->quality.results) {
         puts("Nothing was recorded, because sampling was never on.\n");
     } else {
@@ -301,8 +303,9 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     g_autoptr(ebs_profile) profile = NULL;
     EBS_TRY(make_profile(&reading, &query, &profile));
     EBS_TRY(ebs_reading_check_patterns(&reading));
-    if (profile->ratio_only && query.imbalance)
-        return ebs_error_usage("--imbalance compares events, and %s is a ratio", query.event);
+    if (profile->metric_only && query.imbalance)
+        return ebs_error_usage("--imbalance compares events, and %s is a ratio or another metric",
+                               query.event);
     report.never_empty = !options.least_pct;
     report.profile = profile;
     EBS_TRY((reading.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report));

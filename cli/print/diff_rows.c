@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "cli/command.h"
+#include "cli/print/metrics.h"
 
 enum {
     MOST_PARTS = 3
@@ -48,10 +49,15 @@ ebs_figure ebs_change_figure(const ebs_diff_row *row)
     return figure;
 }
 
+static bool has_several_events(const ebs_runs *runs)
+{
+    return runs->events->len + runs->metrics->len > 1;
+}
+
 static void put_line(ebs_table *table, const ebs_runs *runs, const ebs_diff_row *row,
                      const char *mark)
 {
-    if (runs->events->len > 1)
+    if (has_several_events(runs))
         ebs_table_text(table, runs->events->pdata[row->event]);
     ebs_table_text(table, ebs_weight_figure(row->before, row->is_clock).text);
     ebs_table_text(table, ebs_weight_figure(row->after, row->is_clock).text);
@@ -73,22 +79,65 @@ static void put_function(ebs_table *table, const ebs_runs *runs, const ebs_diff 
             put_line(table, runs, part, EBS_INLINED_MARK);
 }
 
+static void put_metric(ebs_table *table, const ebs_metric_change *row, bool for_people)
+{
+    double before = row->before.value, after = row->after.value;
+    ebs_diff_row change = {.after = after,
+                           .change_pct = before != 0 ? 100 * (after - before) / fabs(before) : NAN};
+    if (!for_people) {
+        ebs_table_text(table, row->function);
+        ebs_table_text(table, row->module);
+        ebs_table_text(table, row->metric->name);
+        ebs_table_real(table, before, ebs_metric_decimals(before));
+        ebs_table_real(table, after, ebs_metric_decimals(after));
+        ebs_table_real(table, change.change_pct, 2);
+        ebs_table_boolean(table, row->significant);
+        ebs_table_real(table, row->p, 9);
+        return;
+    }
+    g_autofree char *name = ebs_brief_name(row->function);
+    ebs_table_text(table, row->metric->name);
+    ebs_table_text(table, ebs_estimate_figure(row->before, row->metric->unit).text);
+    ebs_table_text(table, ebs_estimate_figure(row->after, row->metric->unit).text);
+    ebs_table_text(table, ebs_change_figure(&change).text);
+    ebs_table_text(table, row->significant ? "yes" : NULL);
+    ebs_table_text(table, row->module);
+    ebs_table_text(table, name);
+}
+
+/* Top-down's many events would bury its metrics, so a table shows only their marked rows. */
+static bool only_feeds_metrics(const ebs_runs *runs, uint32_t event)
+{
+    uint32_t series = 0;
+    const ebs_profile *profile = ebs_run_profile(&g_array_index(runs->runs[0], ebs_compared_run, 0),
+                                                 runs->events->pdata[event], &series);
+    return profile && runs->metrics->len && ebs_profile_only_feeds_metrics(profile, series);
+}
+
 /* Returns the number of rows left out. */
 static size_t print_rows(const ebs_runs *runs, const ebs_diff *diff, ebs_format format,
                          uint64_t limit, bool strict)
 {
     bool for_people = format == EBS_FORMAT_TABLE;
     g_autoptr(ebs_table) table = ebs_table_new(stdout, format);
-    add_columns(table, for_people, runs->events->len > 1);
+    add_columns(table, for_people, has_several_events(runs));
     size_t left_out = 0, rank = 0;
     EBS_EACH(const ebs_diff_row, row, diff->rows) {
         rank = row->is_total ? 0 : rank + 1;
-        if (limit && rank > limit && (strict || !row->significant))
+        if ((limit && rank > limit && (strict || !row->significant)) ||
+            (limit && !strict && !row->significant && only_feeds_metrics(runs, row->event)))
             left_out++;
         else if (for_people)
             put_function(table, runs, diff, row);
         else
             put_record(table, runs, row);
+    }
+    EBS_EACH(const ebs_metric_change, row, diff->metrics) {
+        rank = row->is_total ? 0 : rank + 1;
+        if (limit && rank > limit && (strict || !row->significant))
+            left_out++;
+        else
+            put_metric(table, row, for_people);
     }
     return left_out;
 }
@@ -114,11 +163,14 @@ static void print_summary(const ebs_runs *runs, const ebs_diff *diff, size_t lef
     size_t significant = 0;
     for (guint i = 0; i < diff->rows->len; i++)
         significant += g_array_index(diff->rows, ebs_diff_row, i).significant;
+    EBS_EACH(const ebs_metric_change, row, diff->metrics)
+        significant += row->significant;
     guint before = runs->runs[0]->len, after = runs->runs[1]->len;
     ebs_print_left_out(left_out);
     putchar('\n');
     print_what_is_compared(runs);
-    printf("%zu of %u rows changed by more than sampling error", significant, diff->rows->len);
+    printf("%zu of %u rows changed by more than sampling error", significant,
+           diff->rows->len + diff->metrics->len);
     if (before + after > 2)
         printf(" and run-to-run noise.\nFigures are means of %u run%s before and %u after.\n",
                before, ebs_plural(before), after);

@@ -2,6 +2,7 @@
 
 #include <float.h>
 
+#include "cli/print/bottlenecks.h"
 #include "cli/print/report_print.h"
 #include "cli/print/trust.h"
 
@@ -28,6 +29,7 @@ ebs_error *ebs_print_hotspots(FILE *out, const char *result_path, size_t limit)
                                                  .out = out},
                                    &left_out));
         fputc('\n', out);
+        EBS_TRY(ebs_print_bottlenecks(out, profile));
     }
     ebs_print_trust(out, profile);
     return NULL;

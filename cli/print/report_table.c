@@ -1,5 +1,6 @@
 #include "base/each.h"
 #include "cli/print/figures.h"
+#include "cli/print/metrics.h"
 #include "cli/print/report_print.h"
 
 enum {
@@ -10,7 +11,7 @@ enum {
 typedef struct {
     const ebs_report *report;
     ebs_table *table;
-    bool by_total;      /* which figure the other events and the ratios show */
+    bool by_total;      /* which figure the other events and the metrics show */
     bool has_totals;    /* they can differ from self */
     bool compact;       /* an only callee goes straight under its caller */
     GPtrArray *indents; /* by depth: what is drawn in front of the rows there */
@@ -26,6 +27,15 @@ static bool has_error_bars(const ebs_profile *profile)
     return profile->whole[0].squares > 0;
 }
 
+/* There is room for a tree's first level, and for the parts of a metric that was asked for. On a
+ * hybrid CPU, a kind of core that hardly ran would only add empty columns. */
+static bool has_column(const ebs_profile *profile, const ebs_series_metric *metric)
+{
+    return metric->depth <= (profile->metric_only ? 1 : 0) &&
+           (ebs_formula_is_ratio(metric->formula) || profile->metric_only ||
+            profile->whole[metric->row_series].samples >= EBS_FEWEST_SAMPLES);
+}
+
 static void add_columns(const layout *self)
 {
     const ebs_profile *profile = self->report->profile;
@@ -37,10 +47,11 @@ static void add_columns(const layout *self)
     if (self->has_totals)
         ebs_table_column(table, "total", EBS_ALIGN_RIGHT);
     for (guint i = 0; i < profile->events->len; i++)
-        ebs_table_column(table, profile->events->pdata[i], EBS_ALIGN_RIGHT);
-    for (guint i = 0; i < profile->ratios->len; i++)
-        ebs_table_column(table, g_array_index(profile->ratios, ebs_series_ratio, i).name,
-                         EBS_ALIGN_RIGHT);
+        if (!ebs_profile_only_feeds_metrics(profile, i))
+            ebs_table_column(table, profile->events->pdata[i], EBS_ALIGN_RIGHT);
+    EBS_EACH(const ebs_series_metric, metric, profile->metrics)
+        if (has_column(profile, metric))
+            ebs_table_column(table, metric->name, EBS_ALIGN_RIGHT);
     if (profile->from_switches) {
         ebs_table_column(table, "preemption", EBS_ALIGN_RIGHT);
         ebs_table_column(table, "synchronization", EBS_ALIGN_RIGHT);
@@ -76,10 +87,13 @@ static void put_figures(const layout *self, const ebs_sums *sums, bool is_part)
     else if (self->has_totals)
         put_share(self, sums->total);
     for (guint i = 0; i < profile->events->len; i++)
-        put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
-    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios) {
-        double quotient = ebs_profile_ratio(profile, sums, ratio, self->by_total);
-        ebs_table_text(self->table, ebs_ratio_figure(quotient).text);
+        if (!ebs_profile_only_feeds_metrics(profile, i))
+            put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
+    EBS_EACH(const ebs_series_metric, metric, profile->metrics) {
+        if (!has_column(profile, metric))
+            continue;
+        ebs_estimate estimate = ebs_profile_metric(profile, sums, metric, self->by_total);
+        ebs_table_text(self->table, ebs_estimate_figure(estimate, metric->unit).text);
     }
     for (int i = EBS_SERIES_PREEMPTION; profile->from_switches && i < EBS_SWITCH_SERIES; i++)
         put_amount(self, &sums[i], ebs_profile_event(profile, 0)->is_clock);

@@ -6,18 +6,19 @@
 #include "base/each.h"
 #include "cli/command.h"
 #include "cli/print/figures.h"
+#include "cli/print/metrics.h"
 
 static ebs_notices *list_doubts(const ebs_profile *profile, unsigned shown)
 {
     ebs_notices *doubts = ebs_notices_new();
     ebs_profile_note_filter(profile, doubts);
     ebs_quality_doubts(&profile->quality, shown, doubts);
-    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios)
-        if (ratio->mixed_in_rows)
+    EBS_EACH(const ebs_series_metric, metric, profile->metrics)
+        if (metric->mixed_in_rows)
             ebs_notice(doubts,
                        "%s is left empty, since some results have only one of its events; "
                        "--by file keeps them apart",
-                       ratio->name);
+                       metric->name);
     return doubts;
 }
 
@@ -74,16 +75,17 @@ static void print_recording(FILE *out, const ebs_profile *profile)
 
 void ebs_print_trust(FILE *out, const ebs_profile *profile)
 {
-    for (guint i = 0; i < profile->events->len; i++)
-        print_event(out, profile, i);
-    EBS_EACH(const ebs_series_ratio, ratio, profile->ratios) {
-        ebs_figure whole =
-            ebs_ratio_figure(ebs_profile_ratio(profile, profile->whole, ratio, false));
-        const char *lack = ratio->mixed_in_whole ? "not known" : "too few samples";
-        ebs_print_line(out, "%s: %s (%s per %s)", ratio->name, *whole.text ? whole.text : lack,
-                       (char *)profile->events->pdata[ratio->of],
-                       (char *)profile->events->pdata[ratio->per]);
+    unsigned unlisted = 0;
+    for (guint i = 0; i < profile->events->len; i++) {
+        if (ebs_profile_only_feeds_metrics(profile, i))
+            unlisted++;
+        else
+            print_event(out, profile, i);
     }
+    if (unlisted)
+        fprintf(out, "%u more event%s for the metrics: see 'ebs info'\n", unlisted,
+                ebs_plural(unlisted));
+    ebs_print_metrics(out, profile);
     print_recording(out, profile);
     g_autoptr(ebs_notices) doubts = list_doubts(profile, EBS_SHOWS_LOSSES | EBS_SHOWS_UNSAMPLED);
     for (guint i = 0; i < doubts->len; i++)

@@ -80,14 +80,8 @@ static void describe_events(const ebs_plan *plan, ebs_setup *setup)
         };
         g_array_append_val(setup->events, recorded);
     }
-    EBS_EACH(const ebs_metric, metric, plan->metrics) {
+    EBS_EACH(const ebs_metric, metric, plan->metrics)
         ebs_metrics_add(setup->metrics, metric);
-        ebs_ratio ratio;
-        if (ebs_metric_as_ratio(metric, setup->events, &ratio.of, &ratio.per)) {
-            ratio.name = g_strdup(metric->name);
-            g_array_append_val(setup->ratios, ratio);
-        }
-    }
 }
 
 ebs_setup *ebs_describe_run(const ebs_plan *plan)

@@ -179,7 +179,7 @@ static ebs_error *plan_wakers(ebs_plan *plan)
 static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
 {
     const ebs_activity *activity = plan->activity;
-    plan->switches = activity->context_switches != EBS_NO;
+    plan->switches = activity->context_switches != EBS_NO && !activity->counting;
     if (!plan->switches)
         return NULL;
     plan->cpu_wide_switches = privileged;
@@ -205,7 +205,7 @@ static void plan_births(ebs_plan *plan)
 
 static ebs_error *plan_stacks(ebs_plan *plan)
 {
-    plan->stacks = plan->activity->stacks;
+    plan->stacks = plan->activity->counting ? EBS_STACKS_NONE : plan->activity->stacks;
     if (plan->stacks == EBS_STACKS_FP || plan->stacks == EBS_STACKS_NONE ||
         ebs_unwind_register_mask())
         return NULL;
@@ -255,6 +255,8 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
     EBS_TRY(ebs_plan_events(plan, &use));
     EBS_TRY(ebs_plan_metrics(plan));
     ebs_plan_groups(plan);
+    if (!use.counting)
+        EBS_TRY(ebs_plan_check_periods(plan));
     EBS_TRY(plan_switches(plan, privileged));
     plan_births(plan);
     plan_duration(plan);

@@ -198,7 +198,7 @@ static void plan_rate(ebs_plan *plan)
                 ebs_period_choose(EBS_SECOND, plan->rate, planned->event->lowest_period, 1);
 }
 
-static ebs_error *check_periods(const ebs_plan *plan)
+ebs_error *ebs_plan_check_periods(const ebs_plan *plan)
 {
     EBS_EACH(ebs_planned_event, planned, plan->events)
         EBS_TRY(ebs_error_at(
@@ -267,5 +267,5 @@ ebs_error *ebs_plan_events(ebs_plan *plan, const ebs_event_use *use)
         EBS_TRY(check_branches(plan));
     if (use->addresses)
         EBS_TRY(check_addresses(plan));
-    return use->counting ? NULL : check_periods(plan);
+    return NULL;
 }

@@ -149,7 +149,10 @@ def test_events_and_ratios(ebs):
     assert {row["event"] for row in ebs.json("report", "--event", "cycles")} == {"cpu-clock"}
     header, first = ebs("report").stdout.splitlines()[:2]
     assert header.split()[3:] == ["cpu-clock", "page-faults", "cost", "module", "function"]
-    assert first.split()[3:] == ["60.0", "ms", "3,000", "20000", "app", "a"]
+    *figures, error, module, function = first.split()[3:]
+    assert [*figures, module, function] == ["60.0", "ms", "3,000", "20000", "app", "a"]
+    by_poisson = 20000 * 1.96 * (1 / 60 + 1 / 30) ** 0.5
+    assert float(error.lstrip("±+/-")) == pytest.approx(by_poisson, rel=0.15)
 
 
 def schedule(events=(CLOCK,), **settings):

@@ -2,6 +2,7 @@
  * taken as it is; any other is packed into one (see unpacked.h). */
 #include <sys/mman.h>
 
+#include "analysis/profile/metrics.h"
 #include "analysis/profile/rows.h"
 #include "analysis/profile/shares.h"
 #include "analysis/schedule/switch_list.h"
@@ -113,8 +114,8 @@ static void work_out_figures(void *context, const ebs_row *row)
 {
     const ebs_profile *profile = context;
     ebs_profile_error_pct(profile, row->sums, 0);
-    EBS_EACH(ebs_series_ratio, ratio, profile->ratios)
-        ebs_profile_ratio(profile, row->sums, ratio, true);
+    EBS_EACH(ebs_series_metric, metric, profile->metrics)
+        ebs_profile_metric(profile, row->sums, metric, true);
 }
 
 static void report(ebs_selection *selection, GRand *choices)

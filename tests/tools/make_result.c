@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "result/metric.h"
 #include "result/writer.h"
 
 enum {
@@ -129,10 +130,8 @@ static ebs_setup *make_setup(int rank, const char *host)
                                     .is_clock = !i, .user = true,   .kernel = true};
         g_array_append_val(setup->events, event);
     }
-    if (options.faults) {
-        ebs_ratio ratio = {g_strdup("ns_per_fault"), .of = 0, .per = 1};
-        g_array_append_val(setup->ratios, ratio);
-    }
+    if (options.faults)
+        ebs_metrics_add_ratio(setup->metrics, "ns_per_fault", "cpu-clock", "page-faults");
     setup->rate = 1000;
     setup->has_stacks = setup->has_lifetimes = true;
     setup->has_switches = setup->has_next_threads = setup->has_wakers = options.switches > 0;

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "result/metric.h"
 #include "result/writer.h"
 
 static json_t *script;
@@ -51,10 +52,15 @@ static ebs_setup *make_setup(void)
                                     .kernel = flag(each, "kernel")};
         g_array_append_val(setup->events, event);
     }
-    for (size_t i = 0; (each = entry("ratios", i)); i++) {
-        ebs_ratio ratio = {g_strdup(text(each, "name")), number(each, "of"), number(each, "per")};
-        g_array_append_val(setup->ratios, ratio);
-    }
+    for (size_t i = 0; (each = entry("ratios", i)); i++)
+        ebs_metrics_add_ratio(setup->metrics, text(each, "name"),
+                              text(entry("events", number(each, "of")), "name"),
+                              text(entry("events", number(each, "per")), "name"));
+    for (size_t i = 0; (each = entry("metrics", i)); i++)
+        ebs_metrics_add(setup->metrics,
+                        &(ebs_metric){(char *)text(each, "name"), (char *)text(each, "formula"),
+                                      (char *)text(each, "unit"), (char *)text(each, "parent"),
+                                      (char *)text(each, "description")});
     setup->has_stacks = flag(script, "stacks");
     setup->has_switches = entry("transitions", 0) != NULL;
     setup->has_switch_stacks = flag(script, "switch_stacks");
