@@ -16,7 +16,7 @@ typedef enum {
 /* Equal texts have one address, and live as long as the ebs_data_names. */
 typedef struct {
     ebs_data_kind kind;
-    /* "counters.hits", "table[].key", "[stack of 701]", "[heap]", "index.db". All elements of an
+    /* "counters.hits", "table[].key", "[stack of 701.1]", "[heap]", "index.db". All elements of an
      * array have one name, and members need debug information. */
     const char *name;
     const char *object; /* the whole variable: "table". For other kinds, the same as `name`. */

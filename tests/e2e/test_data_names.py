@@ -53,7 +53,7 @@ MAPPINGS = """#include <dlfcn.h>
 #include <sys/wait.h>
 static DISTINCT void *on_stack(void *unused) {
     char room[4 * PAGES];
-    TOUCH(room + PAGES, "[stack of %d]", gettid());
+    TOUCH(room + PAGES, "[stack of %d.1]", gettid());
     return unused;
 }
 static void *in_thread(void *unused) {
