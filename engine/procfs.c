@@ -11,7 +11,7 @@
 #include "base/each.h"
 #include "base/units.h"
 #include "binary/elf/moved_code.h"
-#include "engine/plan/plan.h"
+#include "result/model.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU /* the kernel's PROC_PID_INIT_INO */
 #define PF_EXITING 0x4
@@ -27,7 +27,7 @@ static bool proc_is_ours(void)
 }
 
 /* Goes through task/, since /proc/TID/stat sums the whole process. */
-static char *read_task_file(pid_t tid, const char *name)
+char *ebs_proc_task_file(pid_t tid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", tid, tid, name);
     char *text = NULL;
@@ -46,7 +46,7 @@ bool ebs_proc_status(pid_t tid, ebs_task_status *status)
         START = 19,
         CPU = 36
     };
-    g_autofree char *text = read_task_file(tid, "stat");
+    g_autofree char *text = ebs_proc_task_file(tid, "stat");
     char *name = text ? strchr(text, '(') : NULL, *name_end = text ? strrchr(text, ')') : NULL;
     if (!name || !name_end || !name_end[1])
         return false;
@@ -69,9 +69,20 @@ bool ebs_proc_status(pid_t tid, ebs_task_status *status)
 
 pid_t ebs_proc_process_of(pid_t tid)
 {
-    g_autofree char *text = read_task_file(tid, "status");
+    g_autofree char *text = ebs_proc_task_file(tid, "status");
     const char *line = text ? strstr(text, "\nTgid:") : NULL;
     return line ? (pid_t)strtol(line + strlen("\nTgid:"), NULL, 10) : 0;
+}
+
+pid_t ebs_proc_own_tid(pid_t tid)
+{
+    g_autofree char *text = ebs_proc_task_file(tid, "status");
+    char *line = text ? strstr(text, "\nNSpid:") : NULL;
+    if (!line)
+        return tid;
+    line++;
+    const char *last = strrchr(strsep(&line, "\n"), '\t');
+    return last ? (pid_t)strtol(last, NULL, 10) : tid;
 }
 
 static bool has_ended(const ebs_task_status *status)
@@ -94,7 +105,7 @@ bool ebs_proc_is_gone(pid_t tid)
 
 int64_t ebs_proc_cpu_ns(pid_t tid)
 {
-    g_autofree char *text = read_task_file(tid, "schedstat");
+    g_autofree char *text = ebs_proc_task_file(tid, "schedstat");
     return text ? strtoll(text, NULL, 10) : 0;
 }
 

@@ -10,8 +10,12 @@
 #include "cpumask/mask.h"
 #include "engine/recorder/machine.h"
 
+/* The text of /proc/TID/task/TID/NAME, or NULL with errno set. */
+char *ebs_proc_task_file(pid_t tid, const char *name);
+
 bool ebs_proc_status(pid_t tid, ebs_task_status *status);
 pid_t ebs_proc_process_of(pid_t tid); /* 0 if it is gone */
+pid_t ebs_proc_own_tid(pid_t tid);    /* in its own PID namespace */
 bool ebs_proc_has_ended(pid_t pid);   /* all its threads */
 bool ebs_proc_is_gone(pid_t tid);     /* this thread, for certain */
 int64_t ebs_proc_cpu_ns(pid_t tid);

@@ -75,7 +75,8 @@ ebs_error *ebs_writer_new(int fd, const ebs_setup *setup, ebs_writer **out)
     writer->fd = fd;
     writer->file_start = lseek(fd, 0, SEEK_CUR);
     writer->event_count = setup->events->len;
-    writer->keeps_stacks = setup->has_switch_stacks || setup->has_waker_stacks;
+    writer->keeps_stacks =
+        setup->has_switch_stacks || setup->has_waker_stacks || setup->has_wait_addresses;
     writer->switches = ebs_switches_encoder_new(setup);
     writer->marks = ebs_marks_encoder_new();
     writer->carry = ebs_carry_new();

@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "engine/live/accounting.h"
+#include "engine/live/blocked_tasks.h"
 #include "engine/live/discovery.h"
 #include "engine/live/hotplug.h"
 #include "engine/live/this_machine.h"
@@ -80,6 +81,8 @@ ebs_error *ebs_collector_new(const ebs_plan *plan, pid_t application, bool sampl
     EBS_TRY(ebs_counters_open_cpu_wide(&collector->counters));
     EBS_TRY(launched ? ebs_discovery_hold(&collector->discovery, sampling)
                      : ebs_discovery_attach(&collector->discovery));
+    if (plan->blocked_stacks)
+        ebs_describe_blocked_tasks(&collector->feed);
     *out = g_steal_pointer(&collector);
     return NULL;
 }

@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/units.h"
+#include "engine/live/futex.h"
 
 void ebs_feed_init(ebs_feed *feed, ebs_rings *rings, ebs_counters *counters, pid_t held)
 {
@@ -63,7 +64,10 @@ static void take_sample(ebs_feed *feed, const ebs_sample_id *origin,
     if (stream->attr->exclude_kernel && sample.mode == PERF_RECORD_MISC_KERNEL)
         charge_to_user_code(&sample);
     if (stream->event == EBS_NONE) {
-        ebs_recorder_switch_stack(feed->recorder, &sample);
+        if (sample.raw)
+            ebs_wakeups_take_stack(&feed->wakeups, &sample);
+        else
+            ebs_recorder_switch_stack(feed->recorder, &sample, ebs_futex_of_sample(&sample));
         return;
     }
     uint64_t weight = weight_of(feed, stream, &sample);

@@ -3,6 +3,11 @@
 #include "base/each.h"
 #include "pmu/counter.h"
 
+/* A wake-up between two followed tasks gives two samples, so a waker's copy is kept short. */
+enum {
+    MOST_WAKER_COPY = 8 * 1024
+};
+
 static void clear_group(void *data)
 {
     ebs_live_group *group = data;
@@ -32,6 +37,12 @@ GArray *ebs_groups_plan(const ebs_plan *plan)
     if (plan->switching)
         add_group(groups,
                   (ebs_live_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->switching});
+    if (plan->sending)
+        add_group(groups,
+                  (ebs_live_group){.role = EBS_GROUP_TRACEPOINT, .tracepoint = plan->sending});
+    if (plan->switch_stacks && plan->waking)
+        add_group(groups,
+                  (ebs_live_group){.role = EBS_GROUP_WAKER_STACKS, .tracepoint = plan->waking});
     if (plan->switch_stacks)
         add_group(groups, (ebs_live_group){.role = EBS_GROUP_SWITCH_STACKS});
     for (uint32_t number = 0; number < plan->group_count; number++)
@@ -64,6 +75,14 @@ static void add_planned(ebs_generation *model, const ebs_plan *plan, const ebs_t
     add_sampled(model, plan, tuning->copy, planned->event->attr, tuning->periods[id], id);
 }
 
+static struct perf_event_attr tracepoint_attr(const ebs_tracepoint *tracepoint)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
+                                    .config = ebs_tracepoint_id(tracepoint),
+                                    .sample_period = 1,
+                                    .sample_type = PERF_SAMPLE_RAW};
+}
+
 ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs_plan *plan,
                                           const ebs_tuning *tuning, GHashTable *streams)
 {
@@ -91,16 +110,17 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
         add_member(&model, attr, EBS_NONE);
         break;
     case EBS_GROUP_TRACEPOINT:
-        attr = (struct perf_event_attr){.type = PERF_TYPE_TRACEPOINT,
-                                        .config = ebs_tracepoint_id(group->tracepoint),
-                                        .sample_period = 1,
-                                        .sample_type = PERF_SAMPLE_RAW};
         model.cpu_wide = true;
-        add_member(&model, attr, EBS_NONE);
+        add_member(&model, tracepoint_attr(group->tracepoint), EBS_NONE);
         break;
     case EBS_GROUP_SWITCH_STACKS:
         model.cpus = plan->cpus;
         add_sampled(&model, plan, tuning->copy, ebs_plan_switch_event(), 1, EBS_NONE);
+        break;
+    case EBS_GROUP_WAKER_STACKS:
+        model.cpus = plan->cpus;
+        add_sampled(&model, plan, MIN(tuning->copy, MOST_WAKER_COPY),
+                    tracepoint_attr(group->tracepoint), 1, EBS_NONE);
         break;
     case EBS_GROUP_SAMPLES:
         for (uint32_t id = 0; id < plan->events->len; id++)
@@ -113,7 +133,7 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
 
 bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_plan *plan, const ebs_tuning *tuning)
 {
-    if (group->current->ring_kind != EBS_SAMPLE_RING)
+    if (group->current->ring_kind != EBS_SAMPLE_RING || group->role == EBS_GROUP_WAKER_STACKS)
         return true;
     uint32_t stack_bytes = ebs_plan_event_use(plan, tuning->copy).stack_bytes;
     EBS_EACH(ebs_member, member, group->current->members) {

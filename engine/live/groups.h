@@ -8,6 +8,7 @@ typedef enum {
     EBS_GROUP_SWITCHES,
     EBS_GROUP_TRACEPOINT,
     EBS_GROUP_SWITCH_STACKS,
+    EBS_GROUP_WAKER_STACKS,
     EBS_GROUP_SAMPLES, /* the only kind that is off during a delay or a pause */
 } ebs_group_role;
 
@@ -20,7 +21,7 @@ typedef struct {
 typedef struct {
     ebs_group_role role;
     uint32_t number;                  /* in the plan, for sampled events */
-    const ebs_tracepoint *tracepoint; /* for EBS_GROUP_TRACEPOINT */
+    const ebs_tracepoint *tracepoint; /* for the two kinds that have one */
     unsigned first_slot;              /* it has two in a task's openings, used in turn */
     ebs_generation *current;
     ebs_generation *next;    /* being opened, and still off */

@@ -2,6 +2,11 @@
 
 #include <string.h>
 
+#include "base/units.h"
+
+/* A delivery takes some microseconds. After this long, a soft interrupt may well be a device's. */
+#define LONGEST_DELIVERY_NS (50 * EBS_US)
+
 /* The fields that every tracepoint's record begins with. */
 typedef struct {
     uint16_t type;
@@ -16,6 +21,12 @@ enum {
     IN_NMI = 0x40
 };
 
+struct ebs_traced_cpu {
+    bool going_idle;   /* its last switch was to the idle task */
+    pid_t sender;      /* the global TID of the last task that sent a packet to this machine */
+    int64_t active_ns; /* when that delivery was last seen to be under way */
+};
+
 void ebs_wakeups_init(ebs_wakeups *wakeups, const ebs_plan *plan, ebs_recorder *recorder,
                       const ebs_openings *openings)
 {
@@ -27,7 +38,7 @@ void ebs_wakeups_init(ebs_wakeups *wakeups, const ebs_plan *plan, ebs_recorder *
         .next_offset = plan->switching ? ebs_tracepoint_offset(plan->switching, "next_pid") : -1,
         .local_tids = g_hash_table_new(NULL, NULL),
         .global_tids = g_hash_table_new(NULL, NULL),
-        .going_idle = hwloc_bitmap_alloc(),
+        .cpus = g_new0(struct ebs_traced_cpu, (size_t)hwloc_bitmap_last(plan->online) + 1),
     };
 }
 
@@ -35,7 +46,7 @@ void ebs_wakeups_clear(ebs_wakeups *wakeups)
 {
     g_clear_pointer(&wakeups->local_tids, g_hash_table_unref);
     g_clear_pointer(&wakeups->global_tids, g_hash_table_unref);
-    g_clear_pointer(&wakeups->going_idle, hwloc_bitmap_free);
+    g_free(wakeups->cpus);
 }
 
 static pid_t look_up(GHashTable *tids, pid_t tid)
@@ -67,34 +78,70 @@ static pid_t tid_field(const uint8_t *raw, size_t raw_size, int offset)
     return value;
 }
 
+/* Whether the record was written by the task that was on the CPU, or on its behalf. */
+static bool is_tasks_doing(ebs_wakeups *wakeups, const ebs_sample_id *origin,
+                           const trace_common *common)
+{
+    struct ebs_traced_cpu *cpu = &wakeups->cpus[origin->cpu];
+    if (common->flags & (IN_HARD_IRQ | IN_NMI) || !common->global_tid)
+        return false;
+    if (!(common->flags & IN_SOFT_IRQ))
+        return true;
+    if (cpu->sender != common->global_tid ||
+        (int64_t)origin->time - cpu->active_ns > LONGEST_DELIVERY_NS)
+        return false;
+    cpu->active_ns = (int64_t)origin->time;
+    return true;
+}
+
+static pid_t woken_tid(const ebs_wakeups *wakeups, const uint8_t *raw, size_t raw_size)
+{
+    pid_t tid = tid_field(raw, raw_size, wakeups->woken_offset);
+    return wakeups->plan->in_pid_namespace ? look_up(wakeups->local_tids, tid) : tid;
+}
+
 void ebs_wakeups_take(ebs_wakeups *wakeups, const ebs_sample_id *origin, const uint8_t *raw,
                       size_t raw_size)
 {
     const ebs_plan *plan = wakeups->plan;
+    struct ebs_traced_cpu *cpu = &wakeups->cpus[origin->cpu];
     trace_common common;
     memcpy(&common, raw, sizeof common);
-    if (common.type != ebs_tracepoint_id(plan->waking)) {
-        if (tid_field(raw, raw_size, wakeups->next_offset))
-            hwloc_bitmap_clr(wakeups->going_idle, (unsigned)origin->cpu);
-        else
-            hwloc_bitmap_set(wakeups->going_idle, (unsigned)origin->cpu);
+    if (common.type == ebs_tracepoint_id(plan->waking)) {
+        ebs_sample_id waker = *origin;
+        /* A process's last thread gives up its TID, and then wakes the parent. */
+        if (waker.tid == -1 && !plan->in_pid_namespace)
+            waker.tid = common.global_tid;
+        ebs_recorder_wakeup(wakeups->recorder, &waker, woken_tid(wakeups, raw, raw_size),
+                            !is_tasks_doing(wakeups, origin, &common));
+    } else if (plan->switching && common.type == ebs_tracepoint_id(plan->switching)) {
+        cpu->going_idle = !tid_field(raw, raw_size, wakeups->next_offset);
         if (ebs_openings_find(wakeups->openings, origin->tid))
             tie(wakeups, origin->tid, common.global_tid);
-        return;
+    } else if (is_tasks_doing(wakeups, origin, &common)) {
+        cpu->sender = common.global_tid;
+        cpu->active_ns = (int64_t)origin->time;
     }
-    pid_t woken = tid_field(raw, raw_size, wakeups->woken_offset);
-    ebs_sample_id waker = *origin;
-    if (plan->in_pid_namespace)
-        woken = look_up(wakeups->local_tids, woken);
-    else if (waker.tid < 0) /* a process's last thread gives up its TID, then wakes the parent */
-        waker.tid = common.global_tid;
-    ebs_recorder_wakeup(wakeups->recorder, &waker, woken,
-                        common.flags & (IN_HARD_IRQ | IN_SOFT_IRQ | IN_NMI) || !common.global_tid);
+}
+
+void ebs_wakeups_take_stack(ebs_wakeups *wakeups, ebs_decoded_sample *sample)
+{
+    trace_common common;
+    memcpy(&common, sample->raw, sizeof common);
+    /* The code that an interrupt happened to stop had no part in the wake-up. */
+    if (!is_tasks_doing(wakeups, &sample->origin, &common)) {
+        sample->registers = NULL;
+        sample->user_length = 0;
+    }
+    /* This copy has a fixed size, so the tuner should not hear that it was too short. */
+    sample->stack_requested = SIZE_MAX;
+    ebs_recorder_waker_stack(wakeups->recorder, sample,
+                             woken_tid(wakeups, sample->raw, sample->raw_size));
 }
 
 pid_t ebs_wakeups_nameless_next(const ebs_wakeups *wakeups, int cpu)
 {
-    if (!wakeups->plan->in_pid_namespace || hwloc_bitmap_isset(wakeups->going_idle, (unsigned)cpu))
+    if (!wakeups->plan->in_pid_namespace || wakeups->cpus[cpu].going_idle)
         return 0;
     return wakeups->plan->switching ? EBS_TID_HIDDEN : -1;
 }

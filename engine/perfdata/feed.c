@@ -108,7 +108,7 @@ static void take_sample(feeder *feed, const struct perf_event_header *record, ui
     if (ebs_perf_has_branch_call_stack(attr))
         take_chain_from_branches(feed, &sample);
     if (feed->setup->has_switch_stacks && ebs_perf_gives_switch_stacks(event))
-        ebs_recorder_switch_stack(feed->recorder, &sample);
+        ebs_recorder_switch_stack(feed->recorder, &sample, 0);
     if (sample.values.count && sample.values.id_at)
         add_read_samples(feed, &sample, attr->inherit);
     else

@@ -105,5 +105,7 @@ ebs_setup *ebs_describe_run(const ebs_plan *plan)
     setup->has_next_threads = plan->cpu_wide_switches;
     setup->has_wakers = plan->waking != NULL;
     setup->has_switch_stacks = plan->switch_stacks;
+    setup->has_waker_stacks = plan->switch_stacks && plan->waking;
+    setup->has_wait_addresses = plan->switch_stacks || plan->blocked_stacks;
     return setup;
 }

@@ -38,6 +38,7 @@ void ebs_plan_free(ebs_plan *plan)
     g_array_unref(plan->events);
     g_array_unref(plan->metrics);
     g_clear_pointer(&plan->waking, ebs_tracepoint_free);
+    g_clear_pointer(&plan->sending, ebs_tracepoint_free);
     g_clear_pointer(&plan->switching, ebs_tracepoint_free);
     g_free(plan);
 }
@@ -167,8 +168,10 @@ static ebs_error *plan_wakers(ebs_plan *plan)
     if (plan->cpu_wide_switches && (plan->waking = load_sched_tracepoint("sched_waking")) &&
         plan->in_pid_namespace && !(plan->switching = load_sched_tracepoint("sched_switch")))
         g_clear_pointer(&plan->waking, ebs_tracepoint_free);
-    if (plan->waking)
+    if (plan->waking) {
+        ebs_error_free(ebs_tracepoint_load("net", "netif_rx", &plan->sending));
         return NULL;
+    }
     g_autofree char *advice = ebs_advice_for_wakers();
     return leave_out(plan, plan->activity->wakers == EBS_YES,
                      plan->cpu_wide_switches ? "wakers cannot be recorded"
@@ -183,6 +186,9 @@ static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
     if (!plan->switches)
         return NULL;
     plan->cpu_wide_switches = privileged;
+    plan->blocked_stacks = plan->stacks != EBS_STACKS_NONE &&
+                           plan->target != EBS_TARGET_APPLICATION &&
+                           (plan->target == EBS_TARGET_PROCESSES || activity->switch_stacks);
     if (activity->wakers != EBS_NO)
         EBS_TRY(plan_wakers(plan));
     if (!activity->switch_stacks)

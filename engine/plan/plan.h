@@ -44,8 +44,10 @@ typedef struct {
     bool cpu_wide_switches; /* these name the next thread */
     bool cpu_wide_births;   /* and names and exits, of strangers too; see plan_births */
     bool switch_stacks;
+    bool blocked_stacks; /* of the threads that are blocked when ebs attaches */
     bool in_pid_namespace;
     ebs_tracepoint *waking;    /* NULL without wakers */
+    ebs_tracepoint *sending;   /* with wakers, if there is one: packets for this machine itself */
     ebs_tracepoint *switching; /* with wakers in a PID namespace: ties its TIDs to the kernel's */
 
     int64_t duration_ns; /* 0 for none */

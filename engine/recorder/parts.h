@@ -1,5 +1,4 @@
-/* What the recorder is made of. Only recorder.c (its life, windows and batches) and records.c (each
- * kind of record) include this. */
+/* What the recorder is made of. Only the files that implement recorder.h include this. */
 #pragma once
 
 #include "engine/recorder/recorder.h"
@@ -30,6 +29,16 @@ struct ebs_recorder {
     uint64_t size_at_segment; /* of the file, when this segment began */
     ebs_error *error;
 };
+
+/* Moves the time on. False once the recorder has stopped. */
+static inline bool begin_record(ebs_recorder *recorder, int64_t time_ns)
+{
+    ebs_recorder_status *status = &recorder->journal.status;
+    if (status->stop_reason)
+        return false;
+    status->time_ns = MAX(status->time_ns, time_ns);
+    return true;
+}
 
 /* Writes the batch if it is full, or its segment is. Call it only between records. */
 void ebs_recorder_write_if_full(ebs_recorder *recorder);

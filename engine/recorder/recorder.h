@@ -55,8 +55,16 @@ ebs_error *ebs_recorder_finish(ebs_recorder *recorder);
 bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sample, uint32_t event,
                          uint64_t weight);
 
-/* The stack with which a task is about to leave its CPU. */
-void ebs_recorder_switch_stack(ebs_recorder *recorder, const ebs_decoded_sample *sample);
+/* The stack with which a task is about to leave its CPU, and the futex that it waits on, or 0. */
+void ebs_recorder_switch_stack(ebs_recorder *recorder, const ebs_decoded_sample *sample,
+                               uint64_t futex);
+
+/* The stack from which a task is woken. It may come just before the wake-up or just after. */
+void ebs_recorder_waker_stack(ebs_recorder *recorder, const ebs_decoded_sample *sample,
+                              pid_t woken_tid);
+
+/* Call it outside a window. */
+void ebs_recorder_blocked_task(ebs_recorder *recorder, const ebs_blocked_task *blocked);
 
 /* Here `origin` names the task that the record is about. */
 void ebs_recorder_mapping(ebs_recorder *recorder, const ebs_sample_id *origin,

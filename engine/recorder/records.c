@@ -7,19 +7,10 @@
 /* The kernel lifts a throttle at the next tick, but says so only when the task next runs. */
 #define LONGEST_THROTTLE_NS (10 * EBS_MS)
 
-/* Moves the time on. False once the recorder has stopped. */
-static bool begin_record(ebs_recorder *recorder, int64_t time_ns)
-{
-    ebs_recorder_status *status = &recorder->journal.status;
-    if (status->stop_reason)
-        return false;
-    status->time_ns = MAX(status->time_ns, time_ns);
-    return true;
-}
-
 void ebs_recorder_advance(ebs_recorder *recorder, int64_t time_ns)
 {
-    begin_record(recorder, time_ns);
+    if (begin_record(recorder, time_ns))
+        ebs_tasks_read_new_command_lines(&recorder->tracker.tasks);
 }
 
 bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sample, uint32_t event,
@@ -61,19 +52,6 @@ bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sampl
     else
         ebs_recorder_write_if_full(recorder);
     return true;
-}
-
-void ebs_recorder_switch_stack(ebs_recorder *recorder, const ebs_decoded_sample *sample)
-{
-    if (!begin_record(recorder, (int64_t)sample->origin.time))
-        return;
-    ebs_task *task =
-        ebs_tracker_find_or_adopt(&recorder->tracker, sample->origin.pid, sample->origin.tid);
-    if (task) {
-        task->schedule.stack = ebs_stacks_add(recorder->stacks, sample, &task->process->space);
-        ebs_note_stack(task, recorder->options.setup, sample);
-    }
-    ebs_recorder_write_if_full(recorder);
 }
 
 void ebs_recorder_mapping(ebs_recorder *recorder, const ebs_sample_id *origin,

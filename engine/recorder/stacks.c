@@ -1,5 +1,6 @@
 #include "engine/recorder/stacks.h"
 
+#include "binary/unwind/blocked.h"
 #include "binary/unwind/skid.h"
 #include "engine/recorder/id_table.h"
 
@@ -204,6 +205,31 @@ uint32_t ebs_stacks_add_frame(ebs_stacks_builder *stacks, uint64_t address,
                              : address >> 63 ? kernel_place(stacks, address)
                                              : (ebs_code_address){stacks->files->unknown, address};
     return intern_frame(stacks, &place);
+}
+
+uint32_t ebs_stacks_add_blocked(ebs_stacks_builder *stacks, const ebs_blocked_task *blocked,
+                                ebs_address_space *space)
+{
+    for (stacks->depth = 0; stacks->depth < blocked->kernel_length; stacks->depth++)
+        stacks->places[stacks->depth] =
+            kernel_place(stacks, blocked->kernel_chain[stacks->depth] - 1);
+    if (!blocked->pc)
+        return stacks->depth ? intern_stack(stacks, EBS_ROOT_WHOLE) : EBS_NONE;
+    ebs_unwind_input input = {
+        .stack = blocked->stack,
+        .stack_size = blocked->stack_size,
+        .find_code = ebs_address_space_find,
+        .context = space,
+        .abi = stacks->abis[(blocked->pc | blocked->sp) <= UINT32_MAX],
+    };
+    ebs_unwind_outcome outcome =
+        ebs_unwind_blocked(stacks->unwinder, &input, blocked->sp, blocked->pc, stacks->unwound,
+                           EBS_MAX_DEPTH - stacks->depth);
+    for (size_t i = 0; i < outcome.depth; i++)
+        stacks->places[stacks->depth++] =
+            user_place(stacks, stacks->unwound[i].code, stacks->unwound[i].pc);
+    return stacks->depth ? intern_stack(stacks, outcome.whole ? EBS_ROOT_WHOLE : EBS_ROOT_TRUNCATED)
+                         : EBS_NONE;
 }
 
 bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint64_t bytes)

@@ -20,6 +20,9 @@ uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sa
 uint32_t ebs_stacks_add_frame(ebs_stacks_builder *stacks, uint64_t address,
                               ebs_address_space *space);
 
+uint32_t ebs_stacks_add_blocked(ebs_stacks_builder *stacks, const ebs_blocked_task *blocked,
+                                ebs_address_space *space);
+
 void ebs_stacks_map_kernel(ebs_stacks_builder *stacks, const ebs_mapping_report *report);
 
 /* Whether the segment is full, now that the file has grown by `bytes` since it began. */

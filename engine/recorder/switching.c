@@ -1,8 +1,18 @@
 #include "engine/recorder/switching.h"
 
 #include "base/each.h"
+#include "base/units.h"
+#include "engine/recorder/data_uses.h"
 
-static void emit(const ebs_switching *switching, const ebs_task *task, ebs_transition_kind kind,
+/* The records of one wake-up lie within this time. */
+#define ONE_WAKEUP_NS (200 * EBS_US)
+
+static bool has_stack_of_wakeup(const ebs_task_schedule *schedule)
+{
+    return ABS(schedule->waker_stack_ns - schedule->woken_ns) < ONE_WAKEUP_NS;
+}
+
+static void emit(const ebs_switching *switching, ebs_task *task, ebs_transition_kind kind,
                  int64_t time_ns, uint32_t other)
 {
     ebs_journal *journal = switching->tasks->journal;
@@ -16,6 +26,15 @@ static void emit(const ebs_switching *switching, const ebs_task *task, ebs_trans
         .cpu = (int16_t)task->schedule.cpu,
         .kind = (uint8_t)kind,
     };
+    if (kind == EBS_BLOCKED || kind == EBS_FOUND_WAITING) {
+        transition.address = task->schedule.futex;
+        ebs_note_data_use(task, task->schedule.futex);
+    } else if (kind == EBS_WOKEN) {
+        transition.stack =
+            has_stack_of_wakeup(&task->schedule) ? task->schedule.waker_stack : EBS_NONE;
+        task->schedule.woken_in_batch = journal->batch_number;
+        task->schedule.woken_at = journal->batch->transitions->len;
+    }
     g_array_append_val(journal->batch->transitions, transition);
 }
 
@@ -54,7 +73,7 @@ void ebs_switching_found(ebs_switching *switching, ebs_task *task)
     count_unrecorded(task, journal->window_start_ns);
     if (task->entry.unrecorded_cpu_ns)
         ebs_tasks_store(switching->tasks, task);
-    emit(switching, task, kinds[schedule->state], schedule->since_ns, EBS_NONE);
+    emit(switching, task, kinds[schedule->state], schedule->since_ns, schedule->holder);
     if (schedule->state == EBS_TASK_WAITING && schedule->woken_ns && !schedule->woken_early)
         emit(switching, task, EBS_WOKEN, schedule->woken_ns, schedule->waker);
 }
@@ -98,9 +117,7 @@ void ebs_switching_in(ebs_switching *switching, ebs_task *task, int64_t time_ns,
         emit(switching, task, EBS_WOKEN, schedule->since_ns, schedule->waker);
     time_ns = MAX(time_ns, MAX(schedule->since_ns, schedule->woken_ns));
     enter(switching, task, EBS_TASK_RUNNING, time_ns, cpu);
-    schedule->woken_ns = 0;
-    schedule->woken_early = false;
-    schedule->stack = EBS_NONE;
+    *schedule = ebs_task_schedule_new(EBS_TASK_RUNNING, cpu, time_ns);
     emit(switching, task, EBS_SWITCHED_IN, time_ns, EBS_NONE);
 }
 
@@ -128,6 +145,24 @@ void ebs_switching_wake(ebs_switching *switching, ebs_task *task, int64_t time_n
     schedule->woken_early = schedule->state != EBS_TASK_WAITING;
     if (!schedule->woken_early)
         emit(switching, task, EBS_WOKEN, time_ns, waker);
+}
+
+bool ebs_switching_has_waker_stack(const ebs_task *task, int64_t time_ns)
+{
+    const ebs_task_schedule *schedule = &task->schedule;
+    return schedule->waker_stack != EBS_NONE && time_ns - schedule->waker_stack_ns < ONE_WAKEUP_NS;
+}
+
+void ebs_switching_set_waker_stack(ebs_switching *switching, ebs_task *task, int64_t time_ns,
+                                   uint32_t stack)
+{
+    const ebs_journal *journal = switching->tasks->journal;
+    ebs_task_schedule *schedule = &task->schedule;
+    schedule->waker_stack = stack;
+    schedule->waker_stack_ns = time_ns;
+    if (schedule->woken_in_batch == journal->batch_number && has_stack_of_wakeup(schedule))
+        g_array_index(journal->batch->transitions, ebs_transition, schedule->woken_at).stack =
+            stack;
 }
 
 void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
@@ -189,8 +224,11 @@ void ebs_switching_hold_stacks(ebs_switching *switching)
 {
     GArray *held = switching->tasks->journal->batch->held_stacks;
     g_autoptr(GHashTable) new_ids = g_hash_table_new(NULL, NULL);
-    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid)
+    EBS_EACH_VALUE(ebs_task, task, switching->tasks->by_tid) {
         hold_stack(held, new_ids, &task->schedule.stack);
+        hold_stack(held, new_ids, &task->schedule.waker_stack);
+        ebs_note_data_use(task, task->schedule.futex);
+    }
 }
 
 void ebs_switching_begin_window(ebs_switching *switching)

@@ -19,6 +19,11 @@ void ebs_switching_out(ebs_switching *switching, ebs_task *task, int64_t time_ns
                        bool preempted, uint32_t next);
 void ebs_switching_wake(ebs_switching *switching, ebs_task *task, int64_t time_ns, uint32_t waker);
 
+/* The kernel may give the stack of one wake-up twice: to the waker's event and to the woken's. */
+bool ebs_switching_has_waker_stack(const ebs_task *task, int64_t time_ns);
+void ebs_switching_set_waker_stack(ebs_switching *switching, ebs_task *task, int64_t time_ns,
+                                   uint32_t stack);
+
 /* `cpu` is -1 if its exit was not seen. */
 void ebs_switching_exit(ebs_switching *switching, ebs_task *task, int64_t time_ns, int cpu,
                         uint32_t next);
@@ -29,7 +34,8 @@ void ebs_switching_leave(ebs_switching *switching, ebs_task *task, int64_t time_
 /* Decides for the tasks that were found runnable and have not switched since. */
 void ebs_switching_settle(ebs_switching *switching);
 
-/* For a batch that begins a segment: lists the stacks that tasks hold, and gives them new IDs. */
+/* For a batch that begins a segment: lists the stacks that tasks hold, and gives them new IDs. The
+ * futexes that they wait on are named again. */
 void ebs_switching_hold_stacks(ebs_switching *switching);
 
 /* Call these just after the journal begins a window, and just before it ends one. */

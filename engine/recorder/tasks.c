@@ -6,6 +6,7 @@
 
 /* How long after its exit record a task may still be named by other records. */
 #define LONGEST_EXIT_NS EBS_SECOND
+#define SHORT_PROCESS_NS (5 * EBS_MS)
 
 static void free_process(void *data)
 {
@@ -29,6 +30,7 @@ void ebs_tasks_init(ebs_tasks *tasks, ebs_journal *journal, ebs_code_files *file
 void ebs_tasks_clear(ebs_tasks *tasks)
 {
     g_clear_pointer(&tasks->by_tid, g_hash_table_unref);
+    g_queue_clear(&tasks->execs);
     g_clear_pointer(&tasks->processes, g_hash_table_unref);
 }
 
@@ -96,7 +98,7 @@ static ebs_task *add_task(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_task
     task->entry = new_entry(tasks, pid, tid);
     task->tid = tid;
     task->seen_ns = time_ns;
-    task->schedule = (ebs_task_schedule){.cpu = -1, .since_ns = time_ns, .stack = EBS_NONE};
+    task->schedule = ebs_task_schedule_new(EBS_TASK_HELD, -1, time_ns);
     g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(tid), task);
 
     ebs_process *process = g_hash_table_lookup(tasks->processes, GINT_TO_POINTER(pid));
@@ -168,6 +170,20 @@ static void read_command_line(const ebs_tasks *tasks, ebs_process *process)
     process->command_line_inherited = false;
 }
 
+void ebs_tasks_read_new_command_lines(ebs_tasks *tasks)
+{
+    for (; tasks->execs.length; g_queue_pop_head(&tasks->execs)) {
+        ebs_task *first = g_hash_table_lookup(tasks->by_tid, g_queue_peek_head(&tasks->execs));
+        if (!first || !first->process->exec_ns)
+            continue;
+        if (tasks->journal->status.time_ns - first->process->exec_ns < SHORT_PROCESS_NS)
+            return;
+        first->process->exec_ns = 0;
+        read_command_line(tasks, first->process);
+        ebs_tasks_store(tasks, first);
+    }
+}
+
 void ebs_tasks_read_forked_command_lines(ebs_tasks *tasks)
 {
     EBS_EACH_VALUE(ebs_process, process, tasks->processes) {
@@ -218,7 +234,11 @@ void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller)
     caller->tid = caller->process->pid;
     g_hash_table_insert(tasks->by_tid, GINT_TO_POINTER(caller->tid), caller);
     ebs_address_space_empty(&caller->process->space);
-    read_command_line(tasks, caller->process);
+    g_clear_pointer(&caller->process->command_line, g_free);
+    caller->process->command_line_inherited = false;
+    if (tasks->machine->command_line && !caller->process->exec_ns)
+        g_queue_push_tail(&tasks->execs, GINT_TO_POINTER(caller->tid));
+    caller->process->exec_ns = MAX(tasks->journal->status.time_ns, 1);
 }
 
 void ebs_tasks_remove(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)

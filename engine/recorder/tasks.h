@@ -11,6 +11,7 @@ typedef struct {
     ebs_address_space space;
     char *command_line; /* or NULL */
     bool command_line_inherited;
+    int64_t exec_ns; /* 0 unless its command line is still to be read */
 } ebs_process;
 
 typedef enum {
@@ -27,11 +28,30 @@ typedef struct {
     ebs_task_state state;
     int cpu;
     int64_t since_ns;
-    uint32_t stack;   /* at its last switch-out */
-    int64_t woken_ns; /* 0 unless woken since it last came in */
+
+    /* The rest is about its present wait, and is forgotten when it comes in. */
+    uint32_t stack;
+    uint64_t futex;   /* or 0 */
+    uint32_t holder;  /* of the futex, when the task was found */
+    int64_t woken_ns; /* 0 unless it has been woken */
     uint32_t waker;
     bool woken_early; /* before it had left the CPU */
+    uint32_t waker_stack;
+    int64_t waker_stack_ns;
+    uint64_t woken_in_batch; /* where its wake-up was written */
+    guint woken_at;
 } ebs_task_schedule;
+
+static inline ebs_task_schedule ebs_task_schedule_new(ebs_task_state state, int cpu,
+                                                      int64_t since_ns)
+{
+    return (ebs_task_schedule){.state = state,
+                               .cpu = cpu,
+                               .since_ns = since_ns,
+                               .stack = EBS_NONE,
+                               .holder = EBS_NONE,
+                               .waker_stack = EBS_NONE};
+}
 
 typedef struct {
     ebs_thread entry;
@@ -57,6 +77,7 @@ typedef struct {
     const ebs_setup *setup;
     GHashTable *by_tid;
     GHashTable *processes;
+    GQueue execs; /* the PIDs of processes with an `exec_ns`, the oldest first */
     uint32_t next_id;
     struct {
         pid_t tid;
@@ -96,8 +117,12 @@ void ebs_tasks_take_status(const ebs_tasks *tasks, ebs_task *task, const ebs_tas
 /* The one thread of a process that is left after an exec, or NULL. */
 ebs_task *ebs_tasks_exec_caller(const ebs_tasks *tasks, pid_t pid);
 
-/* Gives the caller its process's ID, and the process a new address space and command line. */
+/* Gives the caller its process's ID, and the process an empty address space. */
 void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller);
+
+/* Reading a command line costs about as much as all else about a short process. So it is read only
+ * for those that are still there a moment after their exec. */
+void ebs_tasks_read_new_command_lines(ebs_tasks *tasks);
 
 /* A forked process may give itself a title, as PostgreSQL's do, and no record tells of that. This
  * asks once for each process that has been forked since the last call. */

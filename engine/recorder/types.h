@@ -35,6 +35,20 @@ typedef struct {
     pid_t other_tid; /* the next task when going out, else the previous; like an origin's `tid` */
 } ebs_switch_record;
 
+/* A task that was found blocked. */
+typedef struct {
+    pid_t tid;
+    int64_t since_ns; /* the rest was read after this, so a later switch makes it stale */
+    uint64_t pc;      /* 0 for a kernel thread */
+    uint64_t sp;
+    const uint8_t *stack; /* copied upwards from `sp` */
+    size_t stack_size;
+    const uint64_t *kernel_chain; /* return addresses, the innermost first */
+    size_t kernel_length;
+    uint64_t futex;   /* or 0 */
+    pid_t holder_tid; /* of the futex, or 0 */
+} ebs_blocked_task;
+
 /* What an event's counter says so far. */
 typedef struct {
     uint64_t count;          /* not scaled */

@@ -224,7 +224,8 @@ START_TEST(ever_new_stacks_fill_segments_that_keep_what_is_still_needed)
     ebs_recorder_switch_stack(run->recorder,
                               &(ebs_decoded_sample){.origin = script_origin(0, 1, 11),
                                                     .ip = CODE + 77,
-                                                    .mode = PERF_RECORD_MISC_USER});
+                                                    .mode = PERF_RECORD_MISC_USER},
+                              0);
     for (int i = 0; i < SAMPLES; i++)
         script_sample(run, i, 0, 10, CODE + (uint64_t)i);
     script_switch(run, SAMPLES, 1, 11, 0);
@@ -241,7 +242,61 @@ START_TEST(ever_new_stacks_fill_segments_that_keep_what_is_still_needed)
 }
 END_TEST
 
-EBS_SUITE(recorder, ever_new_stacks_fill_segments_that_keep_what_is_still_needed,
+typedef struct {
+    const ebs_result *result;
+    GString *text;
+} waker_list;
+
+static void list_waker_stack(void *context, const ebs_span *span)
+{
+    waker_list *list = context;
+    if (span->thread == 0 && span->kind == EBS_SPAN_WAITING)
+        g_string_append_printf(list->text, "%d ",
+                               span->waker_stack == EBS_NONE
+                                   ? -1
+                                   : (int)leaf_address(list->result, span->waker_stack));
+}
+
+static void wake_shell(script *run, int64_t time_us)
+{
+    ebs_sample_id waker = script_origin(time_us, 1, 20);
+    ebs_recorder_wakeup(run->recorder, &waker, 10, false);
+}
+
+static void give_waker_stack(script *run, int64_t time_us, uint64_t address)
+{
+    ebs_decoded_sample sample = {.origin = script_origin(time_us, 1, 20),
+                                 .ip = CODE + address,
+                                 .mode = PERF_RECORD_MISC_USER};
+    ebs_recorder_waker_stack(run->recorder, &sample, 10);
+}
+
+START_TEST(a_wakers_stack_may_come_before_its_wake_up_or_after_it)
+{
+    g_autoptr(script) run = script_new();
+    run->setup->has_wakers = run->setup->has_waker_stacks = true;
+    script_start(run, (ebs_recorder_options){0});
+    script_map(run, 0, 10, CODE, "/bin/sh");
+    script_fork(run, 0, 20, 20, 10);
+    for (int64_t round = 1, time_us = 10000; round <= 3; round++, time_us += 10000) {
+        script_switch(run, time_us, 0, 10, 0);
+        /* The last round's is that of an earlier wake-up, whose own stack was lost. */
+        if (round != 2)
+            give_waker_stack(run, time_us + (round == 1 ? 5000 : 0), (uint64_t)round);
+        wake_shell(run, time_us + 5001);
+        if (round != 3)
+            give_waker_stack(run, time_us + 5002, 2);
+        script_switch(run, time_us + 6000, 0, 0, 10);
+    }
+    g_autoptr(GString) text = g_string_new("");
+    waker_list list = {script_finish(run, 50000), text};
+    ebs_result_scan_spans(run->result, 0, INT64_MAX, EBS_SPANS_FINISHED, list_waker_stack, &list);
+    ck_assert_str_eq(text->str, "1 2 -1 ");
+}
+END_TEST
+
+EBS_SUITE(recorder, a_wakers_stack_may_come_before_its_wake_up_or_after_it,
+          ever_new_stacks_fill_segments_that_keep_what_is_still_needed,
           a_tid_that_is_used_again_is_another_thread_with_other_mappings,
           a_tid_can_be_used_again_before_its_last_switch,
           a_repeated_fork_is_a_new_thread_only_after_a_loss,
