@@ -2,7 +2,7 @@
 
 /* The first named frames are the markers: one for each ebs_span_kind, and this. */
 enum {
-    TRUNCATED = EBS_SPAN_UNKNOWN + 1
+    TRUNCATED = EBS_SPAN_KINDS
 };
 
 /* The named frames at one recorded frame, the innermost first. */
@@ -30,12 +30,12 @@ struct ebs_frames {
     ebs_stack_rules rules;
     ebs_segment_watch *watch;
     uint32_t epoch;
-    GArray *named;               /* of ebs_named_frame */
-    expansion *expansions;       /* by recorded frame; NULL until the segment is first used */
-    function_matches *functions; /* these three only with a filter, by recorded ID */
-    uint8_t *modules;            /* of verdict */
-    uint8_t *stacks;             /* of verdict */
-    uint8_t stackless[EBS_SPAN_UNKNOWN + 1]; /* of verdict, by state */
+    GArray *named;                     /* of ebs_named_frame */
+    expansion *expansions;             /* by recorded frame; NULL until the segment is first used */
+    function_matches *functions;       /* these three only with a filter, by recorded ID */
+    uint8_t *modules;                  /* of verdict */
+    uint8_t *stacks;                   /* of verdict */
+    uint8_t stackless[EBS_SPAN_KINDS]; /* of verdict, by state */
     uint32_t *path;
     size_t path_capacity;
 };
@@ -48,6 +48,13 @@ const char *ebs_stackless_name(ebs_span_kind state)
         [EBS_SPAN_WAITING] = "[no stack]",
         [EBS_SPAN_PREEMPTED] = "[no stack]",
         [EBS_SPAN_UNKNOWN] = "[records lost]",
+        [EBS_SPAN_UNRECORDED] = "[not recorded]",
+        [EBS_SPAN_FOR_CPU] = "[waiting for a CPU]",
+        [EBS_SPAN_FOR_TIMER] = "[waiting for a timer]",
+        [EBS_SPAN_FOR_DEVICE] = "[waiting for a device]",
+        [EBS_SPAN_FOR_INTERRUPT] = "[waiting for a timer or device]",
+        [EBS_SPAN_FOR_OTHER] = "[waiting for another program]",
+        [EBS_SPAN_FOR_UNKNOWN] = "[waiting, waker unknown]",
     };
     return names[state];
 }
@@ -91,7 +98,7 @@ ebs_frames *ebs_frames_new(const ebs_result *result, const ebs_naming *naming)
                            .rules = ebs_stack_filter_rules(naming->filter),
                            .watch = ebs_result_watch_segments(result, end_segment, frames),
                            .named = g_array_new(FALSE, FALSE, sizeof(ebs_named_frame))};
-    for (ebs_span_kind state = 0; state <= EBS_SPAN_UNKNOWN; state++)
+    for (ebs_span_kind state = 0; state < EBS_SPAN_KINDS; state++)
         add_marker(frames, ebs_stackless_name(state));
     add_marker(frames, "[truncated]");
     return frames;
@@ -227,7 +234,8 @@ bool ebs_frames_unfold(ebs_frames *frames, uint32_t stack, ebs_span_kind state, 
     reserve_path(frames, 0);
     ebs_matches matches = walk(frames, stack == EBS_NONE ? EBS_ROOT_LEAF_ONLY : stack, named);
     bool is_empty = stack == EBS_NONE || stack < EBS_ROOT_COUNT;
-    state = stack == EBS_NONE ? state : EBS_SPAN_WAITING;
+    bool names_wait = state >= EBS_SPAN_FOR_CPU;
+    state = stack == EBS_NONE || names_wait ? state : EBS_SPAN_WAITING;
     bool kept =
         is_empty ? keeps_stackless(frames, state) : named->depth && passes(&frames->rules, matches);
     if (!kept)
@@ -238,6 +246,11 @@ bool ebs_frames_unfold(ebs_frames *frames, uint32_t stack, ebs_span_kind state, 
         frames->path[named->depth++] = TRUNCATED;
     else if (!is_empty && named->root == EBS_ROOT_LEAF_ONLY && markers >= EBS_MARK_LEAF_ONLY)
         frames->path[named->depth++] = EBS_SPAN_WAITING;
+    if (kept && !is_empty && names_wait && markers >= EBS_MARK_EMPTY) {
+        reserve_path(frames, named->depth);
+        memmove(frames->path + 1, frames->path, named->depth++ * sizeof *frames->path);
+        frames->path[0] = state;
+    }
 
     size_t cut = frames->rules.depth ? named->depth - MIN(named->depth, frames->rules.depth) : 0;
     named->frames = (const ebs_named_frame *)frames->named->data;

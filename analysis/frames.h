@@ -53,7 +53,8 @@ ebs_frames *ebs_frames_new(const ebs_result *result, const ebs_naming *naming);
 void ebs_frames_free(ebs_frames *frames);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_frames, ebs_frames_free)
 
-/* `stack` may be EBS_NONE, whose marker says what `state` the thread was in. Returns false,
+/* `stack` may be EBS_NONE, whose marker says what `state` the thread was in. A state that
+ * names what a wait was for is also the leaf of its stack. Returns false,
  * and gives no frames, for a stack that the filter leaves out or whose frames are all hidden. */
 bool ebs_frames_unfold(ebs_frames *frames, uint32_t stack, ebs_span_kind state, ebs_markers markers,
                        ebs_named_stack *named);

@@ -63,9 +63,18 @@ static void label_reason(const ebs_key_context *context G_GNUC_UNUSED, const ebs
                          ebs_label *label)
 {
     static const char *const reasons[] = {
-        [EBS_SPAN_RUNNING] = "running",         [EBS_SPAN_OUTSIDE] = "outside",
-        [EBS_SPAN_WAITING] = "synchronization", [EBS_SPAN_PREEMPTED] = "preemption",
+        [EBS_SPAN_RUNNING] = "running",
+        [EBS_SPAN_OUTSIDE] = "outside",
+        [EBS_SPAN_WAITING] = "synchronization",
+        [EBS_SPAN_PREEMPTED] = "preemption",
         [EBS_SPAN_UNKNOWN] = "unknown",
+        [EBS_SPAN_UNRECORDED] = "unknown",
+        [EBS_SPAN_FOR_CPU] = "cpu",
+        [EBS_SPAN_FOR_TIMER] = "timer",
+        [EBS_SPAN_FOR_DEVICE] = "device",
+        [EBS_SPAN_FOR_INTERRUPT] = "interrupt",
+        [EBS_SPAN_FOR_OTHER] = "other-program",
+        [EBS_SPAN_FOR_UNKNOWN] = "unknown-waker",
     };
     label->text[EBS_LABEL_REASON] = reasons[weight->state];
 }

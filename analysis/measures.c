@@ -1,6 +1,7 @@
 #include "analysis/measures.h"
 
 #include "analysis/describe.h"
+#include "analysis/path/parts.h"
 #include "base/each.h"
 #include "base/text.h"
 
@@ -22,6 +23,10 @@ const ebs_measure ebs_measures[] = {
      .by_total = true,
      .on_page = true,
      .scan = ebs_scan_wall},
+    {.name = EBS_EVENT_CRITICAL_PATH,
+     .is_time = true,
+     .from_switches = true,
+     .scan = ebs_scan_critical_path},
     {0},
 };
 

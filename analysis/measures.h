@@ -10,6 +10,7 @@
 #define EBS_EVENT_SWITCHES "switches"
 #define EBS_EVENT_OFF_CPU "off-cpu"
 #define EBS_EVENT_WALL "wall"
+#define EBS_EVENT_CRITICAL_PATH "critical-path"
 
 typedef struct {
     const char *name;

@@ -10,6 +10,15 @@ typedef enum {
     EBS_SPAN_WAITING, /* from `woken_ns` on, it was runnable */
     EBS_SPAN_PREEMPTED,
     EBS_SPAN_UNKNOWN, /* records were lost; lasts until the thread's next record */
+    /* No span has these. The critical path tells its waits apart by them. */
+    EBS_SPAN_UNRECORDED,
+    EBS_SPAN_FOR_CPU,
+    EBS_SPAN_FOR_TIMER,
+    EBS_SPAN_FOR_DEVICE,
+    EBS_SPAN_FOR_INTERRUPT, /* either of the two above */
+    EBS_SPAN_FOR_OTHER,     /* a thread that was not profiled */
+    EBS_SPAN_FOR_UNKNOWN,
+    EBS_SPAN_KINDS
 } ebs_span_kind;
 
 typedef enum {

@@ -19,11 +19,12 @@ typedef struct {
     bool needs_stacks;
     uint32_t series_of[EBS_MAX_EVENTS];
     ebs_groups *groups;
-    ebs_ledger *stacks; /* a node's parent is a group, and its label is a stack */
+    ebs_ledger *stacks; /* a node's parent is a group, and its label a stack and a state */
 } gathering;
 
-/* In place of a stack's ID, for time that has none: this plus its ebs_span_kind. */
-#define NO_STACK (EBS_NONE - EBS_SPAN_UNKNOWN - 1)
+/* A label holds a stack's ID plus 1, which a reader keeps under 2^28, and above it a state. */
+#define STATE_SHIFT 28
+G_STATIC_ASSERT(EBS_SPAN_KINDS <= 1 << (32 - STATE_SHIFT));
 
 /* Moves what was summed by stack into the part, after which no stack's ID is held. */
 static void flush_stacks(void *context)
@@ -33,14 +34,13 @@ static void flush_stacks(void *context)
         return;
     g_autoptr(ebs_places) places = ebs_places_new(self->result, self->query, self->part);
     for (uint32_t i = 0; i < self->stacks->count; i++) {
-        uint32_t group = self->stacks->nodes[i].parent, stack = self->stacks->nodes[i].label;
+        uint32_t group = self->stacks->nodes[i].parent, label = self->stacks->nodes[i].label;
         const ebs_sums *sums = ebs_ledger_sums(self->stacks, i);
         if (!self->needs_stacks)
             ebs_ledger_add_flat(self->part->ledger, group, NULL, 0, sums);
-        else if (stack >= NO_STACK)
-            ebs_places_add(places, group, EBS_NONE, stack - NO_STACK, sums);
         else
-            ebs_places_add(places, group, stack, EBS_SPAN_RUNNING, sums);
+            ebs_places_add(places, group, label % (1 << STATE_SHIFT) - 1, label >> STATE_SHIFT,
+                           sums);
     }
     ebs_ledger_empty(self->stacks);
     ebs_groups_forget_values(self->groups);
@@ -50,9 +50,9 @@ static ebs_sums *sums_at(gathering *self, const ebs_weight *weight)
 {
     if (self->stacks->count == MOST_STACKS)
         flush_stacks(self);
-    uint32_t stack = weight->stack != EBS_NONE ? weight->stack : NO_STACK + weight->state;
+    uint32_t label = (uint32_t)weight->state << STATE_SHIFT | (weight->stack + 1);
     uint32_t node = ebs_ledger_node(self->stacks, ebs_groups_find(self->groups, weight),
-                                    self->needs_stacks ? stack : 0);
+                                    self->needs_stacks ? label : 0);
     return ebs_ledger_sums(self->stacks, node);
 }
 
@@ -84,9 +84,9 @@ static void take_derived(void *context, const ebs_weight *weight)
     count(&sums[EBS_SERIES_WHOLE], weight->weight, sampled);
     if (self->stacks->series < EBS_SWITCH_SERIES)
         return;
-    if (weight->state == EBS_SPAN_PREEMPTED)
+    if (weight->state == EBS_SPAN_PREEMPTED || weight->state == EBS_SPAN_FOR_CPU)
         count(&sums[EBS_SERIES_PREEMPTION], weight->weight, false);
-    if (weight->state == EBS_SPAN_WAITING)
+    if (weight->state == EBS_SPAN_WAITING || weight->state > EBS_SPAN_FOR_CPU)
         count(&sums[EBS_SERIES_SYNCHRONIZATION], weight->weight, false);
 }
 

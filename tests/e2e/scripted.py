@@ -51,10 +51,11 @@ class Script:
         self.json["samples"].append({"time": ms * MS, "weight": weight, **sample, **fields})
         return self
 
-    def switch(self, ms, kind, calls=None, thread=0, cpu=0):
+    def switch(self, ms, kind, calls=None, thread=0, cpu=0, other=NO_STACK):
         stack = self.stack(calls) if calls else NO_STACK
+        who = dict(thread=thread, cpu=cpu, other=other)
         self.json["transitions"].append(
-            dict(time=ms * MS, kind=KINDS.index(kind), stack=stack, thread=thread, cpu=cpu)
+            dict(time=ms * MS, kind=KINDS.index(kind), stack=stack, **who)
         )
         return self
 

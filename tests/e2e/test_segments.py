@@ -66,7 +66,7 @@ def test_rows_are_the_same_however_a_result_is_cut(ebs, folder, cuts, question):
 
 def test_info_is_the_same_however_a_result_is_cut(ebs, cuts):
     whole, *others = [
-        {key: value for key, value in ebs.info(cut).items() if key not in ("file", "file_size", "path", "result", "bytes")}
+        {key: value for key, value in ebs.info(cut).items() if key not in ("file", "bytes")}
         for cut in cuts
     ]
     assert whole["samples"] == 3000 and others == [whole, whole]

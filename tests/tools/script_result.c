@@ -63,6 +63,7 @@ static ebs_setup *make_setup(void)
                                       (char *)text(each, "description")});
     setup->has_stacks = flag(script, "stacks");
     setup->has_switches = entry("transitions", 0) != NULL;
+    setup->has_wakers = flag(script, "wakers");
     setup->has_switch_stacks = flag(script, "switch_stacks");
     return setup;
 }
@@ -110,9 +111,9 @@ static void add_records(ebs_batch *batch)
             g_array_append_val(batch->samples, sample);
     }
     for (size_t i = 0; (each = entry("transitions", i)); i++) {
-        ebs_transition transition = {
-            number(each, "time"),  number(each, "thread"), EBS_NONE,
-            number(each, "stack"), number(each, "cpu"),    .kind = number(each, "kind")};
+        ebs_transition transition = {number(each, "time"),  number(each, "thread"),
+                                     number(each, "other"), number(each, "stack"),
+                                     number(each, "cpu"),   .kind = number(each, "kind")};
         g_array_append_val(batch->transitions, transition);
     }
 }
