@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/profile/nameless.h"
 #include "analysis/profile/shares.h"
 #include "base/each.h"
 #include "cli/command.h"
@@ -13,6 +14,7 @@ static ebs_notices *list_doubts(const ebs_profile *profile, unsigned shown)
     ebs_notices *doubts = ebs_notices_new();
     ebs_profile_note_filter(profile, doubts);
     ebs_quality_doubts(&profile->quality, shown, doubts);
+    ebs_note_nameless_module(profile, doubts);
     EBS_EACH(const ebs_series_metric, metric, profile->metrics)
         if (metric->mixed_in_rows)
             ebs_notice(doubts,

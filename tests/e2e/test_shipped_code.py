@@ -245,3 +245,20 @@ def test_a_32_bit_program_in_its_library_and_threads(ebs):
 def test_a_32_bit_program_in_a_signal_handler(ebs):
     stacks, _ = record(ebs, build(ebs.folder, "program", IN_SIGNAL, "-m32"))
     assert_whole(through(stacks, "leaf"), "main", "raise")
+
+
+def test_one_notice_says_what_would_name_a_hot_module(ebs):
+    build(ebs.folder, "program", CHAIN)
+    shell(ebs.folder, "mkdir kept && cp program kept && strip program")
+    advice = "functions of program with no names; install its debug package"
+    summary = ebs("run", "-o", "r.ebs", "--", "./program").stderr
+    for output in (summary, ebs("report", "r.ebs").stdout):
+        assert " ".join(output.split()).count(advice) == 1
+    assert "no names" not in ebs("report", "r.ebs", "--symbol-path", "kept").stdout
+
+
+@needs("node")
+def test_the_notice_gives_a_runtimes_flag(ebs):
+    script = "let s = 0; for (let i = 0; i < 5e7; i++) s = (s * 31 + i) % 1000003"
+    summary = ebs("run", "--", "node", "-e", script).stderr
+    assert "no names; run node with --perf-basic-prof" in " ".join(summary.split())
