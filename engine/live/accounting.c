@@ -4,11 +4,10 @@
 #include <math.h>
 
 #include "base/each.h"
+#include "base/multiplexing.h"
 #include "base/units.h"
 #include "pmu/advice.h"
 
-/* An event and its reference do not start at quite the same moment. */
-#define NOT_MULTIPLEXED 0.99
 #define DISAGREEMENT 0.1
 #define NOTABLE_KERNEL_SHARE 0.02
 #define NOTABLE_KERNEL_S 0.02
@@ -59,10 +58,10 @@ static ebs_event_reading reading_of(const ebs_accounting *accounting, uint32_t i
     /* A clock on a whole CPU counts idle time too, which is neither sampled nor work. */
     if (event->kind == EBS_EVENT_CLOCK && plan->target == EBS_TARGET_MACHINE)
         count = less(count, (uint64_t)idle_ns);
-    double fraction = event->kind == EBS_EVENT_HARDWARE && usage->busy_ns
-                          ? (double)usage->running_ns / (double)usage->busy_ns
+    double fraction = event->kind == EBS_EVENT_HARDWARE
+                          ? ebs_running_fraction(usage->running_ns, usage->busy_ns)
                           : 1;
-    return (ebs_event_reading){count, fraction > NOT_MULTIPLEXED ? 1 : fraction, usage->lost};
+    return (ebs_event_reading){count, fraction, usage->lost};
 }
 
 void ebs_accounting_give_readings(const ebs_accounting *accounting)

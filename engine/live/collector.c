@@ -44,12 +44,12 @@ static size_t raise_descriptor_limit(void)
     return limit.rlim_max - limit.rlim_max / DESCRIPTOR_SHARE_FOR_BINARIES;
 }
 
-static ebs_collector *collector_new(const ebs_plan *plan, pid_t application)
+static ebs_collector *collector_new(const ebs_plan *plan, const ebs_target *target)
 {
     ebs_collector *collector = g_new0(ebs_collector, 1);
     collector->plan = plan;
     collector->setup = ebs_describe_run(plan);
-    collector->discovery = (ebs_discovery){.feed = &collector->feed, .application = application};
+    collector->discovery = (ebs_discovery){.feed = &collector->feed, .target = target};
     collector->accounting.feed = &collector->feed;
     collector->watches = g_new0(ebs_cpu_watch, (size_t)hwloc_bitmap_last(plan->online) + 1);
     collector->recorder = ebs_recorder_new(&(ebs_recorder_options){
@@ -65,10 +65,10 @@ static ebs_collector *collector_new(const ebs_plan *plan, pid_t application)
     return collector;
 }
 
-ebs_error *ebs_collector_new(const ebs_plan *plan, pid_t application, bool sampling,
+ebs_error *ebs_collector_new(const ebs_plan *plan, const ebs_target *target, bool sampling,
                              ebs_collector **out)
 {
-    g_autoptr(ebs_collector) collector = collector_new(plan, application);
+    g_autoptr(ebs_collector) collector = collector_new(plan, target);
     bool launched = plan->target == EBS_TARGET_APPLICATION;
     size_t descriptors = raise_descriptor_limit();
     EBS_TRY(ebs_rings_open(&collector->rings, plan));
@@ -76,7 +76,7 @@ ebs_error *ebs_collector_new(const ebs_plan *plan, pid_t application, bool sampl
     ebs_counters_init(&collector->counters, plan, &collector->rings, collector->recorder,
                       descriptors);
     ebs_feed_init(&collector->feed, &collector->rings, &collector->counters,
-                  launched ? application : 0);
+                  launched ? target->application : 0);
     ebs_tuner_init(&collector->tuner, &collector->counters, &collector->rings);
     EBS_TRY(ebs_counters_open_cpu_wide(&collector->counters));
     EBS_TRY(launched ? ebs_discovery_hold(&collector->discovery, sampling)
@@ -239,9 +239,4 @@ ebs_collector_status ebs_collector_get_status(const ebs_collector *collector)
     for (int kind = 0; kind < EBS_GAP_KINDS; kind++)
         status.lost += recorded->lost[kind];
     return status;
-}
-
-bool ebs_collector_follows_process(const ebs_collector *collector, pid_t pid)
-{
-    return ebs_recorder_thread_count(collector->recorder, pid) > 0;
 }

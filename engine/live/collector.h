@@ -4,13 +4,13 @@
 
 #include <sys/resource.h>
 
-#include "engine/plan/plan.h"
+#include "engine/live/target.h"
 
 typedef struct ebs_collector ebs_collector;
 
-/* Opens rings and events, and attaches to the target. `application` is the held one, or 0.
+/* Opens rings and events, and attaches to the target. It borrows that; an application is held.
  * `sampling` says whether sampling will be on from the start. */
-ebs_error *ebs_collector_new(const ebs_plan *plan, pid_t application, bool sampling,
+ebs_error *ebs_collector_new(const ebs_plan *plan, const ebs_target *target, bool sampling,
                              ebs_collector **out);
 void ebs_collector_free(ebs_collector *collector);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_collector, ebs_collector_free)
@@ -40,4 +40,3 @@ typedef struct {
 } ebs_collector_status;
 
 ebs_collector_status ebs_collector_get_status(const ebs_collector *collector);
-bool ebs_collector_follows_process(const ebs_collector *collector, pid_t pid);

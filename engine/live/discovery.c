@@ -53,29 +53,17 @@ ebs_task_observer ebs_discovery_observer(ebs_discovery *discovery)
 
 ebs_error *ebs_discovery_hold(ebs_discovery *discovery, bool sampling)
 {
-    pid_t pid = discovery->application;
+    pid_t pid = discovery->target->application;
     discovery->adding_covered = true;
     ebs_recorder_advance(discovery->feed->recorder, ebs_ring_now_ns());
     ebs_recorder_add_held(discovery->feed->recorder, pid, getpriority(PRIO_PROCESS, (id_t)pid));
     return ebs_counters_open_at_exec(discovery->feed->counters, pid, sampling);
 }
 
-static GArray *list_processes(const ebs_discovery *discovery)
-{
-    const ebs_plan *plan = discovery->feed->plan;
-    if (plan->target == EBS_TARGET_MACHINE || plan->target == EBS_TARGET_OWN_PROCESSES)
-        return ebs_proc_processes(plan->target == EBS_TARGET_OWN_PROCESSES);
-    if (plan->target == EBS_TARGET_APPLICATION)
-        return ebs_proc_family(&discovery->application, 1);
-    return ebs_proc_family((const pid_t *)plan->activity->pids->data, plan->activity->pids->len);
-}
-
 static void add_threads_of(ebs_discovery *discovery, pid_t pid)
 {
     ebs_feed *feed = discovery->feed;
     bool whole_machine = feed->plan->target == EBS_TARGET_MACHINE;
-    if (pid == getpid() && !whole_machine)
-        return;
     /* Listed first and drained second, so that a thread with a fork record is known by then. */
     unsigned count = ebs_proc_thread_count(pid);
     g_autoptr(GArray) tids = ebs_proc_threads(pid);
@@ -100,7 +88,7 @@ static void add_all(ebs_discovery *discovery, bool covered)
 {
     discovery->adding_covered = covered;
     discovery->feed->counters->may_have_missed_forks = false;
-    g_autoptr(GArray) pids = list_processes(discovery);
+    g_autoptr(GArray) pids = ebs_target_processes(discovery->target);
     EBS_EACH(pid_t, pid, pids)
         if (!discovery->feed->status->stop_reason)
             add_threads_of(discovery, *pid);

@@ -3,10 +3,11 @@
 #pragma once
 
 #include "engine/live/feed.h"
+#include "engine/live/target.h"
 
 typedef struct {
     ebs_feed *feed;
-    pid_t application;     /* or 0 */
+    const ebs_target *target;
     bool adding_covered;   /* the tasks that are being added have inherited the events */
     bool missed_exit;      /* an adopted task was gone already, and may have left others */
     uint64_t gaps_made_up; /* of the feed's `mapping_gaps` */

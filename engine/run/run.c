@@ -92,8 +92,7 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
     EBS_TRY(ebs_loop_new(plan, run->signals, -1, &run->loop));
     bool sampling = ebs_loop_is_enabled(run->loop);
     ask_for_prompt_service();
-    EBS_TRY(ebs_collector_new(plan, ebs_loop_target(run->loop)->application, sampling,
-                              &run->collector));
+    EBS_TRY(ebs_collector_new(plan, ebs_loop_target(run->loop), sampling, &run->collector));
     EBS_TRY(ebs_collector_start(run->collector, run->output->file.fd, sampling));
     ebs_loop_add(run->loop,
                  (ebs_loop_client){.context = run, .step = step, .set_enabled = set_enabled});
