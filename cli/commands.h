@@ -8,6 +8,7 @@
     /* recording */ \
     X(run) \
     X(import) \
+    X(stat) \
     \
     /* activities */ \
     X(calibrate) \

@@ -109,8 +109,14 @@ ebs_error *ebs_reading_open(ebs_reading_options *reading)
         ebs_default_to_perf_data(&reading->results);
     EBS_TRY(ebs_import_perf_data_among((const char *const *)reading->results,
                                        (const char *const *)reading->symbol_paths));
-    return ebs_selection_new((const char *const *)reading->results, &reading->filter,
-                             &reading->selection);
+    EBS_TRY(ebs_selection_new((const char *const *)reading->results, &reading->filter,
+                              &reading->selection));
+    for (size_t i = 0; !reading->takes_counts && i < ebs_selection_count(reading->selection); i++)
+        if (ebs_selection_setup(reading->selection, i)->has_counts)
+            return ebs_error_usage("%s holds the counts of 'ebs stat', which only 'ebs report', "
+                                   "'ebs diff' and 'ebs info' read; 'ebs run' records the rest",
+                                   ebs_selection_path(reading->selection, i));
+    return NULL;
 }
 
 ebs_error *ebs_reading_open_one(ebs_reading_options *reading, const char *command, ebs_view **view)

@@ -22,6 +22,7 @@ typedef struct {
     char *depth;
     GStrv symbol_paths;
     GStrv source_maps;
+    bool takes_counts;              /* the command reads results of `ebs stat` too */
     ebs_selection *selection;       /* set by ebs_reading_open */
     ebs_locator *locator;           /* set by ebs_reading_open */
     ebs_stack_filter *stack_filter; /* set by ebs_reading_open; NULL if none was given */

@@ -1,12 +1,9 @@
-/* Where an export goes: a new file, a pipe or a device. */
-#include <errno.h>
-#include <fcntl.h>
-#include <stdlib.h>
+/* Runs an exporter into its destination. */
 #include <sys/stat.h>
 
 #include "analysis/measures.h"
 #include "base/cleanup.h"
-#include "base/new_file.h"
+#include "base/destination.h"
 #include "base/strangers.h"
 #include "export/export.h"
 
@@ -23,22 +20,6 @@ static bool is_a_result(const ebs_selection *selection, const struct stat *file)
             return true;
     }
     return false;
-}
-
-static bool is_standard_output(const struct stat *file)
-{
-    struct stat output;
-    return fstat(STDOUT_FILENO, &output) == 0 && same_file(&output, file);
-}
-
-/* A link is followed only if it is the user's own: another's could point root at any file. */
-static char *follow_own_link(const char *path)
-{
-    struct stat link;
-    bool is_own = lstat(path, &link) == 0 && S_ISLNK(link.st_mode) && link.st_uid == geteuid();
-    ebs_autoclose int located = is_own ? ebs_locate(path) : -1;
-    g_autofree char *held = located >= 0 ? ebs_descriptor_path(located) : NULL;
-    return (held ? realpath(held, NULL) : NULL) ?: g_strdup(path);
 }
 
 typedef struct {
@@ -85,55 +66,16 @@ static ebs_error *export_and_judge(ebs_exporter exporter, ebs_export_request req
     return error ?: ebs_stack_filter_check(request.stack_filter, notices);
 }
 
-/* Borrows `fd`, which is negative if it could not be opened. */
-static ebs_error *export_to(int fd, ebs_exporter exporter, const ebs_export_request *request,
-                            const char *path, ebs_notices *notices)
-{
-    g_autoptr(FILE) out = fd < 0 ? NULL : fdopen(dup(fd), "w");
-    if (!out)
-        return ebs_error_errno(errno, "cannot write %s", path);
-    EBS_TRY(export_and_judge(exporter, *request, out, notices));
-    return ebs_stream_check(out, path);
-}
-
-static ebs_error *replace_file(ebs_exporter exporter, const ebs_export_request *request,
-                               const char *path, ebs_notices *notices)
-{
-    g_autofree char *target = follow_own_link(path);
-    g_autofree char *parent = g_path_get_dirname(target);
-    g_autofree char *name = g_path_get_basename(target);
-    g_auto(ebs_new_file) file = EBS_NO_NEW_FILE;
-    int failure = ebs_new_file_open(&file, parent, 0);
-    if (failure)
-        return ebs_error_failed("cannot write %s: %s; name another place with -o FILE", path,
-                                ebs_locate_strerror(failure));
-    EBS_TRY(export_to(file.fd, exporter, request, path, notices));
-    failure = ebs_new_file_publish(&file, name, EBS_IF_TAKEN_REPLACE);
-    return failure ? ebs_error_errno(failure, "cannot write %s", path) : NULL;
-}
-
 ebs_error *ebs_export_to_file(ebs_exporter exporter, const ebs_export_request *request,
                               const char *path, ebs_notices *notices)
 {
-    if (g_str_equal(path, "-"))
-        return export_to(STDOUT_FILENO, exporter, request, "standard output", notices);
-
     struct stat existing;
-    ebs_autoclose int located = ebs_locate(path);
-    if (located < 0 || fstat(located, &existing) != 0)
-        return replace_file(exporter, request, path, notices);
-    if (is_a_result(request->selection, &existing))
+    ebs_autoclose int located = g_str_equal(path, "-") ? -1 : ebs_locate(path);
+    if (located >= 0 && fstat(located, &existing) == 0 &&
+        is_a_result(request->selection, &existing))
         return ebs_error_usage("%s is a result that is being read; give -o another name", path);
-    if (S_ISDIR(existing.st_mode))
-        return ebs_error_usage("%s is a folder; give -o the name of a file", path);
-    if (is_standard_output(&existing))
-        return export_to(STDOUT_FILENO, exporter, request, path, notices);
-    /* Whoever plants a FIFO would read the export. A descriptor was handed to ebs. */
-    bool is_planted = ebs_is_stranger(existing.st_uid) && !g_str_has_prefix(path, "/dev/fd/") &&
-                      !g_str_has_prefix(path, EBS_DESCRIPTOR_FOLDER);
-    if (S_ISCHR(existing.st_mode) || (S_ISFIFO(existing.st_mode) && !is_planted)) {
-        ebs_autoclose int fd = ebs_reopen(located, O_WRONLY | O_NOCTTY);
-        return export_to(fd, exporter, request, path, notices);
-    }
-    return replace_file(exporter, request, path, notices);
+    g_auto(ebs_destination) destination = EBS_NO_DESTINATION;
+    EBS_TRY(ebs_destination_open(&destination, path, 0));
+    EBS_TRY(export_and_judge(exporter, *request, destination.stream, notices));
+    return ebs_destination_finish(&destination);
 }

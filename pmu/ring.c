@@ -8,17 +8,15 @@
 
 #include "pmu/counter.h"
 
-int ebs_ring_open(ebs_ring *ring, int cpu, size_t size, size_t wake_bytes)
+static int open_ring(ebs_ring *ring, pid_t tid, int cpu, size_t size, size_t wake_bytes)
 {
-    /* The ring belongs to an idle event of ebs's own, so it outlives every task that writes to it
-     * and never reports a hang-up. */
     struct perf_event_attr owner = ebs_counter_dummy();
     owner.disabled = 1;
     owner.use_clockid = 1;
     owner.clockid = EBS_RING_CLOCK;
     owner.watermark = 1;
     owner.wakeup_watermark = (uint32_t)wake_bytes;
-    int fd = ebs_counter_open(&owner, 0, cpu, -1);
+    int fd = ebs_counter_open(&owner, tid, cpu, -1);
     if (fd < 0)
         return -fd;
     size_t page = (size_t)getpagesize();
@@ -30,6 +28,18 @@ int ebs_ring_open(ebs_ring *ring, int cpu, size_t size, size_t wake_bytes)
     }
     *ring = (ebs_ring){.fd = fd, .control = (void *)memory, .data = memory + page, .size = size};
     return 0;
+}
+
+int ebs_ring_open(ebs_ring *ring, int cpu, size_t size, size_t wake_bytes)
+{
+    /* The ring belongs to an idle event of ebs's own, so it outlives every task that writes to it
+     * and never reports a hang-up. */
+    return open_ring(ring, 0, cpu, size, wake_bytes);
+}
+
+int ebs_ring_open_on_task(ebs_ring *ring, pid_t tid, int cpu, size_t size)
+{
+    return open_ring(ring, tid, cpu, size, size);
 }
 
 void ebs_ring_close(ebs_ring *ring)

@@ -5,6 +5,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 #include <time.h>
 
 #include "base/units.h"
@@ -28,6 +29,9 @@ typedef struct {
 
 /* `size` is a power of two, and at least a page. Returns 0 or errno. */
 int ebs_ring_open(ebs_ring *ring, int cpu, size_t size, size_t wake_bytes);
+
+/* The same, but its own event is on that task, and is not inherited. */
+int ebs_ring_open_on_task(ebs_ring *ring, pid_t tid, int cpu, size_t size);
 void ebs_ring_close(ebs_ring *ring);
 
 /* Sends an event's records here. Returns 0 or errno. */

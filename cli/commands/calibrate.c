@@ -17,13 +17,10 @@
 #include "cli/commands.h"
 #include "cli/print/table.h"
 #include "engine/run/batch.h"
+#include "result/counts.h"
 
 #define DEFAULT_FOLDER "calibrated"
 #define SUFFIX ".xml"
-
-enum {
-    MOST_REPEATS = 1000
-};
 
 typedef struct {
     const ebs_activity_options *options;
@@ -252,8 +249,8 @@ static ebs_error *calibrate_all(GOptionContext *context, char **argv, int *statu
     EBS_TRY(ebs_activity_options_check(options));
     uint64_t repeat = 1;
     if (repeat_text)
-        EBS_TRY(
-            ebs_error_prefix(ebs_parse_count(repeat_text, 1, MOST_REPEATS, &repeat), "--repeat: "));
+        EBS_TRY(ebs_error_prefix(ebs_parse_count(repeat_text, 1, EBS_MOST_REPEATS, &repeat),
+                                 "--repeat: "));
     g_autoptr(GPtrArray) files = ebs_activity_options_files(options, arguments.operands);
     if (!files->pdata[0] && !arguments.application &&
         g_str_equal(argv[g_strv_length(argv) - 1], "--"))

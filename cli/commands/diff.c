@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/perf_data.h"
+#include "cli/print/count_results.h"
 #include "cli/print/diff_rows.h"
 #include "cli/reading.h"
 #include "export/svg/svg.h"
@@ -229,6 +230,32 @@ static ebs_error *draw(const diff_options *options, ebs_svg_comparison compariso
         options->output ?: "-", notices);
 }
 
+/* Sets `*compared` if the results are those of `ebs stat`. */
+static ebs_error *compare_counts(const diff_options *options, const diff_plan *plan, bool *compared,
+                                 bool *regressed)
+{
+    g_autoptr(ebs_selection) before = NULL, after = NULL;
+    EBS_TRY(ebs_selection_new(plan->request.sides[0], NULL, &before));
+    EBS_TRY(ebs_selection_new(plan->request.sides[1], NULL, &after));
+    *compared = ebs_selection_has_counts(before) || ebs_selection_has_counts(after);
+    if (!*compared)
+        return NULL;
+    if (plan->draws || plan->request.query.filter || plan->gate.functions)
+        return ebs_error_usage(
+            "the results hold the counts of 'ebs stat', and have no functions to "
+            "draw or to choose among; 'ebs run' records those");
+    g_autoptr(ebs_notices) notices = ebs_notices_new();
+    g_autoptr(ebs_selection) first = NULL, second = NULL;
+    EBS_TRY(ebs_selection_new(plan->request.sides[0], plan->request.filter, &first));
+    EBS_TRY(ebs_selection_new(plan->request.sides[1], plan->request.filter, &second));
+    g_autoptr(GArray) changes = NULL;
+    EBS_TRY(ebs_counts_diff((ebs_selection *[]){first, second}, plan->events, notices, &changes));
+    ebs_print_count_changes(changes, plan->format);
+    ebs_say_notices(notices);
+    *regressed = options->fail_above && ebs_say_count_regressions(changes, plan->gate.limit_pct);
+    return NULL;
+}
+
 static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
 {
     g_auto(diff_options) options = {0};
@@ -243,6 +270,10 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
     for (int side = 0; side < 2; side++)
         EBS_TRY(ebs_import_perf_data_among((const char *const *)options.sides[side],
                                            (const char *const *)reading.symbol_paths));
+    bool compared = false;
+    EBS_TRY(compare_counts(&options, &plan, &compared, regressed));
+    if (compared)
+        return NULL;
     g_auto(ebs_runs) runs = {0};
     EBS_TRY(ebs_runs_read(&plan.request, notices, &runs));
     EBS_TRY(ebs_reading_check_patterns(&reading));

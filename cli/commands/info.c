@@ -43,7 +43,7 @@ static ebs_error *describe(GOptionContext *context, char **argv)
         {"activity", 0, 0, G_OPTION_ARG_NONE, &activity,
          "Print only the activity, which 'ebs run --config' can run again", NULL},
         {0}};
-    g_auto(ebs_reading_options) reading = {0};
+    g_auto(ebs_reading_options) reading = {.takes_counts = true};
     EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT, &reading));
 
     g_autoptr(ebs_view) view = NULL;

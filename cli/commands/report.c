@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print/bottlenecks.h"
+#include "cli/print/count_results.h"
 #include "cli/print/figures.h"
 #include "cli/print/report_print.h"
 #include "cli/print/trust.h"
@@ -275,7 +276,7 @@ static ebs_error *print_for_programs(const ebs_report *report)
 static ebs_error *report_on(GOptionContext *context, char **argv)
 {
     g_auto(report_options) options = {0};
-    g_auto(ebs_reading_options) reading = {0};
+    g_auto(ebs_reading_options) reading = {.takes_counts = true};
     EBS_TRY(parse(context, argv, &options, &reading));
 
     ebs_key_list keys = {0};
@@ -288,6 +289,10 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     choose_depth(&query, &reading.stack_options, &report.choice);
     reading.stack_options.around = options.around;
     EBS_TRY(ebs_reading_open(&reading));
+    if (ebs_selection_has_counts(reading.selection))
+        return ebs_report_counts(reading.selection,
+                                 options.by || options.tree || options.around ? keys.set : 0,
+                                 options.event, reading.format);
     /* A thread's label is unique only in its own file. */
     if (ebs_selection_count(reading.selection) > 1 && keys.set & (EBS_BY_THREAD | EBS_BY_PROCESS))
         ebs_key_list_add(&keys, EBS_BY_FILE);

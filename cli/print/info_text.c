@@ -122,6 +122,27 @@ static void print_events(const ebs_result *result)
                   !ebs_is_imported(result->setup));
 }
 
+static void print_counted(const ebs_result *result)
+{
+    fact("runs", "%u", result->windows->len);
+    fact("stopped by", "%s", ebs_stop_reason_name(result->totals.stop_reason));
+    putchar('\n');
+    g_autoptr(ebs_table) table = ebs_table_new(stdout, EBS_FORMAT_TABLE);
+    ebs_table_column(table, "event", EBS_ALIGN_LEFT);
+    ebs_table_column(table, "counted", EBS_ALIGN_RIGHT);
+    ebs_table_column(table, "running", EBS_ALIGN_RIGHT);
+    ebs_table_column(table, "encoding", EBS_ALIGN_LEFT);
+    for (uint32_t id = 0; id < result->setup->events->len; id++) {
+        const ebs_recorded_event *event = ebs_result_event(result, id);
+        const ebs_event_totals *totals = &result->totals.events[id];
+        ebs_figure counted = ebs_weight_figure((double)totals->counted, event->is_clock);
+        ebs_table_text(table, event->name);
+        ebs_table_text(table, totals->running_fraction > 0 ? counted.text : NULL);
+        ebs_table_text(table, ebs_pct_figure(100 * totals->running_fraction).text);
+        ebs_table_text(table, event->encoding);
+    }
+}
+
 static void print_rest(size_t count)
 {
     if (count > MOST_LISTED)
@@ -203,13 +224,17 @@ void ebs_info_print_activity(const ebs_result *result, const char *indent)
 void ebs_info_print(const ebs_result *result)
 {
     print_origin(result);
-    print_totals(result);
-    print_contents(result->setup);
-    if (result->setup->events->len) {
+    if (result->setup->has_counts) {
+        print_counted(result);
+    } else {
+        print_totals(result);
+        print_contents(result->setup);
+    }
+    if (result->setup->events->len && !result->setup->has_counts) {
         putchar('\n');
         print_events(result);
     }
-    for (uint32_t id = 0; id < result->setup->events->len; id++)
+    for (uint32_t id = 0; !result->setup->has_counts && id < result->setup->events->len; id++)
         print_event_details(result, id);
     print_gaps(result->gaps);
     if (result->notices->len)

@@ -143,7 +143,7 @@ static void start(ebs_table *table)
     }
 }
 
-static void flush(ebs_table *table)
+void ebs_table_flush(ebs_table *table)
 {
     fwrite(table->buffer->str, 1, table->buffer->len, table->out);
     g_string_truncate(table->buffer, 0);
@@ -169,7 +169,7 @@ static void end_cell(ebs_table *table)
     table->next_column = 0;
     g_string_append(table->buffer, table->format == EBS_FORMAT_JSON ? "}" : "\r\n");
     if (table->buffer->len >= BUFFER_SIZE)
-        flush(table);
+        ebs_table_flush(table);
 }
 
 /* ASCII that is written the same way in every format. */
@@ -283,7 +283,7 @@ void ebs_table_finish(ebs_table *table)
             start(table);
         if (table->format == EBS_FORMAT_JSON)
             g_string_append(table->buffer, has_rows ? "\n]\n" : "]\n");
-        flush(table);
+        ebs_table_flush(table);
     }
     g_ptr_array_unref(table->labels);
     g_string_free(table->buffer, TRUE);

@@ -32,6 +32,9 @@ ebs_table *ebs_table_new(FILE *out, ebs_format format);
 void ebs_table_finish(ebs_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_table, ebs_table_finish)
 
+/* Writes the rows of CSV or JSON that are filled so far. */
+void ebs_table_flush(ebs_table *table);
+
 void ebs_table_column(ebs_table *table, const char *name, ebs_alignment alignment);
 
 /* Each fills the next cell; a row ends with its last column. Empty cells are null in JSON. */

@@ -1,125 +1,141 @@
 #include "engine/live/count_sites.h"
 
-#include <errno.h>
 #include <sys/resource.h>
 
-#include "base/cleanup.h"
 #include "base/each.h"
-#include "pmu/advice.h"
-#include "pmu/counter.h"
+#include "pmu/ring.h"
 
-typedef struct {
-    int fd;
-    bool leads;       /* its group, which may be of one */
-    ebs_reading last; /* as of the last read */
-} counter;
-
-typedef struct {
-    pid_t tid; /* -1 for all */
-    int cpu;   /* likewise */
-    /* For a task on a CPU, an event's own enabled time includes the time on other CPUs. The running
-     * time of this dummy event does not. */
-    counter clock;
-    counter *counters; /* for each of the request's events; not open where the CPU lacks it */
-} site;
+#define EXITS_STEP_NS (10 * EBS_MS)
+/* Intel's top-down counters hold 8-bit fractions, which each read turns into counts and resets. */
+#define HARDWARE_STEP_NS EBS_SECOND
+#define LONG_LIVED_NS (10 * EBS_MS)
+enum {
+    MOST_REPORTING_SITES = 256, /* each takes a buffer for every event */
+    REST_PER_REOPENING = 20     /* bounds the share of time spent on it */
+};
 
 struct ebs_count_sites {
     const ebs_count_request *request;
-    const ebs_target *target;
-    GArray *sites;
+    ebs_counted_threads *threads; /* NULL unless counting by thread */
+    GPtrArray *sites;
+    uint32_t threads_opened; /* threads with a lower ID have sites of their own */
+    GHashTable *sums;        /* a set of ebs_recorded_count, by event, thread and CPU */
+    uint32_t first_born;     /* the ID of the first thread that was not there at the start */
+    bool hides_exits;        /* some sites have not reported them */
+    bool enabled;
+    int64_t next_read_ns;
+    int64_t next_reopening_ns;
     struct rlimit file_limit; /* to restore for the next application */
-    bool from_exec;
 };
 
-static const ebs_planned_event *event_at(const ebs_count_sites *self, guint index)
+static guint hash_count(const void *key)
+{
+    const ebs_recorded_count *count = key;
+    return (count->thread * EBS_MAX_EVENTS + count->event) * 8191 + (guint)count->cpu;
+}
+
+static gboolean is_same_counter(const void *left, const void *right)
+{
+    const ebs_recorded_count *a = left, *b = right;
+    return a->event == b->event && a->thread == b->thread && a->cpu == b->cpu;
+}
+
+static void add_to_sums(void *sums, const ebs_recorded_count *count)
+{
+    ebs_recorded_count *sum = g_hash_table_lookup(sums, count);
+    if (sum) {
+        sum->value += count->value;
+        sum->enabled_ns += count->enabled_ns;
+        sum->running_ns += count->running_ns;
+    } else if (count->thread == EBS_NONE || count->enabled_ns || count->value) {
+        g_hash_table_add(sums, g_memdup2(count, sizeof *count));
+    }
+}
+
+static ebs_error *open_site(const ebs_count_request *request, ebs_count_place place,
+                            GPtrArray *sites)
+{
+    ebs_count_site *site = NULL;
+    EBS_TRY(ebs_count_site_open(request, place, &site));
+    g_ptr_array_add(sites, site);
+    return NULL;
+}
+
+/* On all CPUs at once where that will do, and otherwise on each of the mask's. */
+static ebs_error *open_task(const ebs_count_request *request, ebs_count_place place,
+                            GPtrArray *sites)
+{
+    const ebs_plan *plan = request->plan;
+    bool anywhere = place.tid != -1 && !request->by_cpu && !place.reports_exits;
+    EBS_EACH(uint32_t, id, request->events)
+        anywhere &= hwloc_bitmap_isequal(ebs_plan_event(plan, *id)->cpus, plan->online);
+    if (anywhere)
+        return open_site(request, place, sites);
+    EBS_EACH_CPU(cpu, plan->cpus) {
+        place.cpu = cpu;
+        EBS_TRY(open_site(request, place, sites));
+    }
+    return NULL;
+}
+
+static ebs_error *open_each_thread(ebs_count_sites *self, bool from_exec, GPtrArray *sites)
+{
+    const GArray *table = ebs_counted_threads_table(self->threads);
+    g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
+    guint cpus = (guint)hwloc_bitmap_weight(self->request->plan->cpus);
+    bool reports_exits = alive->len == 1 || alive->len * cpus <= MOST_REPORTING_SITES;
+    self->hides_exits |= !reports_exits;
+    EBS_EACH(uint32_t, id, alive) {
+        ebs_count_place place = {g_array_index(table, ebs_thread, *id).tid, -1, *id, from_exec,
+                                 reports_exits};
+        EBS_TRY(open_task(self->request, place, sites));
+    }
+    return NULL;
+}
+
+static ebs_error *open_target(ebs_count_sites *self, const ebs_target *target, bool from_exec)
 {
     const ebs_count_request *request = self->request;
-    return ebs_plan_event(request->plan, g_array_index(request->events, uint32_t, index));
-}
-
-static ebs_error *open_counter(const ebs_count_sites *self, const site *where,
-                               struct perf_event_attr attr, const char *name, int leader,
-                               counter *opened)
-{
-    opened->leads = leader < 0;
-    attr.disabled = opened->leads;
-    attr.enable_on_exec = opened->leads && self->from_exec;
-    attr.inherit = where->tid != -1;
-    /* Precision is a property of samples, and x86 refuses it for an event that takes none. */
-    attr.precise_ip = 0;
-    int fd = ebs_counter_open(&attr, where->tid, where->cpu, leader);
-    opened->fd = MAX(fd, -1);
-    bool strangers = self->target->kind == EBS_TARGET_OWN_PROCESSES;
-    if (fd >= 0 || fd == -ESRCH || (strangers && (fd == -EACCES || fd == -EPERM)))
-        return NULL;
-    g_autofree char *advice = ebs_advice_for_open(&attr, where->tid, -fd);
-    return ebs_error_failed("cannot count %s: %s", name, advice);
-}
-
-static int leader_for(const ebs_count_sites *self, const site *where, guint index)
-{
-    for (guint i = 0; i < index; i++)
-        if (event_at(self, i)->group == event_at(self, index)->group && where->counters[i].fd >= 0)
-            return where->counters[i].fd;
-    return -1;
-}
-
-static ebs_error *open_site(ebs_count_sites *self, pid_t tid, int cpu)
-{
-    guint count = self->request->events->len;
-    site added = {tid, cpu, {.fd = -1}, g_new(counter, count)};
-    for (guint i = 0; i < count; i++)
-        added.counters[i] = (counter){.fd = -1};
-    ebs_error *error = NULL;
-    if (tid != -1 && cpu != -1)
-        error = open_counter(self, &added, ebs_counter_dummy(), "CPU time", -1, &added.clock);
-    for (guint i = 0; !error && i < count; i++) {
-        const ebs_planned_event *planned = event_at(self, i);
-        if (cpu < 0 || hwloc_bitmap_isset(planned->cpus, cpu))
-            error = open_counter(self, &added, planned->event->attr, planned->event->name,
-                                 leader_for(self, &added, i), &added.counters[i]);
+    if (request->by_thread) {
+        EBS_TRY(ebs_counted_threads_new(request->plan, target, &self->threads));
+        ebs_counted_threads_update(self->threads);
+        self->first_born = self->threads_opened = ebs_counted_threads_table(self->threads)->len;
+        return open_each_thread(self, from_exec, self->sites);
     }
-    g_array_append_val(self->sites, added);
-    return error;
-}
-
-static ebs_error *open_task(ebs_count_sites *self, pid_t tid)
-{
-    const ebs_plan *plan = self->request->plan;
-    bool anywhere = tid != -1 && !self->request->by_cpu;
-    for (guint i = 0; i < self->request->events->len; i++)
-        anywhere &= hwloc_bitmap_isequal(event_at(self, i)->cpus, plan->online);
-    if (anywhere)
-        return open_site(self, tid, -1);
-    EBS_EACH_CPU(cpu, plan->cpus)
-        EBS_TRY(open_site(self, tid, cpu));
-    return NULL;
-}
-
-static ebs_error *open_target(ebs_count_sites *self)
-{
-    if (self->target->kind == EBS_TARGET_MACHINE)
-        return open_task(self, -1);
-    if (self->target->kind == EBS_TARGET_APPLICATION)
-        return open_task(self, self->target->application);
+    if (target->kind == EBS_TARGET_MACHINE)
+        return open_task(request, (ebs_count_place){-1, -1, EBS_NONE, false, false}, self->sites);
     /* All are listed before any is opened, so no thread both inherits counters and gets its own.
      * One that is born in between may be missed, with its events and its time alike. */
-    g_autoptr(GArray) tids = ebs_target_threads(self->target);
+    g_autoptr(GArray) tids =
+        target->kind == EBS_TARGET_APPLICATION
+            ? g_array_append_vals(g_array_new(FALSE, FALSE, sizeof(pid_t)), &target->application, 1)
+            : ebs_target_threads(target);
     EBS_EACH(pid_t, tid, tids)
-        EBS_TRY(open_task(self, *tid));
+        EBS_TRY(open_task(request, (ebs_count_place){*tid, -1, EBS_NONE, from_exec, false},
+                          self->sites));
     return NULL;
+}
+
+static GPtrArray *new_site_array(void)
+{
+    return g_ptr_array_new_with_free_func((GDestroyNotify)ebs_count_site_free);
 }
 
 ebs_error *ebs_count_sites_open(const ebs_count_request *request, const ebs_target *target,
-                                bool from_exec, ebs_count_sites **sites)
+                                bool enabled, ebs_count_sites **sites)
 {
     g_autoptr(ebs_count_sites) self = g_new(ebs_count_sites, 1);
-    *self = (ebs_count_sites){request, target, g_array_new(FALSE, FALSE, sizeof(site)),
-                              .from_exec = from_exec};
+    *self =
+        (ebs_count_sites){.request = request,
+                          .sites = new_site_array(),
+                          .sums = g_hash_table_new_full(hash_count, is_same_counter, g_free, NULL),
+                          .enabled = enabled && target->kind == EBS_TARGET_APPLICATION};
     getrlimit(RLIMIT_NOFILE, &self->file_limit);
     rlim_t most = self->file_limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
-    EBS_TRY(open_target(self));
+    EBS_TRY(open_target(self, target, self->enabled));
+    ebs_count_sites_set_enabled(self, enabled);
+    self->next_read_ns = ebs_ring_now_ns() + HARDWARE_STEP_NS;
     *sites = g_steal_pointer(&self);
     return NULL;
 }
@@ -128,84 +144,127 @@ void ebs_count_sites_free(ebs_count_sites *sites)
 {
     if (!sites)
         return;
-    EBS_EACH(site, each, sites->sites) {
-        ebs_close(&each->clock.fd);
-        for (guint i = sites->request->events->len; i-- > 0;)
-            ebs_close(&each->counters[i].fd);
-        g_free(each->counters);
-    }
+    g_ptr_array_unref(sites->sites);
+    ebs_counted_threads_free(sites->threads);
+    g_hash_table_unref(sites->sums);
     setrlimit(RLIMIT_NOFILE, &sites->file_limit);
-    g_array_unref(sites->sites);
     g_free(sites);
 }
 
-static void switch_counter(const counter *which, bool enabled)
+static void switch_sites(const GPtrArray *sites, bool enabled)
 {
-    if (which->fd >= 0 && which->leads)
-        ebs_counter_set_enabled(which->fd, enabled);
+    for (guint i = 0; i < sites->len; i++)
+        ebs_count_site_set_enabled(sites->pdata[i], enabled);
 }
 
-/* The clock is on for the shortest time, so that no event seems to have waited for a counter. */
 void ebs_count_sites_set_enabled(ebs_count_sites *sites, bool enabled)
 {
-    EBS_EACH(site, each, sites->sites) {
-        if (!enabled)
-            switch_counter(&each->clock, false);
-        for (guint i = 0; i < sites->request->events->len; i++)
-            switch_counter(&each->counters[i], enabled);
-        if (enabled)
-            switch_counter(&each->clock, true);
-    }
+    if (enabled != sites->enabled)
+        switch_sites(sites->sites, enabled);
+    sites->enabled = enabled;
 }
 
-static ebs_reading read_news(counter *which)
+static void take_exits(ebs_count_sites *self)
 {
-    ebs_reading before = which->last, now;
-    if (which->fd < 0 || !ebs_counter_read(which->fd, &now))
-        return (ebs_reading){0};
-    which->last = now;
-    return (ebs_reading){now.count - before.count, now.enabled_ns - before.enabled_ns,
-                         now.running_ns - before.running_ns, 0};
-}
-
-static void read_site(const ebs_count_sites *self, site *where, ebs_recorded_count *sums)
-{
-    uint64_t clock_ns = read_news(&where->clock).running_ns;
-    for (guint i = 0; i < self->request->events->len; i++) {
-        if (where->counters[i].fd < 0)
-            continue;
-        ebs_reading news = read_news(&where->counters[i]);
-        sums[i].value += news.count;
-        sums[i].running_ns += news.running_ns;
-        sums[i].enabled_ns += event_at(self, i)->event->kind != EBS_EVENT_HARDWARE ? news.running_ns
-                              : where->clock.fd >= 0                               ? clock_ns
-                                                     : news.enabled_ns;
-    }
-}
-
-/* `cpu` is -1 for all. */
-static void read_cpu(ebs_count_sites *self, int cpu, GArray *counts)
-{
-    const GArray *events = self->request->events;
-    g_autofree ebs_recorded_count *sums = g_new0(ebs_recorded_count, events->len);
-    EBS_EACH(site, each, self->sites)
-        if (cpu < 0 || each->cpu == cpu)
-            read_site(self, each, sums);
-    for (guint i = 0; i < events->len; i++) {
-        sums[i].event = g_array_index(events, uint32_t, i);
-        sums[i].thread = EBS_NONE;
-        sums[i].cpu = cpu;
-        if (cpu < 0 || hwloc_bitmap_isset(event_at(self, i)->cpus, cpu))
-            g_array_append_val(counts, sums[i]);
-    }
-}
-
-void ebs_count_sites_read(ebs_count_sites *sites, GArray *counts)
-{
-    if (!sites->request->by_cpu) {
-        read_cpu(sites, -1, counts);
+    if (!self->threads)
         return;
+    ebs_counted_threads_update(self->threads);
+    for (guint i = 0; i < self->sites->len; i++)
+        ebs_count_site_take_exits(self->sites->pdata[i], self->threads);
+}
+
+static void read_into_sums(ebs_count_sites *self)
+{
+    take_exits(self);
+    for (guint i = 0; i < self->sites->len; i++)
+        ebs_count_site_read(self->sites->pdata[i], add_to_sums, self->sums);
+}
+
+/* Whether a thread that was born before then is alive, and has only inherited counters. */
+static bool has_inheritor(const ebs_count_sites *self, int64_t born_before_ns)
+{
+    const GArray *table = ebs_counted_threads_table(self->threads);
+    for (uint32_t id = self->threads_opened; id < table->len; id++) {
+        const ebs_thread *thread = &g_array_index(table, ebs_thread, id);
+        if (thread->end_ns == EBS_NO_TIME && thread->start_ns < born_before_ns)
+            return true;
     }
-    EBS_EACH_CPU(cpu, sites->request->plan->cpus)
-        read_cpu(sites, cpu, counts);
+    return false;
+}
+
+/* The kernel tells an inheritor's own counts only when it ends. To read them earlier, every thread
+ * that is alive gets new counters, in place of the old ones. */
+static void reopen(ebs_count_sites *self)
+{
+    const GArray *table = ebs_counted_threads_table(self->threads);
+    guint known = table->len;
+    g_autoptr(GPtrArray) fresh = new_site_array();
+    g_autoptr(ebs_error) error = open_each_thread(self, false, fresh);
+    ebs_counted_threads_update(self->threads);
+    /* A thread that was born meanwhile may not have inherited the new ones. */
+    if (error || table->len > known)
+        return;
+    if (self->enabled) {
+        switch_sites(self->sites, false);
+        switch_sites(fresh, true);
+    }
+    read_into_sums(self);
+    g_ptr_array_unref(self->sites);
+    self->sites = g_steal_pointer(&fresh);
+    self->threads_opened = known;
+    ebs_notice(self->request->plan->notices,
+               "for its first moments, usually 20 ms, a new thread that lives on is counted as "
+               "part of the one that made it");
+}
+
+static bool has_hardware_group(const ebs_count_request *request)
+{
+    const uint32_t *ids = (const uint32_t *)request->events->data;
+    for (guint i = 1; i < request->events->len; i++)
+        if (ebs_plan_event(request->plan, ids[i])->group ==
+            ebs_plan_event(request->plan, ids[i - 1])->group)
+            return true;
+    return false;
+}
+
+int64_t ebs_count_sites_step(ebs_count_sites *sites, bool read_early)
+{
+    take_exits(sites);
+    int64_t now_ns = ebs_ring_now_ns();
+    if (sites->threads && read_early && now_ns >= sites->next_reopening_ns &&
+        has_inheritor(sites, now_ns - LONG_LIVED_NS)) {
+        reopen(sites);
+        sites->next_reopening_ns = now_ns + REST_PER_REOPENING * (ebs_ring_now_ns() - now_ns);
+    }
+    if (sites->threads)
+        return EXITS_STEP_NS;
+    if (!has_hardware_group(sites->request))
+        return INT64_MAX / 2;
+    if (now_ns >= sites->next_read_ns) {
+        read_into_sums(sites);
+        sites->next_read_ns = now_ns + HARDWARE_STEP_NS;
+    }
+    return sites->next_read_ns - now_ns;
+}
+
+GArray *ebs_count_sites_read(ebs_count_sites *sites)
+{
+    read_into_sums(sites);
+    if (sites->threads && has_inheritor(sites, ebs_ring_now_ns() - 5 * LONG_LIVED_NS))
+        ebs_notice(sites->request->plan->notices,
+                   "some threads that had not ended are counted as part of the one that made them");
+    if (sites->hides_exits && ebs_count_sites_threads(sites)->len > sites->first_born)
+        ebs_notice(sites->request->plan->notices,
+                   "among so many threads, a new one that soon ends is counted as part of the one "
+                   "that made it");
+    GArray *counts = g_array_new(FALSE, FALSE, sizeof(ebs_recorded_count));
+    EBS_EACH_VALUE(ebs_recorded_count, sum, sites->sums)
+        g_array_append_val(counts, *sum);
+    g_hash_table_remove_all(sites->sums);
+    return counts;
+}
+
+const GArray *ebs_count_sites_threads(const ebs_count_sites *sites)
+{
+    return sites->threads ? ebs_counted_threads_table(sites->threads) : NULL;
 }

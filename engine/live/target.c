@@ -1,5 +1,6 @@
 #include "engine/live/target.h"
 
+#include <errno.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
@@ -60,4 +61,10 @@ bool ebs_target_is_attached(const ebs_target *target, int *exit_fd)
             return true;
     }
     return false;
+}
+
+bool ebs_target_may_skip(ebs_target_kind kind, int errnum)
+{
+    bool has_strangers = kind == EBS_TARGET_OWN_PROCESSES || kind == EBS_TARGET_MACHINE;
+    return errnum == ESRCH || (has_strangers && (errnum == EACCES || errnum == EPERM));
 }

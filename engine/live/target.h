@@ -20,3 +20,7 @@ GArray *ebs_target_threads(const ebs_target *target);
 /* Whether any attached process still runs. If so, `*exit_fd` becomes readable when that may have
  * changed; if it is -1, the caller has to ask again from time to time. */
 bool ebs_target_is_attached(const ebs_target *target, int *exit_fd);
+
+/* Whether a thread on which an event fails to open with `errnum` is simply left out: it has gone,
+ * or it is one of many and not this user's to follow. */
+bool ebs_target_may_skip(ebs_target_kind kind, int errnum);

@@ -68,8 +68,7 @@ static void take_counts(void *context, const ebs_counted_interval *interval)
         guint index = 0;
         g_ptr_array_find(plan->activity->events, planned->setting, &index);
         double fraction = ebs_running_fraction(count->running_ns, count->enabled_ns);
-        double idle_ns = (double)interval->idle_ns * hwloc_bitmap_weight(planned->cpus) /
-                         hwloc_bitmap_weight(plan->cpus);
+        double idle_ns = (double)interval->idle_ns[count->event];
         tally *sums = &pass->tallies[index];
         sums->planned = sums->planned ? sums->planned : planned;
         sums->this_run += (double)ebs_scale_count(count->value, fraction);

@@ -1,5 +1,7 @@
 #include "engine/run/counting.h"
 
+#include <string.h>
+
 #include "base/each.h"
 #include "engine/procfs.h"
 #include "pmu/ring.h"
@@ -12,25 +14,30 @@ typedef struct {
     ebs_count_sites *sites;
     ebs_counted_interval interval; /* the current one */
     bool enabled;
-    int64_t since_ns;      /* when `interval` was last brought up to date */
-    int64_t since_idle_ns; /* and the CPUs' idle time then */
+    int64_t since_ns;                      /* when `interval` was last brought up to date */
+    int64_t since_idle_ns[EBS_MAX_EVENTS]; /* and the CPUs' idle time then */
 } counter_run;
 
-static int64_t idle_so_far(const counter_run *run)
+static void add_up_idle_time(counter_run *run, bool was_counted)
 {
     const ebs_plan *plan = run->counting->request.plan;
-    return plan->target == EBS_TARGET_MACHINE ? ebs_proc_cpu_times(plan->cpus).idle_ns : 0;
+    if (plan->target != EBS_TARGET_MACHINE || plan->activity->counting)
+        return;
+    EBS_EACH(uint32_t, id, run->counting->request.events) {
+        int64_t idle_ns = ebs_proc_cpu_times(ebs_plan_event(plan, *id)->cpus).idle_ns;
+        if (was_counted)
+            run->interval.idle_ns[*id] += idle_ns - run->since_idle_ns[*id];
+        run->since_idle_ns[*id] = idle_ns;
+    }
 }
 
 static void add_up_time(counter_run *run)
 {
-    int64_t now_ns = ebs_loop_now(run->loop), idle_ns = idle_so_far(run);
-    if (run->enabled) {
+    int64_t now_ns = ebs_loop_now(run->loop);
+    if (run->enabled)
         run->interval.enabled_ns += now_ns - run->since_ns;
-        run->interval.idle_ns += idle_ns - run->since_idle_ns;
-    }
     run->interval.end_ns = run->since_ns = now_ns;
-    run->since_idle_ns = idle_ns;
+    add_up_idle_time(run, run->enabled);
 }
 
 static void set_enabled(void *context, bool enabled)
@@ -44,14 +51,11 @@ static void set_enabled(void *context, bool enabled)
 static void end_interval(counter_run *run)
 {
     ebs_counted_interval *interval = &run->interval;
-    ebs_count_sites_read(run->sites, interval->counts);
-    EBS_EACH(ebs_recorded_count, count, interval->counts) {
-        count->start_ns = interval->start_ns;
-        count->end_ns = interval->end_ns;
-    }
+    g_autoptr(GArray) counts = interval->counts = ebs_count_sites_read(run->sites);
     run->counting->take(run->counting->context, interval);
-    *interval =
-        (ebs_counted_interval){g_array_set_size(interval->counts, 0), .start_ns = interval->end_ns};
+    interval->start_ns = interval->end_ns;
+    interval->enabled_ns = 0;
+    memset(interval->idle_ns, 0, sizeof interval->idle_ns);
 }
 
 /* Intervals end on multiples of their length, so that lateness does not add up. */
@@ -69,21 +73,23 @@ static void step(void *context, ebs_loop *loop)
         end_interval(run);
     }
     ebs_loop_wake_at(loop, interval_end(run));
+    const ebs_plan *plan = run->counting->request.plan;
+    bool read_early =
+        run->counting->interval_ns || plan->duration_ns || plan->target != EBS_TARGET_APPLICATION;
+    int64_t rest_ns = ebs_count_sites_step(run->sites, read_early);
+    ebs_loop_wake_at(loop, ebs_loop_now(loop) + rest_ns);
 }
 
 ebs_error *ebs_counting_run(const ebs_counting *counting, ebs_loop *loop, ebs_stop_reason *reason)
 {
-    const ebs_target *target = ebs_loop_target(loop);
     bool enabled = ebs_loop_is_enabled(loop);
-    bool from_exec = enabled && target->kind == EBS_TARGET_APPLICATION;
     g_autoptr(ebs_count_sites) sites = NULL;
-    EBS_TRY(ebs_count_sites_open(&counting->request, target, from_exec, &sites));
-    g_autoptr(GArray) counts = g_array_new(FALSE, FALSE, sizeof(ebs_recorded_count));
-    counter_run run = {counting, loop, sites, {.counts = counts}, .enabled = enabled};
-    run.since_idle_ns = idle_so_far(&run);
-    if (enabled && !from_exec)
-        ebs_count_sites_set_enabled(sites, true);
-    EBS_TRY(ebs_loop_start(loop, ebs_ring_now_ns()));
+    EBS_TRY(ebs_count_sites_open(&counting->request, ebs_loop_target(loop), enabled, &sites));
+    counter_run run = {counting, loop, sites, .enabled = enabled};
+    add_up_idle_time(&run, false);
+    run.interval.threads = ebs_count_sites_threads(sites);
+    run.interval.epoch_ns = ebs_ring_now_ns();
+    EBS_TRY(ebs_loop_start(loop, run.interval.epoch_ns));
     ebs_loop_add(loop,
                  (ebs_loop_client){.context = &run, .step = step, .set_enabled = set_enabled});
     *reason = ebs_loop_run(loop);

@@ -6,11 +6,15 @@
 
 /* What was counted in one interval of a run, or in all of it. */
 typedef struct {
-    GArray *counts;     /* of ebs_recorded_count */
-    int64_t start_ns;   /* since the run's start */
-    int64_t end_ns;     /* likewise */
+    GArray *counts;        /* of ebs_recorded_count, with no repeat and no times */
+    const GArray *threads; /* as ebs_count_sites_threads gives them */
+    int64_t epoch_ns;      /* the run's start, on the rings' clock */
+    int64_t start_ns;      /* since then */
+    int64_t end_ns;
     int64_t enabled_ns; /* the part of that which was neither delayed nor paused */
-    int64_t idle_ns;    /* of the masked CPUs meanwhile, for a whole machine */
+    /* When calibrating a whole machine: by event, how long its CPUs were idle meanwhile. The kinds
+     * of core differ, since the scheduler fills the fast ones first. */
+    int64_t idle_ns[EBS_MAX_EVENTS];
 } ebs_counted_interval;
 
 typedef struct {

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 from harness import TIMEOUT_S, finish, wait_until
 
-COMMANDS = ["run"]
+COMMANDS = ["run", "stat"]
 
 
 def state(pid):

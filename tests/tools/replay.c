@@ -35,6 +35,7 @@ typedef struct {
     ebs_rings real_rings;
     ebs_counters counters;
     ebs_feed feed;
+    ebs_target target;
     ebs_discovery discovery;
 
     GPtrArray *samples; /* of ebs_sample_record, each with its PID's place in `pids` as its PID */
@@ -126,7 +127,8 @@ static ebs_error *start(replay *self, const ebs_plan *plan, pid_t application, i
     self->setup = ebs_describe_run(plan);
     claim_cpus(self->setup->cpus);
     claim_cpus(self->setup->online_cpus);
-    self->discovery = (ebs_discovery){.feed = &self->feed, .application = application};
+    self->target = (ebs_target){.kind = plan->target, .application = application};
+    self->discovery = (ebs_discovery){.feed = &self->feed, .target = &self->target};
     self->recorder = ebs_recorder_new(&(ebs_recorder_options){
         .setup = self->setup,
         .machine = &ebs_this_machine,

@@ -1,0 +1,73 @@
+"""ebs stat on the guest's emulated PMU, which under --icount counts instructions exactly."""
+
+import guest
+import pytest
+
+pytestmark = [pytest.mark.unsanitized, pytest.mark.guest]
+
+CROWD = ",".join(f"cpu/cycles,name=c{i}/" for i in range(12))
+PINNED = ",".join(f"cpu/cycles,name=p{i}/D" for i in range(7))
+
+
+def stat(options, command, runner=""):
+    return f"{runner} ebs stat --format json --print-to - {options} -- {command}"
+
+
+COMMANDS = {
+    "default": stat("", "retire 200"),
+    "user": stat("", "retire 200", "as-user"),
+    "precise": stat("--events instructions:up", "retire 200"),
+    "cpus": stat("--events instructions:u --by cpu", "retire 200 2"),
+    "threads": stat("--events instructions:u --by thread", "sh -c 'retire 50; retire 100; true'"),
+    "crowd": stat(f"--events cycles:D,{CROWD}", "retire 1500 4"),
+    "starved": stat(f"--events {PINNED},instructions", "retire 50"),
+    "table": f"ebs stat --events {CROWD} -- retire 300",
+}
+
+
+@pytest.fixture(scope="module")
+def ran():
+    return guest.boot(COMMANDS, "--icount")
+
+
+def rows_of(outcome):
+    return {row["name"]: row for row in outcome.json()[-1]}
+
+
+def instructions(outcome):
+    return [row["value"] for row in outcome.json()[-1] if row["name"].startswith("instructions")]
+
+
+def assert_loops(counts, millions):
+    """Starting the program and printing take about 400,000 instructions beside its loop."""
+    assert [count // 1_000_000 for count in counts] == millions, counts
+
+
+def test_instructions_are_those_of_a_known_loop(ran):
+    for name in ("user", "precise"):
+        assert_loops(instructions(ran[name]), [200])
+    assert_loops(instructions(ran["cpus"]), [100, 100])
+    assert_loops(instructions(ran["threads"])[1:], [50, 100])
+
+
+def test_the_default_has_cycles_instructions_and_their_ratio(ran):
+    rows = rows_of(ran["default"])
+    assert rows["instructions"]["value"] == pytest.approx(200e6, rel=0.05)
+    assert rows["ipc"]["value"] == pytest.approx(
+        rows["instructions"]["value"] / rows["cycles"]["value"], rel=1e-4
+    )
+
+
+def test_multiplexed_counts_are_scaled_and_marked(ran):
+    whole, *shared = [row for row in rows_of(ran["crowd"]).values() if row["unit"] is None]
+    assert whole["running_pct"] == 100 and len(shared) == 12
+    for row in shared:
+        assert 30 < row["running_pct"] < 70
+        assert row["value"] == pytest.approx(whole["value"], rel=0.02)
+    assert "running" in ran["table"].stderr and "scaled up" in ran["table"].stderr
+
+
+def test_an_event_that_never_had_a_counter_is_no_zero(ran):
+    row = rows_of(ran["starved"])["instructions"]
+    assert (row["value"], row["running_pct"]) == (None, 0)
+    assert "instructions never had a counter" in ran["starved"].stderr
