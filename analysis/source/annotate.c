@@ -5,6 +5,7 @@
 #include "analysis/frames.h"
 #include "analysis/function_names.h"
 #include "analysis/measures.h"
+#include "analysis/source/annotate_branches.h"
 #include "analysis/source/annotate_listing.h"
 #include "base/text.h"
 
@@ -280,22 +281,12 @@ static GArray *sampled_addresses(const annotator *self, const ebs_annotation *an
     return g_array_set_size(sampled, distinct);
 }
 
-static int compare_with_instruction(const void *key, const void *element)
-{
-    uint64_t address = *(const uint64_t *)key;
-    const ebs_annotated_instruction *instruction = element;
-    return address < instruction->address ? -1
-                                          : address - instruction->address >= instruction->size;
-}
-
 static void find_instructions(annotator *self)
 {
     for (guint id = 0; id < self->sites->len; id++) {
         site *at = self->sites->pdata[id];
-        const GArray *listed = at->annotation ? at->annotation->instructions : NULL;
-        if (listed && listed->len > 0)
-            at->instruction = bsearch(&at->address, listed->data, listed->len,
-                                      sizeof *at->instruction, compare_with_instruction);
+        if (at->annotation)
+            at->instruction = ebs_annotation_instruction_at(at->annotation, at->address);
     }
 }
 
@@ -358,6 +349,9 @@ ebs_error *ebs_annotate(const ebs_view *view, ebs_locator *locator,
     }
     find_instructions(&self);
     scan(&self, view, charge_site);
+    uint32_t event = ebs_event_named(result->setup, request->event);
+    if (event != EBS_NONE)
+        ebs_annotate_branches(view, event, self.frames, self.annotations);
     g_ptr_array_sort(self.annotations, costlier_first);
     *event_total = self.event_total;
     *annotations = g_steal_pointer(&self.annotations);

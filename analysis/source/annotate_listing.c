@@ -48,7 +48,8 @@ static ebs_annotated_line *line_for(const lister *self, const ebs_source_place *
     return line;
 }
 
-static void add_instruction(const lister *self, uint64_t address, uint64_t size, const char *text)
+static void add_instruction(const lister *self, uint64_t address, uint64_t size, const char *text,
+                            bool is_branch)
 {
     ebs_annotation *annotation = self->annotation;
     ebs_source_place places[EBS_MAX_INLINED];
@@ -64,6 +65,7 @@ static void add_instruction(const lister *self, uint64_t address, uint64_t size,
         .text = *text ? g_string_chunk_insert(annotation->texts, text) : NULL,
         .inlined = places[0].function,
         .line = line_for(self, &places[0]),
+        .is_branch = is_branch,
     };
     g_array_append_val(annotation->instructions, instruction);
 }
@@ -105,7 +107,7 @@ static ebs_error *list_code(const lister *self, const ebs_located_code *code, co
                    ?: next_known_start(sampled, address, code->end) - address;
         if (target)
             name_target(self, target, code->end, text);
-        add_instruction(self, address, size, text->str);
+        add_instruction(self, address, size, text->str, target != 0);
     }
     return NULL;
 }
@@ -143,6 +145,7 @@ void ebs_annotation_list(ebs_annotation *annotation, ebs_locator *locator, const
     if (error)
         ebs_notice(notices, "%s", error->message);
     for (unsigned i = 0; (!readable || error) && i < sampled->len; i++)
-        add_instruction(&self, g_array_index(sampled, ebs_sampled_address, i).address, 1, "");
+        add_instruction(&self, g_array_index(sampled, ebs_sampled_address, i).address, 1, "",
+                        false);
     g_ptr_array_sort(annotation->lines, compare_line_pointers);
 }

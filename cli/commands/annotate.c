@@ -6,15 +6,29 @@
 #include "cli/print/listing.h"
 #include "cli/print/table.h"
 #include "cli/reading.h"
+#include "result/fields.h"
 
-static void add_columns(ebs_table *table, bool instructions)
+static void add_columns(ebs_table *table, const ebs_listing *listing)
 {
     static const char *const names[] = {"function",  "module",  "event",  "file",        "line",
                                         "source",    "samples", "self",   "total",       "self_pct",
                                         "total_pct", "address", "offset", "instruction", "inlined"};
     const size_t of_instructions = 4;
-    for (size_t i = 0; i < G_N_ELEMENTS(names) - (instructions ? 0 : of_instructions); i++)
+    for (size_t i = 0; i < G_N_ELEMENTS(names) - (listing->instructions ? 0 : of_instructions); i++)
         ebs_table_column(table, names[i], EBS_ALIGN_LEFT);
+    static const char *const of_branches[] = {"taken", "mispredictions", "taken_pct"};
+    for (size_t i = 0; listing->branches && i < G_N_ELEMENTS(of_branches); i++)
+        ebs_table_column(table, of_branches[i], EBS_ALIGN_LEFT);
+}
+
+static void add_branch_cells(ebs_table *table, const ebs_listing *listing, ebs_annotated_cost cost,
+                             double taken_pct)
+{
+    if (!listing->branches)
+        return;
+    ebs_table_integer(table, (int64_t)cost.taken);
+    ebs_table_integer(table, (int64_t)cost.mispredicted);
+    ebs_table_real(table, taken_pct, 2);
 }
 
 static void add_common_cells(ebs_table *table, const ebs_listing *listing,
@@ -52,6 +66,7 @@ static void add_instruction_rows(ebs_table *table, const ebs_listing *listing,
         ebs_table_integer(table, (int64_t)(instruction->address - annotation->function.start));
         ebs_table_text(table, instruction->text);
         ebs_table_text(table, instruction->inlined);
+        add_branch_cells(table, listing, instruction->cost, ebs_instruction_taken_pct(instruction));
     }
 }
 
@@ -61,16 +76,19 @@ static void add_line_rows(ebs_table *table, const ebs_listing *listing,
     for (unsigned i = 0; i < annotation->lines->len; i++) {
         const ebs_annotated_line *line = annotation->lines->pdata[i];
         add_common_cells(table, listing, annotation, line, line->cost);
+        add_branch_cells(table, listing, line->cost, NAN);
     }
-    if (annotation->unplaced.total)
+    if (annotation->unplaced.total || annotation->unplaced.taken) {
         add_common_cells(table, listing, annotation, NULL, annotation->unplaced);
+        add_branch_cells(table, listing, annotation->unplaced, NAN);
+    }
 }
 
 static void print(const ebs_listing *listing, const GPtrArray *annotations, ebs_format format)
 {
     g_autoptr(ebs_table) table = format == EBS_FORMAT_TABLE ? NULL : ebs_table_new(stdout, format);
     if (table)
-        add_columns(table, listing->instructions);
+        add_columns(table, listing);
     for (unsigned i = 0; i < annotations->len; i++) {
         if (!table && i > 0)
             putchar('\n');
@@ -105,6 +123,8 @@ static ebs_error *annotate(ebs_reading_options *reading, ebs_annotate_request re
     EBS_TRY(ebs_annotate(view, reading->locator, &request, notices, &annotations,
                          &listing.event_total));
     listing.event = request.event;
+    listing.branches = event < setup->events->len && ebs_result_event(view->result, event)->fields &
+                                                         EBS_FIELD_BIT(EBS_FIELD_BRANCHES);
     listing.sources = ebs_sources_new(reading->locator, notices);
     print(&listing, annotations, reading->format);
     ebs_sources_free(listing.sources);

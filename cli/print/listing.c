@@ -5,41 +5,64 @@
 
 #include "cli/command.h"
 
-#define MARGIN_HEADER "samples   self%  total%"
+#define SHARES_HEADER "samples   self%  total%"
 
 enum {
     CONTEXT = 3,         /* rows shown around one that has samples */
     SHORT_LISTING = 100, /* up to so many rows are shown whole */
 };
 
-static char *margin(const ebs_annotation *annotation, const ebs_annotated_cost *cost)
+static const char *margin_header(const ebs_listing *listing)
 {
-    if (!cost || !cost->total)
-        return g_strdup_printf("%*s", (int)strlen(MARGIN_HEADER), "");
-    double total = ebs_listing_percent(cost->total, annotation->cost.total);
-    if (!cost->samples)
-        return g_strdup_printf("%15s %7.2f", "", total);
-    return g_strdup_printf("%7" PRIu64 " %7.2f %7.2f", cost->samples,
-                           ebs_listing_percent(cost->self, annotation->cost.self), total);
+    return listing->branches ? SHARES_HEADER "    taken  taken%  mispred" : SHARES_HEADER;
 }
 
-static void print_gap(void)
+static bool has_figures(const ebs_annotated_cost *cost)
 {
-    ebs_print_line(stdout, "%*s  %6s", (int)strlen(MARGIN_HEADER), "", "...");
+    return cost->total || cost->taken;
+}
+
+/* `cost` may be NULL, and `taken_pct` NaN. */
+static char *margin(const ebs_listing *listing, const ebs_annotation *annotation,
+                    const ebs_annotated_cost *cost, double taken_pct)
+{
+    GString *text = g_string_new(NULL);
+    if (cost && cost->samples)
+        g_string_printf(text, "%7" PRIu64 " %7.2f", cost->samples,
+                        ebs_listing_percent(cost->self, annotation->cost.self));
+    if (cost && cost->total)
+        g_string_append_printf(text, "%*.2f", (int)(strlen(SHARES_HEADER) - MIN(text->len, 15)),
+                               ebs_listing_percent(cost->total, annotation->cost.total));
+    if (cost && (cost->taken || !isnan(taken_pct))) {
+        g_autofree char *share =
+            isnan(taken_pct) ? g_strdup("") : g_strdup_printf("%.1f", taken_pct);
+        g_string_append_printf(text, "%*s %8" PRIu64 " %7s %8" PRIu64,
+                               text->len ? 0 : (int)strlen(SHARES_HEADER), "", cost->taken, share,
+                               cost->mispredicted);
+    }
+    while (text->len < strlen(margin_header(listing)))
+        g_string_append_c(text, ' ');
+    return g_string_free(text, FALSE);
+}
+
+static void print_gap(const ebs_listing *listing)
+{
+    ebs_print_line(stdout, "%*s  %6s", (int)strlen(margin_header(listing)), "", "...");
 }
 
 static void print_source_line(const ebs_listing *listing, const ebs_annotation *annotation,
                               const char *file, unsigned line, const ebs_annotated_cost *cost)
 {
     const char *text = ebs_sources_line(listing->sources, annotation->module, file, line);
-    g_autofree char *shares = margin(annotation, cost);
+    g_autofree char *shares = margin(listing, annotation, cost, NAN);
     ebs_print_line(stdout, "%s  %6u  %s", shares, line, text ?: "");
 }
 
 static bool is_near_samples(ebs_annotated_line *const *lines, size_t count, size_t index)
 {
     for (size_t i = index - MIN(index, CONTEXT); i < MIN(count, index + CONTEXT + 1); i++)
-        if (lines[i]->cost.total && labs((long)lines[i]->line - lines[index]->line) <= CONTEXT)
+        if (has_figures(&lines[i]->cost) &&
+            labs((long)lines[i]->line - lines[index]->line) <= CONTEXT)
             return true;
     return false;
 }
@@ -51,14 +74,14 @@ static void print_file(const ebs_listing *listing, const ebs_annotation *annotat
     const char *file = lines[0]->file;
     bool readable = ebs_sources_line(listing->sources, annotation->module, file, 1);
     bool whole = listing->everything || (readable && count <= SHORT_LISTING / 2);
-    ebs_print_line(stdout, "%s  %6s  %s", MARGIN_HEADER, "line", file);
+    ebs_print_line(stdout, "%s  %6s  %s", margin_header(listing), "line", file);
     for (size_t i = 0, last = 0; i < count; i++) {
         unsigned line = lines[i]->line;
-        if (!whole && !(readable ? is_near_samples(lines, count, i) : lines[i]->cost.total > 0))
+        if (!whole && !(readable ? is_near_samples(lines, count, i) : has_figures(&lines[i]->cost)))
             continue;
         bool joined = last && (line - last <= CONTEXT + 1);
         if (readable && last && !joined)
-            print_gap();
+            print_gap(listing);
         while (readable && joined && ++last < line)
             print_source_line(listing, annotation, file, last, NULL);
         print_source_line(listing, annotation, file, line, &lines[i]->cost);
@@ -73,7 +96,7 @@ static void print_lines(const ebs_listing *listing, const ebs_annotation *annota
         bool sampled = false;
         for (; end < annotation->lines->len && g_str_equal(lines[end]->file, lines[first]->file);
              end++)
-            sampled |= lines[end]->cost.total > 0;
+            sampled |= has_figures(&lines[end]->cost);
         if (sampled || listing->everything) {
             putchar('\n');
             print_file(listing, annotation, lines + first, end - first);
@@ -85,7 +108,7 @@ static bool is_worth_showing(const GArray *instructions, size_t index)
 {
     for (size_t i = index - MIN(index, CONTEXT); i < MIN(instructions->len, index + CONTEXT + 1);
          i++)
-        if (g_array_index(instructions, ebs_annotated_instruction, i).cost.total)
+        if (has_figures(&g_array_index(instructions, ebs_annotated_instruction, i).cost))
             return true;
     return instructions->len <= SHORT_LISTING;
 }
@@ -101,7 +124,8 @@ static char *describe_place(const ebs_annotated_instruction *instruction)
 static void print_instructions(const ebs_listing *listing, const ebs_annotation *annotation)
 {
     putchar('\n');
-    ebs_print_line(stdout, "%s  %6s  %10s  %s", MARGIN_HEADER, "offset", "address", "instruction");
+    ebs_print_line(stdout, "%s  %6s  %10s  %s", margin_header(listing), "offset", "address",
+                   "instruction");
     const ebs_annotated_instruction *last = NULL;
     for (size_t i = 0; i < annotation->instructions->len; i++) {
         const ebs_annotated_instruction *instruction =
@@ -110,10 +134,11 @@ static void print_instructions(const ebs_listing *listing, const ebs_annotation 
             continue;
         bool after_gap = last && last->text && last->address + last->size != instruction->address;
         if (after_gap)
-            print_gap();
+            print_gap(listing);
         bool same_line = last && !after_gap && last->line == instruction->line;
         g_autofree char *place = same_line ? g_strdup("") : describe_place(instruction);
-        g_autofree char *shares = margin(annotation, &instruction->cost);
+        g_autofree char *shares =
+            margin(listing, annotation, &instruction->cost, ebs_instruction_taken_pct(instruction));
         ebs_print_line(stdout, "%s  %+6" PRId64 "  %10" PRIx64 "  %-40s  %s", shares,
                        (int64_t)(instruction->address - annotation->function.start),
                        instruction->address, instruction->text ?: "?", place);

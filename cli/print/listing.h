@@ -10,6 +10,7 @@ typedef struct {
     uint64_t event_total;
     bool lines;
     bool instructions;
+    bool branches;   /* the event has branch records */
     bool everything; /* even long stretches with no sample */
 } ebs_listing;
 
