@@ -5,6 +5,7 @@ import sys
 import tempfile
 
 import filters
+import importing
 import reading
 import recording
 
@@ -14,6 +15,7 @@ PARTS = {
     "stacks": recording.stacks,
     "slowdown": recording.slowdown,
     "replay": recording.replay,
+    "importing": importing.importing,
     "timelines": reading.timelines,
     "exports": reading.exports,
     "merging": reading.merging,

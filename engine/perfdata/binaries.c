@@ -30,6 +30,7 @@ struct ebs_perf_binaries {
     /* The writing thread's. */
     ebs_finder *kernel_finder;
     ebs_perf_kernel *kernel;
+    bool gave_remedy;
 };
 
 static bool is_same_boot(ebs_perf_binaries *binaries)
@@ -142,6 +143,19 @@ static ebs_symbols *kernel_symbols(void *context, char **cause)
     return ebs_perf_kernel_symbols(binaries->kernel);
 }
 
+static char *unreadable_notice(void *context, const char *path, const char *build_id)
+{
+    ebs_perf_binaries *binaries = context;
+    g_autofree char *file =
+        build_id ? g_strdup_printf("%s (build ID %s)", path, build_id) : g_strdup(path);
+    if (binaries->gave_remedy)
+        return g_strdup_printf("%s is not here either", file);
+    binaries->gave_remedy = true;
+    return g_strdup_printf("%s is not here as it was recorded, so it has no names; import with its "
+                           "folder as --symbol-path, or unpack a 'perf archive' in ~/.debug",
+                           file);
+}
+
 ebs_perf_binaries *ebs_perf_binaries_new(const ebs_perf_recording *recording,
                                          const ebs_perf_survey *survey,
                                          const char *const *symbol_paths, ebs_notices *notices)
@@ -157,7 +171,8 @@ ebs_perf_binaries *ebs_perf_binaries_new(const ebs_perf_recording *recording,
                     .open_mapped_file = open_mapped_file,
                     .jit_symbols = jit_symbols,
                     .open_vdso = open_vdso,
-                    .kernel_symbols = kernel_symbols},
+                    .kernel_symbols = kernel_symbols,
+                    .unreadable_notice = unreadable_notice},
         .recording = recording,
         .survey = survey,
         .symbol_paths = symbol_paths,

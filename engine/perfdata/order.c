@@ -6,7 +6,7 @@
 
 /* perf gives the records that it makes up a time of 0, or one near the top of the range. */
 #define LAST_TIME (UINT64_C(1) << 62)
-#define LONGEST_SILENCE_NS (UINT64_C(30) * 24 * 3600 * EBS_SECOND)
+#define LONGEST_RUN_NS (UINT64_C(366) * 24 * 3600 * EBS_SECOND)
 
 enum {
     /* Records that wait may take this much, and more for a larger file. */
@@ -35,7 +35,7 @@ typedef struct {
     uint64_t room;
     uint64_t latest;       /* of all the records so far */
     uint64_t round_latest; /* the same when the last round ended */
-    uint64_t last_stated;  /* the time in the last record, believed or not */
+    uint64_t usual_time;   /* the median of the first three, or 0 */
     ebs_record_buffer buffer;
 } sorter;
 
@@ -65,20 +65,14 @@ static void hand_over(sorter *sort, uint64_t time, uint64_t kept_bytes)
     g_array_remove_range(sort->waiting, 0, count);
 }
 
-static bool are_near(uint64_t one, uint64_t other)
-{
-    return MAX(one, other) - MIN(one, other) < LONGEST_SILENCE_NS;
-}
-
-/* One damaged time must not stretch the recording over years. */
-static uint64_t credible_time(sorter *sort, uint64_t stated)
+/* A damaged time must not stretch the recording over years. */
+static uint64_t credible_time(const sorter *sort, uint64_t stated)
 {
     if (!stated || stated >= LAST_TIME)
         return 0;
-    bool credible =
-        !sort->latest || are_near(stated, sort->latest) || are_near(stated, sort->last_stated);
-    sort->last_stated = stated;
-    return credible ? stated : sort->latest;
+    bool credible = !sort->usual_time ||
+                    MAX(stated, sort->usual_time) - MIN(stated, sort->usual_time) < LONGEST_RUN_NS;
+    return credible ? stated : sort->latest ?: sort->usual_time;
 }
 
 static void add_record(sorter *sort, const struct perf_event_header *record, const uint8_t *stored)
@@ -135,13 +129,14 @@ static void read_part(sorter *sort, const ebs_perf_part *part)
         sort->leftovers.end = ebs_perf_stream_end(stream, &sort->leftovers.end_offset);
 }
 
-ebs_perf_leftovers ebs_perf_read_records(const ebs_perf_recording *recording, ebs_perf_order order,
-                                         ebs_perf_record_taker take, void *context)
+static ebs_perf_leftovers read_all(const ebs_perf_recording *recording, ebs_perf_order order,
+                                   uint64_t usual_time, ebs_perf_record_taker take, void *context)
 {
     g_autoptr(GArray) waiting = g_array_new(FALSE, FALSE, sizeof(waiting_record));
     g_autofree sorter *sort = g_new0(sorter, 1);
     sort->recording = recording;
     sort->order = order;
+    sort->usual_time = usual_time;
     sort->take = take;
     sort->context = context;
     sort->waiting = waiting;
@@ -150,4 +145,27 @@ ebs_perf_leftovers ebs_perf_read_records(const ebs_perf_recording *recording, eb
         read_part(sort, part);
     hand_over(sort, UINT64_MAX, 0);
     return sort->leftovers;
+}
+
+typedef struct {
+    size_t count;
+    uint64_t times[3];
+} first_times;
+
+static bool note_time(void *context, const struct perf_event_header *record G_GNUC_UNUSED,
+                      uint32_t event G_GNUC_UNUSED, const ebs_sample_id *origin)
+{
+    first_times *first = context;
+    if (origin->time)
+        first->times[first->count++] = origin->time;
+    return first->count < G_N_ELEMENTS(first->times);
+}
+
+ebs_perf_leftovers ebs_perf_read_records(const ebs_perf_recording *recording, ebs_perf_order order,
+                                         ebs_perf_record_taker take, void *context)
+{
+    first_times first = {0};
+    read_all(recording, EBS_IN_FILE_ORDER, 0, note_time, &first);
+    uint64_t low = MIN(first.times[0], first.times[1]), high = MAX(first.times[0], first.times[1]);
+    return read_all(recording, order, CLAMP(first.times[2], low, high) ?: high, take, context);
 }

@@ -32,11 +32,14 @@ FIELDS = {
     "read": 4,
     "chain": 5,
     "branches": 11,
+    "registers": 12,
+    "stack": 13,
     "weight": 14,
     "source": 15,
 }
 USUAL_FIELDS = ("identifier", "ip", "tid", "time", "cpu", "period")
 SAMPLE_ID_ALL, GROUP_WITH_IDS = 1 << 18, 12
+REGISTERS = 0b111 << 6  # on x86: bp, sp and ip
 ANY_BRANCH, CALL_STACK = 1 << 3, 1 << 11
 
 
@@ -75,7 +78,16 @@ class Event:
         self.fields = (*USUAL_FIELDS, *more)
         sample_type = sum(1 << FIELDS[field] for field in self.fields)
         self.attr = struct.pack("<II", kind, 0) + words(
-            config, 1000, sample_type, GROUP_WITH_IDS, SAMPLE_ID_ALL, 0, 0, 0, branch_filter
+            config,
+            1000,
+            sample_type,
+            GROUP_WITH_IDS,
+            SAMPLE_ID_ALL,
+            0,
+            0,
+            0,
+            branch_filter,
+            REGISTERS,
         )
 
     def sized(self, size: int) -> bytes:

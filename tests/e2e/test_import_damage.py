@@ -77,9 +77,10 @@ def test_a_record_that_is_too_short_is_left_out_and_counted(ebs):
     assert samples == 100 and "damaged records in perf.data (3)" in said
 
 
-def test_one_wild_time_does_not_stretch_the_recording(ebs):
+@pytest.mark.parametrize("at", [0, 1, 50, 100])
+def test_one_wild_time_does_not_stretch_the_recording(ebs, at):
     wild = EVENT.sample(2**60, 0x400000)
-    assert read(ebs, perf_data([EVENT], [*START, *SAMPLES[:50], wild, *SAMPLES[50:]]))[0] == 101
+    assert read(ebs, perf_data([EVENT], [*START, *SAMPLES[:at], wild, *SAMPLES[at:]]))[0] == 101
     assert ebs.info("r.ebs")["sampling_end_s"] < 1
 
 

@@ -1,15 +1,15 @@
 # `make fuzz` runs each libFuzzer target for FUZZ_SECONDS (`make fuzz-masks` just one), and keeps
 # its corpus and findings under $(BUILD)/fuzz. `make fuzz-quick` is a short pass from the seeds
 # alone. A line of NAME.seeds is one seed, with printf's escapes.
-FUZZERS := binaries documents events formulas jit_maps jitdumps masks results times
+FUZZERS := binaries documents events formulas jit_maps jitdumps masks perf_data results times
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_FLAGS := -timeout=120 -print_funcs=0 -print_final_stats=1 -max_len=256
 FUZZ_RUNS := 20000
 # Tables to look names up in, whatever this machine's CPU is.
 FUZZ_ENVIRONMENT := G_SLICE=always-malloc $(if $(filter x86_64,$(shell uname -m)),LIBPFM_FORCE_PMU=icx)
-fuzz-results fuzz-quick-results: FUZZ_FLAGS += -max_len=4096
-fuzz-quick-results: FUZZ_RUNS := 3000
+fuzz-results fuzz-quick-results fuzz-perf_data fuzz-quick-perf_data: FUZZ_FLAGS += -max_len=4096
+fuzz-quick-results fuzz-quick-perf_data: FUZZ_RUNS := 3000
 fuzz-quick-events: FUZZ_RUNS := 1000
 fuzz-quick-jit_maps: FUZZ_RUNS := 5000
 fuzz-binaries fuzz-quick-binaries: FUZZ_FLAGS += -max_len=8192
@@ -36,7 +36,7 @@ $(FUZZERS:%=fuzz-quick-%): fuzz-quick-%: fuzzers $(FUZZ_BUILD)/seeds/%
 fuzzers:
 	$(MAKE) BUILD=$(FUZZ_BUILD) CC=clang CFLAGS='-O1 -g' WERROR= \
 		SANITIZE=address,undefined,fuzzer-no-link \
-		LAYERS='$(filter-out calib engine export,$(LAYERS))' \
+		LAYERS='$(filter-out calib engine export,$(LAYERS)) engine/recorder engine/perfdata' \
 		$(FUZZERS:%=$(FUZZ_BUILD)/bin/%)
 
 $(FUZZERS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD)/libebs.a
@@ -46,6 +46,10 @@ $(FUZZERS:%=$(BUILD)/bin/%): $(BUILD)/bin/%: $(BUILD)/obj/tests/fuzz/%.o $(BUILD
 $(FUZZ_BUILD)/seeds/%: tests/fuzz/%.seeds
 	$(RM) -r $@ && mkdir -p $@
 	n=100; while IFS= read -r line; do n=$$((n + 1)); env printf %b "$$line" >$@/$$n; done <$<
+
+$(FUZZ_BUILD)/seeds/perf_data: tests/fuzz/perf_data_seeds.py tests/e2e/perf_files.py
+	$(RM) -r $@ && mkdir -p $@
+	PYTHONPATH=tests/e2e $(PYTHON) $< $@
 
 SEED_RESULT = $(BUILD)/tools/make_result --samples 12 --switches 16 --threads 3 --cpus 2 \
 	--functions 4 --stacks 5
