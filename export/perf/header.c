@@ -114,7 +114,7 @@ static void write_feature(ebs_perf_writer *writer, const ebs_perf_contents *cont
                           ebs_perf_feature feature)
 {
     const ebs_setup *setup = contents->setup;
-    const char *version = "(written by ebs " EBS_VERSION ")";
+    const char *version = "ebs " EBS_VERSION;
     const char *texts[] = {
         [EBS_PERF_FEATURE_HOSTNAME] = setup->host,
         [EBS_PERF_FEATURE_OSRELEASE] = setup->kernel,

@@ -121,7 +121,8 @@ static void map_kernel(ebs_perf_mappings *mappings, const ebs_perf_sample *at, u
     uint64_t start = is_32_bit ? UINT64_C(1) << 31 : UINT64_C(0xffff) << 48;
     ebs_recorded_mapping mapping = {.start = start, .size = is_32_bit ? start : UINT64_MAX - start};
     if (recorded)
-        mapping = (ebs_recorded_mapping){.start = recorded->start, .size = recorded->size};
+        mapping = (ebs_recorded_mapping){
+            .start = recorded->start, .size = recorded->size, .offset = recorded->offset};
     if (!is_new(mappings, EBS_PERF_HOST_PID, &mapping))
         return;
     bool is_image = g_str_equal(module->path, "[kernel]");
@@ -135,7 +136,7 @@ static void map_kernel(ebs_perf_mappings *mappings, const ebs_perf_sample *at, u
     }
     const ebs_function *anchor = find_kernel_anchor(at->result);
     g_autofree char *path = g_strconcat(PERF_KERNEL_PATH, anchor ? anchor->name : "_text", NULL);
-    mapping.offset = anchor ? anchor->start : 0;
+    mapping.offset = anchor ? anchor->start : mapping.offset;
     write_mapping(mappings->writer, &origin, &mapping, path);
 }
 
@@ -196,11 +197,13 @@ ebs_perf_address ebs_perf_map_frame(ebs_perf_mappings *mappings, const ebs_perf_
     const ebs_frame *frame = ebs_result_frame(result, frame_id);
     const ebs_module *module =
         ebs_result_module(result, ebs_result_function(result, frame->function)->module);
+    bool is_known = !g_str_equal(module->path, "[unknown]");
     if (module->kind == EBS_MODULE_KERNEL) {
-        map_kernel(mappings, at, frame_id, module);
+        if (is_known)
+            map_kernel(mappings, at, frame_id, module);
         return (ebs_perf_address){frame->address, true};
     }
-    if (g_str_equal(module->path, "[unknown]"))
+    if (!is_known)
         return (ebs_perf_address){0};
     const ebs_recorded_mapping *recorded =
         ebs_result_mapping_of(result, process_of(at), at->sample->time_ns, frame_id);

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from browser import Browser
 from harness import SOURCE, Ebs, finish, needs_root
+from perf_files import ANY_BRANCH, RECORDINGS, Event, listed, needs_recordings, perf_data
 from profiles import WORKLOADS, needs, read_stacks
 from scripted import CLOCK, FAULTS, Script
 
@@ -223,3 +224,45 @@ def test_the_text_has_the_lines_that_perf_script_prints(split):
     ours = split("export", "r.ebs", "--format", "perf-script").stdout.splitlines()
     theirs = perf(split, "script", "-G", "-F", "comm,pid,tid,cpu,time,period,event")
     assert heads(ours) == heads(theirs)
+
+
+def branch_records(ebs, data):
+    """Each record as its ends' offsets in their binaries, its flags and its cycles."""
+    text = "\n".join(perf(ebs, "script", "-F", "brstackoff,dso", data=data))
+    return Counter(
+        record for record in text.split() if not record.startswith("0x0([unknown])/0x0(")
+    )
+
+
+@needs_recordings
+@pytest.mark.parametrize("name", ["intel-lbr-gzip", "intel-lbr-cycles", "amd-lbr"])
+def test_real_branch_records_survive_import_and_export(ebs, name):
+    ebs("import", RECORDINGS / f"{name}.data", "-o", "r.ebs")
+    ebs("export", "r.ebs", "-o", "perf.data")
+    assert (
+        branch_records(ebs, "perf.data") == branch_records(ebs, RECORDINGS / f"{name}.data") != {}
+    )
+
+
+def test_branch_records_survive_with_their_flags_and_cycles(ebs):
+    event = Event(more=("branches",), branch_filter=ANY_BRANCH)
+    taken = listed(0x5010, 0x5020, 1 | 17 << 4, 0x5030, 0x9008, 2, width=3)
+    maps = [event.mmap("/gone/app", 0x5000, offset=0x1000), event.mmap("/gone/lib", 0x9000)]
+    records = [event.comm("app"), *maps, event.sample(1000, 0x5020, branches=taken)]
+    (ebs.folder / "in.data").write_bytes(perf_data([event], records))
+    ebs("export", "in.data", "-o", "perf.data")
+    exported = branch_records(ebs, "perf.data")
+    assert exported == branch_records(ebs, "in.data") and len(exported) == 2
+
+
+def test_an_export_imports_as_the_same_stacks(split):
+    split("import", "perf.data", "-o", "again.ebs")
+
+    def stacks(result):
+        found = Counter()
+        for stack in read_stacks(split, result):
+            if "work" in stack.names and stack.names[-1] in SPLIT:
+                found[(stack.whole, *stack.names)] += stack.samples
+        return found
+
+    assert stacks("again.ebs") == stacks("r.ebs") != {}
