@@ -56,6 +56,7 @@ static bool find_conflict(const ebs_draft *draft, conflict *found)
         {a->wakers == EBS_YES && !switches, EBS_SET_WAKERS, EBS_SET_SWITCHES, NEEDS_SWITCHES},
         {a->switch_stacks && a->stacks == EBS_STACKS_NONE, EBS_SET_SWITCH_STACKS, EBS_SET_STACKS,
          "needs stacks, which are 'none'; set stacks to auto, or leave it out"},
+        {!sampled && a->addresses, EBS_SET_ADDRESSES, EVENTS, NEEDS_SAMPLES},
         {!sampled && a->max_samples, EBS_SET_MAX_SAMPLES, EVENTS, NEEDS_SAMPLES},
         {!sampled && a->sample_after, EBS_SET_SAMPLE_AFTER, EVENTS, NEEDS_SAMPLES},
         {!sampled && !switches, EBS_SET_SWITCHES, EVENTS,

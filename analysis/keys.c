@@ -1,5 +1,7 @@
 #include "analysis/keys.h"
 
+#include "analysis/memory/addresses.h"
+#include "analysis/memory/data_keys.h"
 #include "base/text.h"
 
 static uint64_t thread_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
@@ -140,6 +142,32 @@ const ebs_key ebs_keys[] = {
      .brings = EBS_BY_RESULT,
      .columns = {{"file", EBS_COLUMN_TEXT, EBS_LABEL_FILE, true}},
      .label = label_file},
+    {.name = "data",
+     .bit = EBS_BY_DATA,
+     .columns = {{"data", EBS_COLUMN_TEXT, EBS_LABEL_DATA, true},
+                 {"data_kind", EBS_COLUMN_TEXT, EBS_LABEL_DATA_KIND, false},
+                 {"data_module", EBS_COLUMN_TEXT, EBS_LABEL_DATA_MODULE, false},
+                 {"address_source", EBS_COLUMN_TEXT, EBS_LABEL_ADDRESS_SOURCE, true}},
+     .label = ebs_label_data,
+     .value = ebs_data_value,
+     .open = ebs_open_data_key,
+     .close = ebs_close_data_key,
+     .check = ebs_require_addresses},
+    {.name = "cache-line",
+     .bit = EBS_BY_CACHE_LINE,
+     .columns = {{"cache-line", EBS_COLUMN_TEXT, EBS_LABEL_CACHE_LINE, true},
+                 {"address_source", EBS_COLUMN_TEXT, EBS_LABEL_ADDRESS_SOURCE, true}},
+     .label = ebs_label_cache_line,
+     .value = ebs_cache_line_value,
+     .open = ebs_open_cache_line_key,
+     .close = g_free,
+     .check = ebs_require_addresses},
+    {.name = "node",
+     .bit = EBS_BY_NODE,
+     .columns = {{"node", EBS_COLUMN_NUMBER, EBS_LABEL_NODE, true}},
+     .label = ebs_label_node,
+     .value = ebs_node_value,
+     .check = ebs_require_addresses},
     {.name = "reason",
      .bit = EBS_BY_REASON,
      .on_page = true,

@@ -19,6 +19,9 @@ typedef enum {
     EBS_BY_RANK = 1 << 7,
     EBS_BY_FILE = 1 << 8,
     EBS_BY_REASON = 1 << 9,
+    EBS_BY_DATA = 1 << 16,
+    EBS_BY_CACHE_LINE = 1 << 17,
+    EBS_BY_NODE = 1 << 18,
 
     EBS_BY_PLACE = EBS_BY_FUNCTION | EBS_BY_MODULE | EBS_BY_LINE,
     /* The keys that all of a result agrees in. */
@@ -37,6 +40,11 @@ typedef enum {
     EBS_LABEL_THREAD_NAME,
     EBS_LABEL_PROCESS,
     EBS_LABEL_PROCESS_NAME,
+    EBS_LABEL_DATA,
+    EBS_LABEL_DATA_KIND,
+    EBS_LABEL_DATA_MODULE,
+    EBS_LABEL_ADDRESS_SOURCE,
+    EBS_LABEL_CACHE_LINE,
     EBS_LABEL_REASON,
     EBS_LABEL_RELATION, /* to the function of `--around` */
     EBS_LABEL_TEXTS
@@ -47,6 +55,7 @@ typedef enum {
     EBS_LABEL_PID,
     EBS_LABEL_TID,
     EBS_LABEL_CPU,
+    EBS_LABEL_NODE,
     EBS_LABEL_LINE,
     EBS_LABEL_NUMBERS
 } ebs_label_number;

@@ -39,7 +39,8 @@ void ebs_quality_watch(ebs_quality *quality, const char *event)
 /* A result keeps only a notice's text, so its opening words are what tells. */
 bool ebs_notice_is_routine(const char *notice)
 {
-    return g_str_has_prefix(notice, "this machine has no hardware PMU");
+    return g_str_has_prefix(notice, "this machine has no hardware PMU") ||
+           g_str_has_prefix(notice, "data addresses come from registers");
 }
 
 static void add_event(ebs_event_quality *sum, const ebs_result *result)

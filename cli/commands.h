@@ -23,6 +23,7 @@
     X(info) \
     X(report) \
     X(diff) \
+    X(sharing) \
     \
     /* threads */ \
     X(threads) \

@@ -6,7 +6,6 @@
 typedef enum {
     NUMBER,
     DIFFERENCE, /* from the last value in the chunk: for addresses, which are long and close */
-    FRAME,
     BRANCHES,
     COUNTERS
 } field_type;
@@ -31,7 +30,6 @@ static const struct {
     [EBS_FIELD_NODE] = FIELD(node, NUMBER),
     [EBS_FIELD_BRANCHES] = FIELD(branches, BRANCHES),
     [EBS_FIELD_COUNTERS] = FIELD(counters, COUNTERS),
-    [EBS_FIELD_ACCESS_FRAME] = FIELD(access_frame, FRAME),
 };
 
 #define MEMBER(type, fields, field) (*(type *)((char *)(fields) + table[field].offset))
@@ -109,9 +107,6 @@ void ebs_fields_encode(const ebs_sample_fields *fields, const ebs_id_shift *shif
                 column, (int64_t)(MEMBER(uint64_t, fields, field) - MEMBER(uint64_t, last, field)));
             MEMBER(uint64_t, last, field) = MEMBER(uint64_t, fields, field);
             break;
-        case FRAME:
-            ebs_put(column, MEMBER(uint32_t, fields, field) + shift->frames);
-            break;
         case BRANCHES:
             put_branches(column, fields, shift);
             break;
@@ -136,9 +131,6 @@ void ebs_fields_decode(const ebs_result *result, ebs_cursor *columns, ebs_sample
         case DIFFERENCE:
             MEMBER(uint64_t, last, field) += (uint64_t)ebs_get_signed(cursor);
             MEMBER(uint64_t, fields, field) = MEMBER(uint64_t, last, field);
-            break;
-        case FRAME:
-            MEMBER(uint32_t, fields, field) = (uint32_t)ebs_get_below(cursor, result->frames->len);
             break;
         case BRANCHES:
             get_branches(result, cursor, decoded->branches, fields);

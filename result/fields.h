@@ -15,11 +15,21 @@ typedef enum {
     EBS_FIELD_NODE,
     EBS_FIELD_BRANCHES,
     EBS_FIELD_COUNTERS,
-    EBS_FIELD_ACCESS_FRAME,
     EBS_FIELD_COUNT,
 } ebs_field;
 
 #define EBS_FIELD_BIT(field) ((ebs_field_set)1 << (field))
+
+/* What is known of an access whose address was worked out from a sample's registers. */
+#define EBS_REGISTER_FIELDS                                                                        \
+    (EBS_FIELD_BIT(EBS_FIELD_DATA_ADDRESS) | EBS_FIELD_BIT(EBS_FIELD_ADDRESS_SOURCE) |             \
+     EBS_FIELD_BIT(EBS_FIELD_ACCESS) | EBS_FIELD_BIT(EBS_FIELD_ACCESS_SIZE))
+
+/* No PMU gives the size of an access. */
+static inline bool ebs_has_register_addresses(const ebs_recorded_event *event)
+{
+    return (event->fields & EBS_REGISTER_FIELDS) == EBS_REGISTER_FIELDS;
+}
 
 enum {
     EBS_SAMPLE_EXACT_ADDRESS = 1 << 0, /* the leaf is the very instruction that caused it */
@@ -74,7 +84,6 @@ typedef struct ebs_sample_fields {
     uint64_t latency;        /* in cycles */
     uint64_t data_source;    /* a perf_mem_data_src: memory level, snoop, lock and TLB */
     uint64_t node;           /* the NUMA node that held the data */
-    uint32_t access_frame;   /* the instruction that made the access, where the leaf is another */
     uint32_t branch_count;
     uint32_t counter_count;
     const ebs_branch *branches; /* the latest first */

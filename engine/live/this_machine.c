@@ -1,6 +1,8 @@
 #include "engine/live/this_machine.h"
 
 #include <errno.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "binary/elf/process_image.h"
 #include "engine/procfs.h"
@@ -43,6 +45,13 @@ static int open_mapped_file(void *context G_GNUC_UNUSED, pid_t tid,
     return fd >= 0 || errno != ENOENT ? fd : ebs_process_image_copy(&file);
 }
 
+/* With no nodes to move to, move_pages only tells where pages are. */
+static int node_of(void *context G_GNUC_UNUSED, pid_t tid, uint64_t address)
+{
+    int node = -1;
+    return syscall(SYS_move_pages, tid, 1UL, &address, NULL, &node, 0) == 0 ? MAX(node, -1) : -1;
+}
+
 static ebs_symbols *jit_symbols(void *context G_GNUC_UNUSED, pid_t pid)
 {
     return ebs_symbols_of_jit(pid);
@@ -68,6 +77,7 @@ const ebs_machine ebs_this_machine = {
     .task_cpu_ns = task_cpu_ns,
     .command_line = command_line,
     .list_mappings = list_mappings,
+    .node_of = node_of,
     .open_mapped_file = open_mapped_file,
     .jit_symbols = jit_symbols,
     .open_vdso = open_vdso,

@@ -61,6 +61,13 @@ static void describe_machine(ebs_setup *setup)
     setup->job = g_strdup(rank.job);
 }
 
+static ebs_field_set fields_of(const ebs_event *event)
+{
+    return ebs_fields_from_kernel(&event->attr) |
+           (event->addresses == EBS_ADDRESSES_FROM_REGISTERS ? EBS_REGISTER_FIELDS : 0) |
+           (event->addresses ? EBS_FIELD_BIT(EBS_FIELD_NODE) : 0);
+}
+
 static void describe_events(const ebs_plan *plan, ebs_setup *setup)
 {
     EBS_EACH(ebs_planned_event, planned, plan->events) {
@@ -75,7 +82,7 @@ static void describe_events(const ebs_plan *plan, ebs_setup *setup)
             .kernel = !event->attr.exclude_kernel,
             .precise = event->attr.precise_ip,
             .pmu = g_strdup(event->pmu),
-            .fields = ebs_fields_from_kernel(&event->attr),
+            .fields = fields_of(event),
             .attr = g_bytes_new(&event->attr, sizeof event->attr),
         };
         g_array_append_val(setup->events, recorded);

@@ -9,6 +9,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "binary/access/accesses.h"
 #include "binary/elf/process_maps.h"
 
 /* A build runs the same few programs again and again, so idle files are kept for a time. */
@@ -32,6 +33,7 @@ static ebs_code_file *add_file(ebs_code_files *files, ebs_module_kind kind, cons
 
 void ebs_code_file_free(ebs_code_file *file)
 {
+    g_clear_pointer(&file->accesses, ebs_accesses_free);
     g_clear_pointer(&file->rules, ebs_frame_rules_free);
     g_clear_pointer(&file->elf, ebs_elf_free);
     g_clear_pointer(&file->naming.symbols, ebs_symbols_free);

@@ -24,6 +24,7 @@ typedef struct {
     unsigned idle_rounds;
     ebs_elf *elf;
     ebs_frame_rules *rules;
+    struct ebs_accesses *accesses;
     struct {
         pid_t tid;
         ebs_mapping_report report;

@@ -50,6 +50,9 @@ typedef struct {
     /* Visits the mappings that a task's process has now. */
     void (*list_mappings)(void *context, pid_t tid, ebs_mapping_visitor visit, void *visit_context);
 
+    /* The NUMA node that holds the page now, or -1. */
+    int (*node_of)(void *context, pid_t tid, uint64_t address);
+
     /* A descriptor of the very file that the task mapped, or -1 with errno set. */
     int (*open_mapped_file)(void *context, pid_t tid, const ebs_mapping_report *report);
     /* The names of a process's generated code, or NULL. */

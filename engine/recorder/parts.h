@@ -7,6 +7,7 @@
 
 typedef struct {
     uint64_t samples;
+    uint64_t with_address; /* of those samples */
     uint64_t weight;
     uint64_t period; /* in force; 0 in frequency mode */
     uint64_t throttles;

@@ -192,8 +192,23 @@ void ebs_recorder_flush(ebs_recorder *recorder)
     write_batch(recorder);
 }
 
+static void note_register_addresses(ebs_recorder *recorder)
+{
+    const GArray *events = recorder->options.setup->events;
+    for (guint id = 0; id < events->len; id++) {
+        const ebs_recorded_event *event = &g_array_index(events, ebs_recorded_event, id);
+        const ebs_event_sums *sums = &recorder->events[id];
+        if (ebs_has_register_addresses(event) && sums->samples)
+            ebs_notice(recorder->options.notices,
+                       "data addresses come from registers, not from a PMU: %.0f%% of the samples "
+                       "of %s have one",
+                       100.0 * (double)sums->with_address / (double)sums->samples, event->name);
+    }
+}
+
 ebs_error *ebs_recorder_finish(ebs_recorder *recorder)
 {
+    note_register_addresses(recorder);
     ebs_tasks *tasks = &recorder->tracker.tasks;
     ebs_tasks_read_forked_command_lines(tasks);
     EBS_EACH_VALUE(ebs_task, task, tasks->by_tid)

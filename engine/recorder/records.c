@@ -3,6 +3,7 @@
 #include "base/units.h"
 #include "engine/recorder/data_uses.h"
 #include "engine/recorder/parts.h"
+#include "engine/recorder/register_addresses.h"
 
 /* The kernel lifts a throttle at the next tick, but says so only when the task next runs. */
 #define LONGEST_THROTTLE_NS (10 * EBS_MS)
@@ -11,6 +12,16 @@ void ebs_recorder_advance(ebs_recorder *recorder, int64_t time_ns)
 {
     if (begin_record(recorder, time_ns))
         ebs_tasks_read_new_command_lines(&recorder->tracker.tasks);
+}
+
+static void take_node(const ebs_machine *machine, const ebs_task *task, ebs_sample_fields *fields)
+{
+    int node =
+        machine->node_of ? machine->node_of(machine->context, task->tid, fields->data_address) : -1;
+    if (node < 0)
+        return;
+    fields->present |= EBS_FIELD_BIT(EBS_FIELD_NODE);
+    fields->node = (uint64_t)node;
 }
 
 bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sample, uint32_t event,
@@ -24,23 +35,28 @@ bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sampl
     if (!journal->status.sampling)
         return false;
     ebs_address_space *space = task ? &task->process->space : NULL;
+    const ebs_recorded_event *declared =
+        &g_array_index(recorder->options.setup->events, ebs_recorded_event, event);
+    ebs_sample_fields fields = {0};
+    uint64_t leaf = ebs_has_register_addresses(declared)
+                        ? ebs_take_register_address(&fields, sample, space)
+                        : sample->ip;
     ebs_sample entry = {
         .time_ns = ebs_journal_time(journal, journal->status.time_ns),
         .weight = weight,
         .thread = task ? task->entry.id : ebs_tracker_stand_in(&recorder->tracker, origin),
-        .stack = ebs_stacks_add(recorder->stacks, sample, space),
+        .stack = ebs_stacks_add_at(recorder->stacks, sample, leaf, space),
         .event = event,
         .cpu = origin->cpu,
     };
-    const ebs_recorded_event *declared =
-        &g_array_index(recorder->options.setup->events, ebs_recorded_event, event);
     if (declared->fields) {
-        ebs_sample_fields fields = {0};
         ebs_fields_take(&fields, recorder->branches, declared, sample, recorder->stacks, space);
         if (task && fields.data_address) {
             ebs_note_stack(task, recorder->options.setup, sample);
             ebs_note_data_use(task, fields.data_address);
+            take_node(recorder->options.machine, task, &fields);
         }
+        recorder->events[event].with_address += fields.data_address != 0;
         entry.fields = ebs_batch_fields(journal->batch, &fields);
         journal->branch_count += fields.branch_count;
     }

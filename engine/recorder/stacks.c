@@ -127,13 +127,12 @@ static ebs_code_address kernel_place(ebs_stacks_builder *stacks, uint64_t pc)
 }
 
 static ebs_code_address leaf_place(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
-                                   ebs_address_space *space)
+                                   uint64_t pc, ebs_address_space *space)
 {
     if (sample->mode == PERF_RECORD_MISC_KERNEL)
-        return kernel_place(stacks, sample->ip);
+        return kernel_place(stacks, pc);
     bool in_process = space && sample->mode == PERF_RECORD_MISC_USER;
-    return user_place(stacks, in_process ? ebs_address_space_find(space, sample->ip) : NULL,
-                      sample->ip);
+    return user_place(stacks, in_process ? ebs_address_space_find(space, pc) : NULL, pc);
 }
 
 static void add_kernel_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample)
@@ -177,10 +176,10 @@ static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample
     return outcome.whole;
 }
 
-uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
-                        ebs_address_space *space)
+uint32_t ebs_stacks_add_at(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
+                           uint64_t leaf, ebs_address_space *space)
 {
-    stacks->places[0] = leaf_place(stacks, sample, space);
+    stacks->places[0] = leaf_place(stacks, sample, leaf, space);
     stacks->depth = 1;
     if (!stacks->take_stacks)
         return intern_stack(stacks, EBS_ROOT_LEAF_ONLY);

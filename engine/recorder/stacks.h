@@ -12,9 +12,16 @@ ebs_stacks_builder *ebs_stacks_new(ebs_journal *journal, ebs_code_files *files,
                                    const ebs_setup *setup);
 void ebs_stacks_free(ebs_stacks_builder *stacks);
 
-/* `space` is NULL for a task whose mappings are not known. */
-uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
-                        ebs_address_space *space);
+/* `leaf` is the instruction to blame, in the sampled function. `space` is NULL for a task whose
+ * mappings are not known. */
+uint32_t ebs_stacks_add_at(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
+                           uint64_t leaf, ebs_address_space *space);
+
+static inline uint32_t ebs_stacks_add(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
+                                      ebs_address_space *space)
+{
+    return ebs_stacks_add_at(stacks, sample, sample->ip, space);
+}
 
 /* The ID of the frame at just this address, which may be the kernel's or the process's. */
 uint32_t ebs_stacks_add_frame(ebs_stacks_builder *stacks, uint64_t address,

@@ -34,7 +34,6 @@ static const ebs_sample_fields all_fields = {EBS_FIELD_BIT(EBS_FIELD_COUNT) - 1,
                                              230,
                                              0x68100142,
                                              1,
-                                             1,
                                              2,
                                              1,
                                              branches,
@@ -178,12 +177,12 @@ static void check_sample(void *context, const ebs_sample *sample)
     ck_assert(fields->branch_count == 2 && fields->counters[0].value == UINT64_MAX);
     const ebs_frame *from = ebs_result_frame(result, fields->branches[0].from);
     const ebs_frame *to = ebs_result_frame(result, fields->branches[0].to);
-    ck_assert(fields->access_frame == fields->branches[0].from && fields->branches[0].cycles == 17);
+    ck_assert(fields->branches[0].cycles == 17);
     g_string_append_printf(self->seen, "%s:%u to %s:%u", from->file, from->line, to->file,
                            to->line);
 
     uint32_t child = sample->thread, parent = child - (CHILD - MAIN);
-    ck_assert_uint_eq(ebs_result_mapping_of(result, child, 12 * S, fields->access_frame)->bias,
+    ck_assert_uint_eq(ebs_result_mapping_of(result, child, 12 * S, fields->branches[0].from)->bias,
                       BIAS);
     ck_assert_str_eq(ebs_result_mapping_at(result, child, 12 * S, LOCK)->path, "/app");
     ck_assert_ptr_null(ebs_result_mapping_at(result, child, 16 * S, LOCK));
