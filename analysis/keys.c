@@ -2,6 +2,7 @@
 
 #include "analysis/memory/addresses.h"
 #include "analysis/memory/data_keys.h"
+#include "analysis/wait_stack.h"
 #include "base/text.h"
 
 static uint64_t thread_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
@@ -79,6 +80,47 @@ static void label_reason(const ebs_key_context *context G_GNUC_UNUSED, const ebs
         [EBS_SPAN_FOR_UNKNOWN] = "unknown-waker",
     };
     label->text[EBS_LABEL_REASON] = reasons[weight->state];
+}
+
+static void *open_wakers(const ebs_key_context *context)
+{
+    return ebs_wait_stacks_new(context->view->result, context->locator, NULL);
+}
+
+static void close_wakers(void *stacks)
+{
+    ebs_wait_stacks_free(stacks);
+}
+
+static uint64_t waker_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
+{
+    const ebs_span *span = weight->span;
+    if (!span || span->kind != EBS_SPAN_WAITING || span->waker == EBS_NONE)
+        return (uint64_t)EBS_NONE << 32 | weight->state;
+    return (uint64_t)span->waker << 32 | span->waker_stack;
+}
+
+static void label_waker(const ebs_key_context *context, const ebs_weight *weight, ebs_label *label)
+{
+    ebs_wait_stack waker;
+    if (!weight->span || !ebs_wait_stacks_read_waker(context->state, weight->span, &waker)) {
+        label->text[EBS_LABEL_WAKER] =
+            weight->state == EBS_SPAN_WAITING ? "[not seen]" : "[not waiting]";
+        return;
+    }
+    label->text[EBS_LABEL_WAKER] = waker.frames[0].function;
+    if (ebs_is_thread_id(weight->span->waker))
+        label->text[EBS_LABEL_WAKER_NAME] =
+            ebs_result_thread(context->view->result, weight->span->waker)->name;
+}
+
+static ebs_error *check_wakers(const ebs_setup *setup, const char *path)
+{
+    if (setup->has_wakers)
+        return NULL;
+    return ebs_error_failed("%s has no wakers; record as root and without --no-wakers, and with "
+                            "--switch-stacks for their functions (see 'ebs doctor')",
+                            path);
 }
 
 const ebs_key ebs_keys[] = {
@@ -168,6 +210,15 @@ const ebs_key ebs_keys[] = {
      .label = ebs_label_node,
      .value = ebs_node_value,
      .check = ebs_require_addresses},
+    {.name = "waker",
+     .bit = EBS_BY_WAKER,
+     .columns = {{"waker", EBS_COLUMN_TEXT, EBS_LABEL_WAKER, true},
+                 {"waker_name", EBS_COLUMN_TEXT, EBS_LABEL_WAKER_NAME, true}},
+     .label = label_waker,
+     .value = waker_value,
+     .open = open_wakers,
+     .close = close_wakers,
+     .check = check_wakers},
     {.name = "reason",
      .bit = EBS_BY_REASON,
      .on_page = true,

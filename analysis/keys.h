@@ -22,6 +22,7 @@ typedef enum {
     EBS_BY_DATA = 1 << 16,
     EBS_BY_CACHE_LINE = 1 << 17,
     EBS_BY_NODE = 1 << 18,
+    EBS_BY_WAKER = 1 << 20,
 
     EBS_BY_PLACE = EBS_BY_FUNCTION | EBS_BY_MODULE | EBS_BY_LINE,
     /* The keys that all of a result agrees in. */
@@ -38,6 +39,8 @@ typedef enum {
     EBS_LABEL_FILE,
     EBS_LABEL_THREAD,
     EBS_LABEL_THREAD_NAME,
+    EBS_LABEL_WAKER,
+    EBS_LABEL_WAKER_NAME,
     EBS_LABEL_PROCESS,
     EBS_LABEL_PROCESS_NAME,
     EBS_LABEL_DATA,

@@ -95,7 +95,7 @@ ebs_error *ebs_check_measure(const ebs_setup *setup, const char *path, const cha
 ebs_error *ebs_check_measure_stacks(const ebs_setup *setup, const char *path, const char *event)
 {
     const ebs_measure *derived = ebs_derived_measure(event);
-    if (!derived || !derived->by_total || setup->has_switch_stacks)
+    if (!derived || !derived->by_total || setup->has_switch_stacks || setup->has_wait_addresses)
         return NULL;
     return ebs_error_failed("%s has no stacks at context switches, so '%s' cannot be split by "
                             "function; record with --switch-stacks, which needs root or "

@@ -29,6 +29,7 @@
     X(threads) \
     X(timeline) \
     X(switches) \
+    X(waits) \
     \
     /* source */ \
     X(annotate) \

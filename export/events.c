@@ -1,6 +1,6 @@
 #include "export/events.h"
 
-#include "analysis/select/tally.h"
+#include "analysis/schedule/caveats.h"
 
 enum {
     MAX_SUMS = 200000
@@ -65,19 +65,8 @@ ebs_error *ebs_export_stack_events(const ebs_export_request *request, GArray **e
         return ebs_error_failed("%s has no sampled event; give --event wall, off-cpu or switches, "
                                 "or use --format perfetto or sqlite",
                                 ebs_selection_path(request->selection, 0));
-    if (!ebs_derived_measure(request->event))
-        return NULL;
-    ebs_tally stackless = {0};
-    for (size_t i = 0; i < ebs_selection_count(request->selection); i++) {
-        const ebs_setup *setup = ebs_selection_setup(request->selection, i);
-        ebs_tally_count(&stackless, i, setup->has_switches && !setup->has_switch_stacks);
-    }
-    g_autofree char *name = ebs_tally_name(&stackless, request->selection);
-    if (stackless.results)
-        ebs_notice(notices,
-                   "%s: waits have no stacks, and are all under [no stack]; record with "
-                   "--switch-stacks to see where threads wait",
-                   name);
+    if (ebs_derived_measure(request->event))
+        ebs_note_stackless_waits(request->selection, notices);
     return NULL;
 }
 

@@ -88,6 +88,23 @@ void ebs_caveats_explain(const ebs_caveats *caveats, const ebs_selection *select
                    ebs_seconds((int64_t)caveats->most_stolen_ns));
 }
 
+void ebs_note_stackless_waits(const ebs_selection *selection, ebs_notices *notices)
+{
+    ebs_tally stackless = {0};
+    bool attached = false;
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(selection, i);
+        if (ebs_tally_count(&stackless, i, setup->has_switches && !setup->has_switch_stacks))
+            attached = setup->has_wait_addresses;
+    }
+    g_autofree char *name = ebs_tally_name(&stackless, selection);
+    if (stackless.results)
+        ebs_notice(notices,
+                   "%s: waits%s have no stacks, and are all under [no stack]; record with "
+                   "--switch-stacks to see where threads wait",
+                   name, attached ? " that began after ebs attached" : "");
+}
+
 ebs_error *ebs_require_switches(const ebs_selection *selection, ebs_notices *notices)
 {
     ebs_tally lacking = {0};

@@ -23,5 +23,8 @@ void ebs_caveats_add(ebs_caveats *caveats, size_t index, const ebs_view *view);
 void ebs_caveats_explain(const ebs_caveats *caveats, const ebs_selection *selection,
                          ebs_notices *notices);
 
+/* A notice if some result has context switches, but not the stacks at them. */
+void ebs_note_stackless_waits(const ebs_selection *selection, ebs_notices *notices);
+
 /* An error if no result has context switches; a notice if only some lack them. */
 ebs_error *ebs_require_switches(const ebs_selection *selection, ebs_notices *notices);

@@ -9,10 +9,13 @@ enum {
     BLOCK = 1 << 16
 };
 
+const char *const ebs_leave_names[] = {[EBS_LEAVE_PREEMPTION] = "preemption",
+                                       [EBS_LEAVE_SYNCHRONIZATION] = "synchronization",
+                                       [EBS_LEAVE_EXIT] = "exit"};
+
 typedef struct {
     const ebs_view *view;
-    int64_t min_off_ns;
-    uint64_t limit;
+    ebs_switch_choice choice;
     ebs_switch_visitor visit;
     void *context;
 
@@ -28,7 +31,57 @@ typedef struct {
     guint next_late;
     GArray *pending; /* of ebs_switch */
     uint64_t visited;
+
+    ebs_wait_stacks *stacks;
+    GHashTable *places;   /* by their kind and stack's text */
+    GHashTable *by_stack; /* of the segment at hand; `left_out` for one that the filter drops */
 } sorter;
+
+static const ebs_switch_place left_out;
+
+static void forget_stacks(void *by_stack)
+{
+    g_hash_table_remove_all(by_stack);
+}
+
+static const ebs_switch_place *name_place(const sorter *self, const ebs_span *span)
+{
+    ebs_wait_stack wait;
+    if (!ebs_wait_stacks_read(self->stacks, span, &wait))
+        return &left_out;
+    if (span->stack == EBS_NONE)
+        return NULL;
+    g_autofree char *stack = ebs_wait_stacks_spell(self->stacks, span, ";", true);
+    g_autofree char *key = g_strdup_printf("%c%s", 'a' + wait.kind, stack);
+    ebs_switch_place *place = g_hash_table_lookup(self->places, key);
+    if (!place) {
+        place = g_memdup2(&(ebs_switch_place){wait.kind, wait.frames[0].function, key + 1},
+                          sizeof *place);
+        g_hash_table_insert(self->places, g_steal_pointer(&key), place);
+    }
+    return place;
+}
+
+static const ebs_switch_place *find_place(const sorter *self, const ebs_span *span)
+{
+    if (span->stack == EBS_NONE && !self->choice.filter)
+        return NULL;
+    void *key = GSIZE_TO_POINTER((size_t)span->stack * 16 + (size_t)span->kind * 2 +
+                                 span->uninterruptible),
+         *place;
+    if (!g_hash_table_lookup_extended(self->by_stack, key, NULL, &place)) {
+        place = (void *)name_place(self, span);
+        g_hash_table_insert(self->by_stack, key, place);
+    }
+    return place;
+}
+
+static bool has_reason(const ebs_switch_choice *choice, ebs_leave leave,
+                       const ebs_switch_place *place)
+{
+    return !(choice->reasons | choice->kinds) || choice->reasons >> leave & 1 ||
+           (place && choice->kinds >> place->kind & 1);
+}
 
 static bool make_row(const sorter *self, const ebs_span *span, ebs_switch *row)
 {
@@ -36,10 +89,13 @@ static bool make_row(const sorter *self, const ebs_span *span, ebs_switch *row)
     if (!is_exit && !ebs_span_is_switch(span))
         return false;
     int64_t time_ns = is_exit ? span->end_ns : span->start_ns;
-    if (span->end_ns - time_ns < self->min_off_ns || time_ns < self->view->from_ns ||
+    if (span->end_ns - time_ns < self->choice.min_off_ns || time_ns < self->view->from_ns ||
         time_ns >= self->view->to_ns || !ebs_view_has(self->view, span->thread, span->cpu))
         return false;
-    if (self->arrived.count >= self->limit && time_ns >= self->arrived.latest_ns)
+    if (self->arrived.count >= self->choice.limit && time_ns >= self->arrived.latest_ns)
+        return false;
+    const ebs_switch_place *place = find_place(self, span);
+    if (place == &left_out || !has_reason(&self->choice, span->leave, place))
         return false;
     bool woken = span->kind == EBS_SPAN_WAITING && span->woken_ns != EBS_NO_TIME;
     *row = (ebs_switch){
@@ -52,6 +108,7 @@ static bool make_row(const sorter *self, const ebs_span *span, ebs_switch *row)
         .cpu = (int16_t)span->cpu,
         .resumed_cpu = (int16_t)(is_exit ? -1 : span->resumed_cpu),
         .reason = span->leave,
+        .place = place,
     };
     return true;
 }
@@ -87,7 +144,7 @@ static void release(sorter *self, int64_t before_ns)
         if (MIN(pending_ns, late_ns) >= before_ns)
             break;
         const ebs_switch *row = pending_ns <= late_ns ? &pending[next++] : &late[self->next_late++];
-        if (self->visited++ < self->limit)
+        if (self->visited++ < self->choice.limit)
             self->visit(self->context, row);
     }
     if (next)
@@ -120,14 +177,53 @@ static void sort_the_rest(void *context, const ebs_span *span)
         release(self, self->arrived.settled_ns);
 }
 
-void ebs_view_list_switches(const ebs_view *view, int64_t min_off_ns, uint64_t limit,
-                            ebs_switch_visitor visit, void *context)
+static int by_length(const void *a, const void *b)
+{
+    const ebs_switch *left = a, *right = b;
+    return (left->off_ns < right->off_ns) - (left->off_ns > right->off_ns) ?: by_time(a, b);
+}
+
+static void keep_longest(void *context, const ebs_span *span)
+{
+    sorter *self = context;
+    ebs_switch row;
+    if (make_row(self, span, &row))
+        g_array_append_val(self->pending, row);
+    if (self->pending->len > BLOCK && self->pending->len / 2 > self->choice.limit) {
+        g_array_sort(self->pending, by_length);
+        g_array_set_size(self->pending, (guint)self->choice.limit);
+    }
+}
+
+ebs_error *ebs_view_list_switches(const ebs_view *view, const ebs_switch_choice *choice,
+                                  ebs_notices *notices, ebs_switch_visitor visit, void *context)
 {
     g_autoptr(GArray) late = g_array_new(FALSE, FALSE, sizeof(ebs_switch));
     g_autoptr(GArray) pending = g_array_new(FALSE, FALSE, sizeof(ebs_switch));
-    sorter self = {view, min_off_ns, limit, visit, context, .late = late, .pending = pending};
-    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_BEGUN, keep_late,
-                          &self);
+    g_autoptr(ebs_wait_stacks) stacks =
+        ebs_wait_stacks_new(view->result, choice->locator, choice->filter);
+    g_autoptr(GHashTable) places = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, g_free);
+    g_autoptr(GHashTable) by_stack = g_hash_table_new(NULL, NULL);
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(view->result, forget_stacks, by_stack);
+    sorter self = {view,
+                   *choice,
+                   visit,
+                   context,
+                   .late = late,
+                   .pending = pending,
+                   .stacks = stacks,
+                   .places = places,
+                   .by_stack = by_stack};
+    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_BEGUN,
+                          choice->longest_first ? keep_longest : keep_late, &self);
+    EBS_TRY(ebs_stack_filter_check(choice->filter, notices));
+    if (choice->longest_first) {
+        g_array_sort(pending, by_length);
+        for (guint i = 0; i < MIN(pending->len, choice->limit); i++)
+            visit(context, &g_array_index(pending, ebs_switch, i));
+        return NULL;
+    }
     if (self.arrived.count > 2 * BLOCK) {
         g_array_sort(late, by_time);
         g_array_set_size(pending, 0);
@@ -136,4 +232,5 @@ void ebs_view_list_switches(const ebs_view *view, int64_t min_off_ns, uint64_t l
                               sort_the_rest, &self);
     }
     release(&self, INT64_MAX);
+    return NULL;
 }

@@ -88,6 +88,8 @@ static ebs_error *read_query(const report_options *options, ebs_key_list *keys, 
     *query = (ebs_query){.event = options->event, .imbalance = options->imbalance};
     for (char **list = options->by; list && *list; list++)
         EBS_TRY(ebs_key_list_parse(keys, *list, ~0U));
+    if (!query->event && keys->set & EBS_BY_WAKER)
+        query->event = EBS_EVENT_OFF_CPU;
     if (options->tree) {
         bool bottom_up;
         EBS_TRY(choose("--tree", options->tree, "top-down", "bottom-up", &bottom_up));

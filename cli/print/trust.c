@@ -2,8 +2,10 @@
 
 #include <math.h>
 
+#include "analysis/measures.h"
 #include "analysis/profile/nameless.h"
 #include "analysis/profile/shares.h"
+#include "analysis/schedule/caveats.h"
 #include "base/each.h"
 #include "cli/command.h"
 #include "cli/print/figures.h"
@@ -13,6 +15,9 @@ static ebs_notices *list_doubts(const ebs_profile *profile, unsigned shown)
 {
     ebs_notices *doubts = ebs_notices_new();
     ebs_profile_note_filter(profile, doubts);
+    const ebs_measure *derived = ebs_derived_measure(profile->query.event);
+    if (derived && derived->by_total && profile->query.keys & EBS_BY_PLACE)
+        ebs_note_stackless_waits(profile->selection, doubts);
     ebs_quality_doubts(&profile->quality, shown, doubts);
     ebs_note_nameless_module(profile, doubts);
     EBS_EACH(const ebs_series_metric, metric, profile->metrics)

@@ -9,6 +9,7 @@
 #include "analysis/schedule/thread_times.h"
 #include "analysis/schedule/timeline.h"
 #include "analysis/select/moment.h"
+#include "analysis/waits/waits.h"
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "result/chunk.h"
@@ -158,7 +159,10 @@ static void follow_threads(ebs_selection *selection, GRand *choices)
     ebs_caveats_explain(&caveats, selection, notices);
     g_autoptr(ebs_view) view = NULL;
     if (succeeds(ebs_selection_open(selection, 0, &view)))
-        ebs_view_list_switches(view, 0, UINT64_MAX, check_switch, view->result);
+        succeeds(ebs_view_list_switches(view, &(ebs_switch_choice){.limit = UINT64_MAX}, notices,
+                                        check_switch, view->result));
+    g_auto(ebs_waits) waits = {0};
+    succeeds(ebs_waits_find(selection, &(ebs_waits_request){0}, &waits));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -1,0 +1,266 @@
+#include "analysis/waits/sums.h"
+
+#include "analysis/measures.h"
+#include "analysis/memory/data_names.h"
+#include "analysis/profile/groups.h"
+#include "analysis/schedule/group.h"
+#include "base/each.h"
+
+enum {
+    MOST_PENDING = 1 << 16,
+    MOST_SUMS_WITH_OBJECTS = 1 << 19 /* locks on the heap have no end */
+};
+
+/* Waits of one segment that are alike, which are named together. */
+typedef struct {
+    ebs_span span; /* the first */
+    uint32_t group;
+    uint64_t count;
+    uint64_t total_ns;
+    uint64_t longest_ns;
+} pending;
+
+typedef struct {
+    uint32_t holder;
+    const char *object; /* NULL unless the thread is stuck */
+    uint32_t walk;      /* the thread, plus 1, from which the search for cycles first came here */
+} lock_wait;
+
+typedef struct {
+    ebs_wait_summary *summary;
+    ebs_waits *waits;
+    const ebs_view *view;
+    uint32_t first_thread;
+    ebs_ledger *group_nodes;
+    ebs_groups *groups;
+    ebs_wait_stacks *stacks;
+    ebs_data_names *data;
+    GHashTable *pending;
+    lock_wait *lock_waits; /* by thread */
+} scan;
+
+static guint hash_sum(const void *key)
+{
+    const ebs_wait_sum *sum = key;
+    return (((sum->group * 31 + sum->frames) * 8191 + sum->waker) * 8191 + sum->thread) * 31 +
+           g_direct_hash(sum->object);
+}
+
+static gboolean same_sum(const void *left, const void *right)
+{
+    const ebs_wait_sum *a = left, *b = right;
+    return a->group == b->group && a->frames == b->frames && a->waker == b->waker &&
+           a->thread == b->thread && a->object == b->object && a->holder == b->holder &&
+           a->kind == b->kind;
+}
+
+void ebs_wait_summary_init(ebs_wait_summary *summary)
+{
+    *summary = (ebs_wait_summary){.sums = g_hash_table_new_full(hash_sum, same_sum, g_free, NULL),
+                                  .frames = ebs_ledger_new(0),
+                                  .lives_ns = g_array_new(FALSE, TRUE, sizeof(uint64_t))};
+}
+
+void ebs_wait_summary_clear(ebs_wait_summary *summary)
+{
+    g_hash_table_unref(summary->sums);
+    ebs_ledger_free(summary->frames);
+    g_array_unref(summary->lives_ns);
+}
+
+static guint hash_pending(const void *key)
+{
+    const ebs_span *span = &((const pending *)key)->span;
+    return ((span->stack * 8191 + span->waker_stack) * 8191 + span->thread) * 31 + span->waker +
+           (guint)span->address;
+}
+
+static gboolean same_pending(const void *left, const void *right)
+{
+    const ebs_span *a = &((const pending *)left)->span, *b = &((const pending *)right)->span;
+    return a->stack == b->stack && a->waker_stack == b->waker_stack && a->thread == b->thread &&
+           a->waker == b->waker && a->address == b->address && a->kind == b->kind &&
+           a->holder == b->holder && a->uninterruptible == b->uninterruptible &&
+           ((const pending *)left)->group == ((const pending *)right)->group;
+}
+
+/* Takes `text`. */
+static const char *keep(const scan *self, char *text)
+{
+    const char *kept = g_string_chunk_insert_const(self->waits->texts, text);
+    g_free(text);
+    return kept;
+}
+
+static const char *name_thread(const scan *self, uint32_t id)
+{
+    if (!ebs_is_thread_id(id))
+        return NULL;
+    const ebs_thread *thread = ebs_result_thread(self->view->result, id);
+    return keep(self, g_strdup_printf("%s (%s)", thread->name, thread->label));
+}
+
+static const char *name_object(const scan *self, const ebs_span *span, const ebs_wait_stack *wait)
+{
+    if (!wait->on_futex || !span->address)
+        return NULL;
+    if (g_hash_table_size(self->summary->sums) > MOST_SUMS_WITH_OBJECTS)
+        return keep(self, g_strdup("[too many to name]"));
+    /* A condition variable has two futexes, which it uses in turn. */
+    bool is_lock = wait->kind == EBS_WAIT_LOCK;
+    char *name =
+        is_lock ? ebs_data_exact_name(self->data, span->thread, span->end_ns, span->address)
+                : g_strdup(ebs_data_at(self->data, span->thread, span->end_ns, span->address).name);
+    /* The members of the C and C++ libraries' own types tell the user nothing. */
+    char *inside = name ? strstr(name, "._M_") ?: strstr(name, ".__") : NULL;
+    if (inside)
+        *inside = '\0';
+    return name ? keep(self, name) : NULL;
+}
+
+static uint32_t intern_frames(const scan *self, const ebs_wait_stack *stack)
+{
+    uint32_t node = EBS_NONE;
+    for (size_t i = stack->count; i--;) {
+        ebs_label label = EBS_BLANK_LABEL;
+        label.text[EBS_LABEL_FUNCTION] = stack->frames[i].function;
+        label.text[EBS_LABEL_MODULE] = stack->frames[i].module;
+        node = ebs_ledger_node(self->summary->frames, node,
+                               ebs_labels_intern(self->waits->labels, &label));
+    }
+    return node;
+}
+
+static void add_pending(const scan *self, const pending *alike)
+{
+    const ebs_span *span = &alike->span;
+    ebs_wait_stack wait, waker;
+    if (!ebs_wait_stacks_read(self->stacks, span, &wait)) {
+        self->waits->left_out_ns += alike->total_ns;
+        return;
+    }
+    bool has_waker = ebs_wait_stacks_read_waker(self->stacks, span, &waker);
+    ebs_wait_sum key = {.group = self->group_nodes->nodes[alike->group].label,
+                        .frames = intern_frames(self, &wait),
+                        .waker = has_waker ? intern_frames(self, &waker) : EBS_NONE,
+                        .thread = self->first_thread + span->thread,
+                        .object = name_object(self, span, &wait),
+                        .holder = span->address ? name_thread(self, span->holder) : NULL,
+                        .kind = wait.kind,
+                        .may_be_idle = wait.may_be_idle,
+                        .for_work = wait.for_work};
+    ebs_wait_sum *sum = g_hash_table_lookup(self->summary->sums, &key);
+    if (!sum)
+        g_hash_table_add(self->summary->sums, sum = g_memdup2(&key, sizeof key));
+    sum->count += alike->count;
+    sum->total_ns += alike->total_ns;
+    sum->longest_ns = MAX(sum->longest_ns, alike->longest_ns);
+}
+
+static void flush(void *context)
+{
+    scan *self = context;
+    EBS_EACH_VALUE(const pending, alike, self->pending)
+        add_pending(self, alike);
+    g_hash_table_remove_all(self->pending);
+    ebs_groups_forget_values(self->groups);
+}
+
+static void note_if_stuck(const scan *self, const ebs_span *span)
+{
+    const ebs_result *result = self->view->result;
+    ebs_wait_stack wait;
+    if (span->kind != EBS_SPAN_WAITING || span->leave != EBS_LEAVE_UNSEEN ||
+        span->resumed_cpu >= 0 || span->woken_ns != EBS_NO_TIME ||
+        span->end_ns < MIN(result->sampling_end_ns, self->view->to_ns) ||
+        !ebs_wait_stacks_read(self->stacks, span, &wait) || wait.kind != EBS_WAIT_LOCK ||
+        wait.may_be_idle)
+        return;
+    ebs_stuck_thread stuck = {
+        .thread = name_thread(self, span->thread),
+        .object = name_object(self, span, &wait) ?: "a lock",
+        .holder = span->address ? name_thread(self, span->holder) : NULL,
+        .stack = keep(self, ebs_wait_stacks_spell(self->stacks, span, " > ", false))};
+    g_array_append_val(self->waits->stuck, stuck);
+    self->lock_waits[span->thread] =
+        (lock_wait){stuck.holder ? span->holder : EBS_NONE, stuck.object, 0};
+}
+
+static void add_weight(void *context, const ebs_weight *weight)
+{
+    scan *self = context;
+    pending key = {.span = *weight->span, .group = ebs_groups_find(self->groups, weight)};
+    pending *alike = g_hash_table_lookup(self->pending, &key);
+    if (!alike)
+        g_hash_table_add(self->pending, alike = g_memdup2(&key, sizeof key));
+    alike->count++;
+    alike->total_ns += weight->weight;
+    alike->longest_ns = MAX(alike->longest_ns, weight->weight);
+    note_if_stuck(self, weight->span);
+    if (g_hash_table_size(self->pending) == MOST_PENDING)
+        flush(self);
+}
+
+static void describe_cycle(const scan *self, uint32_t first)
+{
+    g_autoptr(GString) text = g_string_new(name_thread(self, first));
+    uint32_t at = first;
+    do {
+        const lock_wait *wait = &self->lock_waits[at];
+        g_string_append_printf(text, "%s waits for %s, held by %s", at == first ? "" : ", which",
+                               wait->object, name_thread(self, wait->holder));
+        at = wait->holder;
+    } while (at != first);
+    bool among_many = ebs_selection_count(self->view->selection) > 1;
+    ebs_notice(self->waits->deadlocks, "deadlock%s%s: %s", among_many ? " in " : "",
+               among_many ? self->view->result->path : "", text->str);
+}
+
+/* A thread waits for one holder, so a walk either ends or comes round to where it has been. */
+static void find_cycles(const scan *self)
+{
+    for (uint32_t start = 0; start < self->view->result->threads->len; start++) {
+        uint32_t at = start;
+        while (at != EBS_NONE && self->lock_waits[at].object && !self->lock_waits[at].walk) {
+            self->lock_waits[at].walk = start + 1;
+            at = self->lock_waits[at].holder;
+        }
+        if (at != EBS_NONE && self->lock_waits[at].walk == start + 1)
+            describe_cycle(self, at);
+    }
+}
+
+static void add_lives(ebs_wait_summary *summary, const ebs_view *view)
+{
+    for (uint32_t id = 0; id < view->result->threads->len; id++) {
+        ebs_window life;
+        uint64_t recorded_ns = 0;
+        if (ebs_view_life(view, id, &life))
+            EBS_EACH(const ebs_window, on, view->result->windows)
+                recorded_ns +=
+                    MAX(MIN(on->end_ns, life.end_ns) - MAX(on->start_ns, life.start_ns), 0);
+        g_array_append_val(summary->lives_ns, recorded_ns);
+    }
+}
+
+void ebs_wait_summary_add(ebs_wait_summary *summary, const ebs_view *view,
+                          const ebs_waits_request *request, ebs_waits *waits)
+{
+    g_autoptr(ebs_ledger) group_nodes = ebs_ledger_new(0);
+    g_autoptr(ebs_groups) groups =
+        ebs_groups_new(view, &(ebs_query){.keys = request->keys, .locator = request->locator},
+                       waits->labels, group_nodes);
+    g_autoptr(ebs_wait_stacks) stacks =
+        ebs_wait_stacks_new(view->result, request->locator, request->filter);
+    g_autoptr(ebs_data_names) data = ebs_data_names_new(view->result, request->locator);
+    g_autoptr(GHashTable) alike = g_hash_table_new_full(hash_pending, same_pending, g_free, NULL);
+    g_autofree lock_wait *lock_waits = g_new0(lock_wait, view->result->threads->len + 1);
+    scan self = {summary, waits, view,      summary->lives_ns->len, group_nodes, groups, stacks,
+                 data,    alike, lock_waits};
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
+        ebs_result_watch_segments(view->result, flush, &self);
+    ebs_view_scan_weights(view, EBS_EVENT_OFF_CPU, add_weight, &self);
+    flush(&self);
+    find_cycles(&self);
+    add_lives(summary, view);
+}
