@@ -42,10 +42,11 @@ typedef struct {
 } ksymbol_record;
 
 /* The text that follows a record's first `offset` bytes. */
-static char *text_after(const struct perf_event_header *record, size_t offset)
+static char *text_after(const void *record, size_t offset)
 {
+    const struct perf_event_header *header = record;
     const char *text = (const char *)record + offset;
-    return g_strndup(text, strnlen(text, record->size - offset));
+    return g_strndup(text, strnlen(text, header->size - offset));
 }
 
 /* "/lib/modules/6.1.0/kernel/sound/snd-pcm.ko.xz" is "[snd_pcm]", as in /proc/kallsyms. */
@@ -85,7 +86,7 @@ static ebs_perf_mapping *from_mmap(const ebs_perf_recording *recording, const mm
         report->inode = second->inode;
         report->generation = second->generation;
     }
-    g_autofree char *path = text_after(&record->header, size);
+    g_autofree char *path = text_after(record, size);
     bool is_image = mapping->in_kernel && g_str_has_prefix(path, EBS_PERF_KERNEL);
     if (!report->build_id)
         report->build_id =
@@ -111,7 +112,7 @@ static ebs_perf_mapping *from_ksymbol(const ksymbol_record *record)
                    .length = MIN(record->length, UINT64_MAX - record->start),
                    .path = g_strdup(path)},
         .in_kernel = true,
-        .symbol = text_after(&record->header, sizeof *record),
+        .symbol = text_after(record, sizeof *record),
     };
     return mapping;
 }
