@@ -63,8 +63,8 @@ void ebs_note_nameless_module(const ebs_profile *profile, ebs_notices *notices)
             worst = module;
         }
     }
-    double pct = worst ? ebs_profile_pct(profile, 0, most) : 0;
-    if (pct < NOTABLE_PCT)
+    double pct = ebs_profile_pct(profile, 0, most);
+    if (!worst || pct < NOTABLE_PCT)
         return;
     bool is_generated = *worst == '[';
     ebs_notice(notices, "%s of %s is in %s%s with no names; %s", ebs_pct_figure(pct).text,

@@ -7,8 +7,6 @@ import pytest
 from harness import finish
 from profiles import build, needs, shell
 
-pytestmark = needs("perf")
-
 TOUCH = """#include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -84,11 +82,13 @@ int main(void) {
 """
 
 
-def record_faults(ebs):
-    options = ["-q", "-N", "--no-bpf-event", "-e", "page-faults:u", "-c", 1, "-d", "--user-regs=sp"]
-    output = finish(ebs.spawn("perf", "record", "-o", "perf.data", *options, "./program")).stdout
-    ebs("import", "perf.data", "-o", "r.ebs")
+def read_truth(output):
     return {int(line.split()[0]): line.split(" ", 1)[1].split("|") for line in output.splitlines()}
+
+
+def record_faults(ebs):
+    options = ["--events", "page-faults", "--sample-after", 1, "--addresses", "--stacks", "fp"]
+    return read_truth(ebs("run", "-o", "r.ebs", *options, "--", "./program").stdout)
 
 
 def assert_names(ebs, truth, *symbol_paths):
@@ -131,3 +131,13 @@ def test_stacks_the_heap_and_files(any_ebs):
     build(any_ebs.folder, "library.so", "char table[1 << 20];", "-shared")
     build(any_ebs.folder, "program", TOUCH + MAPPINGS, "-w")
     assert_names(any_ebs, record_faults(any_ebs))
+
+
+@needs("perf")
+def test_data_in_perfs_recording(ebs):
+    build(ebs.folder, "library.so", "char table[1 << 20];", "-shared")
+    build(ebs.folder, "program", TOUCH + MAPPINGS, "-w")
+    options = ["-N", "--no-bpf-event", "-e", "page-faults:u", "-c", 1, "-d", "--user-regs=sp"]
+    output = finish(ebs.spawn("perf", "record", "-o", "perf.data", *options, "./program")).stdout
+    ebs("import", "perf.data", "-o", "r.ebs")
+    assert_names(ebs, read_truth(output))
