@@ -1,7 +1,7 @@
 /* Prints an annotation for people: source and disassembly, with shares in the margin. */
 #pragma once
 
-#include "analysis/source/annotate.h"
+#include "analysis/annotate/annotate.h"
 #include "analysis/source/sources.h"
 
 typedef struct {

@@ -1,8 +1,8 @@
 /* How often each branch of a listed function was taken and mispredicted. */
 #pragma once
 
+#include "analysis/annotate/annotate.h"
 #include "analysis/frames.h"
-#include "analysis/source/annotate.h"
 
 /* Counts the branch records in the samples of `event` that `frames` keeps. `annotations` must have
  * their instructions. */

@@ -1,8 +1,8 @@
-#include "analysis/source/annotate_listing.h"
+#include "analysis/annotate/annotate_listing.h"
 
 #include <inttypes.h>
 
-#include "analysis/source/disassembler.h"
+#include "analysis/annotate/disassembler.h"
 #include "base/units.h"
 
 #define MAX_FUNCTION_SIZE (4 * EBS_MIB)

@@ -1,12 +1,12 @@
 /* One scan finds the addresses in the stacks, among which the functions are chosen. A second then
  * charges their instructions and lines, so that no stack has to be kept. */
-#include "analysis/source/annotate.h"
+#include "analysis/annotate/annotate.h"
 
+#include "analysis/annotate/annotate_branches.h"
+#include "analysis/annotate/annotate_listing.h"
 #include "analysis/frames.h"
 #include "analysis/function_names.h"
 #include "analysis/measures.h"
-#include "analysis/source/annotate_branches.h"
-#include "analysis/source/annotate_listing.h"
 #include "base/text.h"
 
 typedef struct {

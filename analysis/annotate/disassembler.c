@@ -1,4 +1,4 @@
-#include "analysis/source/disassembler.h"
+#include "analysis/annotate/disassembler.h"
 
 #include "binary/elf/capstone.h"
 #include "binary/elf/elf_parts.h"

@@ -1,7 +1,7 @@
 /* The processor records only the branches that it takes. But between one record's target and the
  * next one's source it ran straight on, so every branch in that stretch was reached and not taken.
  */
-#include "analysis/source/annotate_branches.h"
+#include "analysis/annotate/annotate_branches.h"
 
 #include <linux/perf_event.h>
 

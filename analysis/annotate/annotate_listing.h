@@ -1,7 +1,7 @@
 /* Lists a function's instructions and lines, as yet with no costs. */
 #pragma once
 
-#include "analysis/source/annotate.h"
+#include "analysis/annotate/annotate.h"
 
 typedef struct {
     uint64_t address;
