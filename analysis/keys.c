@@ -57,6 +57,22 @@ static void label_file(const ebs_key_context *context, const ebs_weight *weight 
     label->text[EBS_LABEL_FILE] = context->view->result->path;
 }
 
+static void *open_regions(const ebs_key_context *context)
+{
+    return (void *)ebs_view_regions_split(context->view->regions, context->view->result);
+}
+
+static uint64_t region_value(const ebs_key_context *context, const ebs_weight *weight)
+{
+    return ebs_region_index_find(context->state, weight->thread, weight->time_ns).name;
+}
+
+static void label_region(const ebs_key_context *context, const ebs_weight *weight, ebs_label *label)
+{
+    label->text[EBS_LABEL_REGION] =
+        ebs_region_name(context->state, (uint32_t)region_value(context, weight));
+}
+
 static uint64_t reason_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
 {
     return weight->state;
@@ -219,6 +235,12 @@ const ebs_key ebs_keys[] = {
      .open = open_wakers,
      .close = close_wakers,
      .check = check_wakers},
+    {.name = "region",
+     .bit = EBS_BY_REGION,
+     .columns = {{"region", EBS_COLUMN_TEXT, EBS_LABEL_REGION, true}},
+     .label = label_region,
+     .value = region_value,
+     .open = open_regions},
     {.name = "reason",
      .bit = EBS_BY_REASON,
      .on_page = true,

@@ -23,6 +23,7 @@ typedef enum {
     EBS_BY_CACHE_LINE = 1 << 17,
     EBS_BY_NODE = 1 << 18,
     EBS_BY_WAKER = 1 << 20,
+    EBS_BY_REGION = 1 << 24,
 
     EBS_BY_PLACE = EBS_BY_FUNCTION | EBS_BY_MODULE | EBS_BY_LINE,
     /* The keys that all of a result agrees in. */
@@ -48,6 +49,7 @@ typedef enum {
     EBS_LABEL_DATA_MODULE,
     EBS_LABEL_ADDRESS_SOURCE,
     EBS_LABEL_CACHE_LINE,
+    EBS_LABEL_REGION,
     EBS_LABEL_REASON,
     EBS_LABEL_RELATION, /* to the function of `--around` */
     EBS_LABEL_TEXTS

@@ -8,6 +8,7 @@
 /* What one thread ran on one CPU, and the samples that it is shared among. */
 typedef struct {
     gint64 key;
+    uint32_t region; /* its name, if rows are by region */
     ebs_weight rest; /* the time that has not been given to a sample yet */
     uint64_t running_ns;
     uint32_t event; /* the one most like a clock, of those with samples here */
@@ -17,6 +18,7 @@ typedef struct {
 
 struct ebs_running_times {
     ebs_result *result;
+    const ebs_view_regions *regions;
     GHashTable *cpu_times;
     int likeness[EBS_MAX_EVENTS];
     ebs_weight_visitor visit;
@@ -29,19 +31,35 @@ static gint64 cpu_time_key(uint32_t thread, int32_t cpu)
     return (gint64)thread * (EBS_MAX_CPUS + 1) + cpu + 1;
 }
 
-static cpu_time *find_cpu_time(const ebs_running_times *self, uint32_t thread, int32_t cpu)
+static cpu_time *find_cpu_time(const ebs_running_times *self, uint32_t thread, int32_t cpu,
+                               int64_t time_ns)
 {
-    gint64 key = cpu_time_key(thread, cpu);
-    return g_hash_table_lookup(self->cpu_times, &key);
+    cpu_time wanted = {.key = cpu_time_key(thread, cpu),
+                       .region = ebs_view_regions_name(self->regions, thread, time_ns)};
+    return g_hash_table_lookup(self->cpu_times, &wanted);
+}
+
+static guint hash_cpu_time(const void *own)
+{
+    return g_int64_hash(own) + 7919 * ((const cpu_time *)own)->region;
+}
+
+static gboolean is_same_cpu_time(const void *left, const void *right)
+{
+    const cpu_time *a = left, *b = right;
+    return a->key == b->key && a->region == b->region;
 }
 
 void ebs_running_times_add(ebs_running_times *times, const ebs_weight *weight)
 {
-    cpu_time *own = find_cpu_time(times, weight->thread, weight->cpu);
+    cpu_time *own = find_cpu_time(times, weight->thread, weight->cpu, weight->time_ns);
     if (!own) {
         own = g_new(cpu_time, 1);
         *own = (cpu_time){
-            .key = cpu_time_key(weight->thread, weight->cpu), .rest = *weight, .event = EBS_NONE};
+            .key = cpu_time_key(weight->thread, weight->cpu),
+            .region = ebs_view_regions_name(times->regions, weight->thread, weight->time_ns),
+            .rest = *weight,
+            .event = EBS_NONE};
         own->rest.span = NULL;
         g_hash_table_add(times->cpu_times, own);
     }
@@ -52,7 +70,7 @@ void ebs_running_times_add(ebs_running_times *times, const ebs_weight *weight)
 static void sum_sample(void *context, const ebs_sample *sample)
 {
     const ebs_running_times *self = context;
-    cpu_time *own = find_cpu_time(self, sample->thread, sample->cpu);
+    cpu_time *own = find_cpu_time(self, sample->thread, sample->cpu, sample->time_ns);
     if (!own)
         return;
     if (own->event == EBS_NONE || self->likeness[sample->event] > self->likeness[own->event]) {
@@ -66,7 +84,7 @@ static void sum_sample(void *context, const ebs_sample *sample)
 static void share_with_sample(void *context, const ebs_sample *sample)
 {
     const ebs_running_times *self = context;
-    cpu_time *own = find_cpu_time(self, sample->thread, sample->cpu);
+    cpu_time *own = find_cpu_time(self, sample->thread, sample->cpu, sample->time_ns);
     if (!own || sample->event != own->event || !own->sampled)
         return;
     /* A clock that cannot see the kernel tells how much of the time its samples stand for. */
@@ -92,11 +110,13 @@ static int clock_likeness(const ebs_recorded_event *event)
     return strstr(name, "inst") != NULL;
 }
 
-ebs_running_times *ebs_running_times_new(ebs_result *result)
+ebs_running_times *ebs_running_times_new(const ebs_view *view)
 {
+    ebs_result *result = view->result;
     ebs_running_times *times = g_new0(ebs_running_times, 1);
     times->result = result;
-    times->cpu_times = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    times->regions = view->regions;
+    times->cpu_times = g_hash_table_new_full(hash_cpu_time, is_same_cpu_time, g_free, NULL);
     for (uint32_t id = 0; id < result->setup->events->len; id++)
         times->likeness[id] =
             clock_likeness(ebs_result_event(result, id)) * EBS_MAX_EVENTS - (int)id;

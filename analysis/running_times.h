@@ -2,11 +2,12 @@
  * its samples there. */
 #pragma once
 
+#include "analysis/select/selection.h"
 #include "analysis/weight.h"
 
 typedef struct ebs_running_times ebs_running_times;
 
-ebs_running_times *ebs_running_times_new(ebs_result *result);
+ebs_running_times *ebs_running_times_new(const ebs_view *view);
 void ebs_running_times_free(ebs_running_times *times);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_running_times, ebs_running_times_free)
 

@@ -75,10 +75,9 @@ static void scan_selected(void *view, ebs_sample_visitor visit, void *context)
 
 void ebs_scan_wall(const ebs_view *view, ebs_weight_visitor visit, void *context)
 {
-    g_autoptr(ebs_running_times) running = ebs_running_times_new(view->result);
+    g_autoptr(ebs_running_times) running = ebs_running_times_new(view);
     scan self = {.view = view, .visit = visit, .context = context, .running = running};
-    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, measure_span,
-                          &self);
+    ebs_view_scan_spans(view, measure_span, &self);
     ebs_running_times_share(running, scan_selected, (void *)view, visit, context);
 }
 
@@ -91,13 +90,11 @@ void ebs_scan_sampled(const ebs_view *view, uint32_t event, ebs_weight_visitor v
 void ebs_scan_switches(const ebs_view *view, ebs_weight_visitor visit, void *context)
 {
     scan self = {.view = view, .visit = visit, .context = context};
-    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, count_switch,
-                          &self);
+    ebs_view_scan_spans(view, count_switch, &self);
 }
 
 void ebs_scan_off_cpu(const ebs_view *view, ebs_weight_visitor visit, void *context)
 {
     scan self = {.view = view, .visit = visit, .context = context};
-    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, measure_span,
-                          &self);
+    ebs_view_scan_spans(view, measure_span, &self);
 }

@@ -4,6 +4,7 @@ import os
 import sys
 import tempfile
 
+import counting
 import filters
 import importing
 import reading
@@ -16,6 +17,8 @@ PARTS = {
     "slowdown": recording.slowdown,
     "replay": recording.replay,
     "importing": importing.importing,
+    "stat": counting.stat,
+    "regions": counting.regions,
     "timelines": reading.timelines,
     "exports": reading.exports,
     "merging": reading.merging,

@@ -27,6 +27,7 @@
     \
     /* threads */ \
     X(threads) \
+    X(regions) \
     X(timeline) \
     X(switches) \
     X(waits) \

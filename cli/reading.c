@@ -26,6 +26,10 @@ static void add_filters(GOptionContext *context, ebs_reading_options *reading)
         {"pid", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->pids, "Only these processes", "LIST"},
         {"cpu", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->cpus, "Only these CPUs, as in 0-3,8",
          "LIST"},
+        {"region", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &filter->regions,
+         "Only inside this region; may be repeated", "NAME"},
+        {"slowest", 0, 0, G_OPTION_ARG_FILENAME, &filter->slowest,
+         "Only the longest instances of --region: 10 of them, or 1%", "N"},
         {0},
     };
     g_option_context_add_main_entries(context, entries, NULL);
@@ -175,6 +179,8 @@ void ebs_reading_close(ebs_reading_options *reading)
     g_strfreev(reading->filter.threads);
     g_strfreev(reading->filter.pids);
     g_strfreev(reading->filter.cpus);
+    g_strfreev(reading->filter.regions);
+    g_free(reading->filter.slowest);
     ebs_stack_filter_free(reading->stack_filter);
     g_strfreev(reading->stack_options.focus);
     g_strfreev(reading->stack_options.ignore);

@@ -85,6 +85,16 @@ pid_t ebs_proc_own_tid(pid_t tid)
     return last ? (pid_t)strtol(last, NULL, 10) : tid;
 }
 
+pid_t ebs_proc_innermost_tid(pid_t tid)
+{
+    g_autofree char *text = ebs_proc_task_file(tid, "status");
+    char *line = text ? strstr(text, "\nNSpid:\t") : NULL;
+    if (!line)
+        return 0;
+    *strchrnul(line + 1, '\n') = '\0';
+    return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
 static bool has_ended(const ebs_task_status *status)
 {
     return (status->state == 'Z' || status->state == 'X') && status->thread_count <= 1;

@@ -19,7 +19,8 @@ pid_t ebs_proc_own_tid(pid_t tid);    /* in its own PID namespace */
 bool ebs_proc_has_ended(pid_t pid);   /* all its threads */
 bool ebs_proc_is_gone(pid_t tid);     /* this thread, for certain */
 int64_t ebs_proc_cpu_ns(pid_t tid);
-char *ebs_proc_command_line(pid_t pid); /* its start, with spaces; NULL if it has none */
+char *ebs_proc_command_line(pid_t pid);  /* its start, with spaces; NULL if it has none */
+pid_t ebs_proc_innermost_tid(pid_t tid); /* as it sees itself, in its own PID namespace; or 0 */
 bool ebs_proc_in_pid_namespace(void);
 
 /* These give arrays of pid_t. */

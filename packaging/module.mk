@@ -1,5 +1,6 @@
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin
+INCLUDEDIR ?= $(PREFIX)/include
 DATADIR ?= $(PREFIX)/share
 MANDIR ?= $(DATADIR)/man
 DOCDIR ?= $(DATADIR)/doc/ebs
@@ -15,6 +16,7 @@ TARBALL := $(BUILD)/ebs-$(VERSION).tar.gz
 
 # Calls $(1) with each folder and the files that go into it, so that install and uninstall agree.
 define for_data_folders
+$(call $(1),$(INCLUDEDIR),include/ebs.h)
 $(call $(1),$(MANDIR)/man1,$(MAN_PAGES))
 $(call $(1),$(DATADIR)/ebs/configs,$(SHIPPED_FILES))
 $(call $(1),$(DATADIR)/ebs/configs/cpus,$(CPU_TABLES))

@@ -38,7 +38,7 @@ $(BUILD)/tools/%: $(BUILD)/obj/tests/tools/%.o $(BUILD)/libebs.a
 	@mkdir -p $(@D)
 	$(LINK)
 
-$(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h)
+$(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) include/ebs.h
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_CFLAGS) -o $@ $<
 

@@ -195,7 +195,7 @@ void ebs_scan_critical_path(const ebs_view *view, ebs_weight_visitor visit, void
     ebs_result *result = view->result;
     g_autoptr(ebs_path) path = ebs_trace_critical_path(view);
     g_autofree thread_sums *threads = g_new0(thread_sums, result->threads->len + 1);
-    g_autoptr(ebs_running_times) running = ebs_running_times_new(result);
+    g_autoptr(ebs_running_times) running = ebs_running_times_new(view);
     g_autoptr(ebs_path_doubts) doubts = ebs_path_doubts_new(result);
     scan self = {view, visit, context, path, threads, running, doubts};
     ebs_path_rewind(path);

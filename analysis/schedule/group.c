@@ -6,6 +6,9 @@ ebs_error *ebs_parse_grouping(const char *text, ebs_key_set allowed, ebs_key_set
 {
     ebs_key_list typed = {0};
     EBS_TRY(ebs_key_list_parse(&typed, text, allowed & EBS_SCHEDULE_KEYS));
+    if (typed.set & EBS_BY_REGION && typed.set & EBS_BY_CPU)
+        return ebs_error_usage(
+            "--by: region does not go with cpu here; use --by cpu --region NAME");
     *grouping = ebs_keys_implied(typed.set);
     return NULL;
 }
@@ -36,6 +39,12 @@ ebs_group ebs_group_of(ebs_key_set grouping, size_t index, const ebs_view *view,
     return group;
 }
 
+const char *ebs_group_region(const ebs_view *view, uint32_t name)
+{
+    const ebs_region_index *index = ebs_view_regions_split(view->regions, view->result);
+    return ebs_selection_keep(view->selection, ebs_region_name(index, name));
+}
+
 static int order(int32_t a, int32_t b)
 {
     return (a > b) - (a < b);
@@ -50,6 +59,8 @@ int ebs_group_compare(const void *a, const void *b)
         return order(left->result, right->result);
     if (left->host != right->host)
         return strverscmp(left->host ? left->host : "", right->host ? right->host : "");
+    if (left->id == right->id && left->region != right->region)
+        return g_strcmp0(left->region, right->region);
     return left->id != right->id ? order(left->id, right->id) : order(left->cpu, right->cpu);
 }
 

@@ -90,7 +90,8 @@ static bool make_row(const sorter *self, const ebs_span *span, ebs_switch *row)
         return false;
     int64_t time_ns = is_exit ? span->end_ns : span->start_ns;
     if (span->end_ns - time_ns < self->choice.min_off_ns || time_ns < self->view->from_ns ||
-        time_ns >= self->view->to_ns || !ebs_view_has(self->view, span->thread, span->cpu))
+        time_ns >= self->view->to_ns || !ebs_view_has(self->view, span->thread, span->cpu) ||
+        !ebs_view_regions_keep(self->view->regions, span->thread, time_ns))
         return false;
     if (self->arrived.count >= self->choice.limit && time_ns >= self->arrived.latest_ns)
         return false;

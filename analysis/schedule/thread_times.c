@@ -17,7 +17,25 @@ typedef struct {
 typedef struct {
     const ebs_view *view;
     ebs_thread_times *by_thread;
+    GHashTable *by_region; /* if rows are by region, in place of that: by thread << 32 | name */
 } scan;
+
+static ebs_thread_times *times_at(const scan *self, uint32_t thread, int64_t time_ns)
+{
+    if (!self->by_region)
+        return &self->by_thread[thread];
+    uint32_t name = ebs_view_regions_name(self->view->regions, thread, time_ns);
+    void *key = (void *)((uintptr_t)thread << 32 | name);
+    ebs_thread_times *times = g_hash_table_lookup(self->by_region, key);
+    if (!times)
+        g_hash_table_insert(self->by_region, key, times = g_new0(ebs_thread_times, 1));
+    return times;
+}
+
+static guint hash_both_halves(const void *key)
+{
+    return (guint)((uintptr_t)key >> 32) * 7919 + (guint)(uintptr_t)key;
+}
 
 int64_t ebs_thread_times_recorded(const ebs_thread_times *times)
 {
@@ -31,7 +49,7 @@ static void add_span(void *context, const ebs_span *span)
 {
     const scan *self = context;
     const ebs_view *view = self->view;
-    ebs_thread_times *times = &self->by_thread[span->thread];
+    ebs_thread_times *times = times_at(self, span->thread, span->start_ns);
     if (span->kind == EBS_SPAN_RUNNING || span->kind == EBS_SPAN_OUTSIDE)
         times->since_start_ns += span->end_ns - span->start_ns;
     if (!ebs_view_has(view, span->thread, span->cpu))
@@ -50,7 +68,7 @@ static void add_span(void *context, const ebs_span *span)
 
 static void add_sample(void *context, const ebs_sample *sample)
 {
-    ((scan *)context)->by_thread[sample->thread].samples++;
+    times_at(context, sample->thread, sample->time_ns)->samples++;
 }
 
 static bool is_listed(const ebs_view *view, uint32_t thread, const ebs_thread_times *times)
@@ -60,7 +78,8 @@ static bool is_listed(const ebs_view *view, uint32_t thread, const ebs_thread_ti
         return false;
     if (times->samples || ebs_thread_times_recorded(times))
         return true;
-    return !view->cpus && ebs_view_life(view, thread, &life);
+    return !view->cpus && !ebs_view_regions_cut_spans(view->regions) &&
+           ebs_view_life(view, thread, &life);
 }
 
 static int64_t lined_up(const ebs_view *view, int64_t ns)
@@ -83,7 +102,8 @@ static void describe(const job *self, const ebs_view *view, uint32_t id, ebs_thr
     times->threads = 1;
     times->has_switches = result->setup->has_switches;
     times->has_wakers = result->setup->has_wakers;
-    times->since_start_ns = self->since_start && thread->unrecorded_cpu_ns >= 0
+    times->since_start_ns = self->since_start && !ebs_view_regions_cut_spans(view->regions) &&
+                                    thread->unrecorded_cpu_ns >= 0
                                 ? times->since_start_ns + thread->unrecorded_cpu_ns
                                 : EBS_NO_TIME;
 }
@@ -127,31 +147,47 @@ static guint combine(ebs_thread_times *rows, guint count)
     return last + 1;
 }
 
+static void add_row(const job *self, const ebs_view *view, uint32_t thread, const char *region,
+                    ebs_thread_times *times, GArray *rows)
+{
+    if (!is_listed(view, thread, times))
+        return;
+    times->group = ebs_group_of(self->grouping, view->index, view, thread);
+    times->group.region = region;
+    describe(self, view, thread, times);
+    g_array_append_vals(rows, times, 1);
+}
+
 static void sum_view(void *context, size_t index, const ebs_view *view)
 {
     job *self = context;
     ebs_result *result = view->result;
     ebs_caveats_add(self->caveats, index, view);
-    g_autofree ebs_thread_times *rows = g_new0(ebs_thread_times, result->threads->len);
-    scan sums = {view, rows};
+    g_autofree ebs_thread_times *by_thread = g_new0(ebs_thread_times, result->threads->len);
+    g_autoptr(GHashTable) by_region = g_hash_table_new_full(hash_both_halves, NULL, NULL, g_free);
+    scan sums = {view, by_thread, self->grouping & EBS_BY_REGION ? by_region : NULL};
+    if (sums.by_region)
+        ebs_view_regions_split(view->regions, result);
     ebs_result_pass_over_stacks(result, true);
     ebs_view_scan_samples(view, add_sample, &sums);
-    if (result->setup->has_switches)
+    if (result->setup->has_switches && ebs_view_regions_cut_spans(view->regions))
+        ebs_view_scan_spans(view, add_span, &sums);
+    else if (result->setup->has_switches)
         ebs_result_scan_spans(result, self->since_start ? 0 : view->from_ns,
                               self->since_start ? EBS_FOREVER : view->to_ns, EBS_SPANS_CUT,
                               add_span, &sums);
 
-    guint count = 0;
-    for (uint32_t id = 0; id < result->threads->len; id++) {
-        if (!is_listed(view, id, &rows[id]))
-            continue;
-        rows[id].group = ebs_group_of(self->grouping, index, view, id);
-        describe(self, view, id, &rows[id]);
-        rows[count++] = rows[id];
-    }
-    count = combine(rows, count);
+    g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(ebs_thread_times));
+    for (uint32_t id = 0; id < result->threads->len; id++)
+        add_row(self, view, id, NULL, &by_thread[id], rows);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, by_region);
+    for (void *key, *times; g_hash_table_iter_next(&each, &key, &times);)
+        add_row(self, view, (uint32_t)((uintptr_t)key >> 32),
+                ebs_group_region(view, (uint32_t)(uintptr_t)key), times, rows);
+    guint count = combine((ebs_thread_times *)rows->data, rows->len);
     g_mutex_lock(&self->lock);
-    g_array_append_vals(self->rows, rows, count);
+    g_array_append_vals(self->rows, rows->data, count);
     g_mutex_unlock(&self->lock);
 }
 

@@ -83,6 +83,24 @@ static GArray *recorded_windows(const ebs_view *view)
     return recorded;
 }
 
+/* A series for each region that the thread has, for each phase, and for the time outside them. */
+static void add_region_series(GArray *found, const ebs_view *view, ebs_group group, uint32_t thread,
+                              ebs_window life, GArray *recorded)
+{
+    const GPtrArray *tracks = ebs_view_regions_split(view->regions, view->result)->tracks;
+    const GArray *own[] = {tracks->pdata[thread], tracks->pdata[tracks->len - 1]};
+    g_autoptr(GHashTable) names = g_hash_table_new(NULL, NULL);
+    if (!ebs_view_regions_are_filtered(view->regions))
+        g_hash_table_add(names, GUINT_TO_POINTER(EBS_NONE));
+    for (size_t i = 0; i < G_N_ELEMENTS(own); i++)
+        for (guint k = 0; own[i] && k < own[i]->len; k++)
+            g_hash_table_add(names, GUINT_TO_POINTER(g_array_index(own[i], ebs_region, k).name));
+    EBS_EACH_VALUE(void, name, names) {
+        group.region = ebs_group_region(view, GPOINTER_TO_UINT(name));
+        add_series(found, view, group, life, recorded);
+    }
+}
+
 static void list_series(const ebs_timeline *timeline, size_t index, const ebs_view *view,
                         GArray *found)
 {
@@ -91,10 +109,15 @@ static void list_series(const ebs_timeline *timeline, size_t index, const ebs_vi
     ebs_window life = {MAX(view->from_ns, result->sampling_start_ns),
                        MIN(view->to_ns, result->sampling_end_ns)};
     if (!ebs_timeline_of_cpus(timeline)) {
-        for (uint32_t id = 0; id < result->threads->len; id++)
-            if (ebs_view_life(view, id, &life))
-                add_series(found, view, ebs_group_of(timeline->grouping, index, view, id), life,
-                           recorded);
+        for (uint32_t id = 0; id < result->threads->len; id++) {
+            if (!ebs_view_life(view, id, &life))
+                continue;
+            ebs_group group = ebs_group_of(timeline->grouping, index, view, id);
+            if (timeline->grouping & EBS_BY_REGION)
+                add_region_series(found, view, group, id, life, recorded);
+            else
+                add_series(found, view, group, life, recorded);
+        }
         return;
     }
     ebs_group group = ebs_group_of(timeline->grouping, index, view, EBS_NONE);

@@ -102,10 +102,21 @@ static ebs_series *series_on_cpu(scan *self, const ebs_span *span)
     return &g_array_index(*known, ebs_series, (*known)->len - 1);
 }
 
+static ebs_series *series_of_region(const scan *self, const ebs_span *span)
+{
+    const ebs_view *view = self->view;
+    ebs_group group = ebs_group_of(self->job->timeline->grouping, view->index, view, span->thread);
+    group.region =
+        ebs_group_region(view, ebs_view_regions_name(view->regions, span->thread, span->start_ns));
+    return find_series(self->job->timeline, &group);
+}
+
 static void add_thread_span(void *context, const ebs_span *span)
 {
     scan *self = context;
-    ebs_series *series = self->by_thread[span->thread];
+    ebs_series *series = self->job->timeline->grouping & EBS_BY_REGION
+                             ? series_of_region(self, span)
+                             : self->by_thread[span->thread];
     if (!series || !ebs_view_has(self->view, span->thread, span->cpu))
         return;
     ebs_stretch stretches[2];
@@ -191,7 +202,7 @@ static void fill_cpus(void *context, size_t index, const ebs_view *view)
     }
     ebs_result_pass_over_stacks(result, true);
     scan spans = {.job = self, .view = view, .by_cpu = slots};
-    ebs_result_scan_spans(result, view->from_ns, view->to_ns, EBS_SPANS_CUT, add_cpu_span, &spans);
+    ebs_view_scan_spans(view, add_cpu_span, &spans);
     for (guint i = 0; i < mask->len; i++)
         close_slot(&slots[g_array_index(mask, int, i)]);
 
@@ -215,9 +226,10 @@ static void fill_threads(void *context, size_t index, const ebs_view *view)
         by_thread[id] = find_series(self->timeline, &group);
     }
     ebs_result_pass_over_stacks(result, true);
+    if (self->timeline->grouping & EBS_BY_REGION)
+        ebs_view_regions_split(view->regions, result);
     scan spans = {.job = self, .view = view, .by_thread = by_thread, .thread_cpus = thread_cpus};
-    ebs_result_scan_spans(result, view->from_ns, view->to_ns, EBS_SPANS_CUT, add_thread_span,
-                          &spans);
+    ebs_view_scan_spans(view, add_thread_span, &spans);
 
     g_mutex_lock(&self->lock);
     for (uint32_t id = 0; thread_cpus && id < threads; id++) {

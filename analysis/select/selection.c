@@ -20,6 +20,7 @@ struct ebs_selection {
     ebs_time_range range;
     ebs_thread_filter *threads;
     bool *cpus;
+    ebs_region_filter *regions;
 
     GMutex lock;       /* for all below */
     ebs_result *first; /* left open by checking the filters, so that it is read only once */
@@ -143,6 +144,7 @@ static ebs_error *check_filters(ebs_selection *selection, const ebs_filter *filt
         EBS_TRY(ebs_result_open(ebs_selection_path(selection, i), &result));
         widen(&recorded, result, ebs_selection_offset_ns(selection, i));
         ebs_thread_filter_survey(selection->threads, result);
+        ebs_region_filter_survey(selection->regions, result);
         if (i == 0)
             selection->first = g_steal_pointer(&result);
 
@@ -150,6 +152,8 @@ static ebs_error *check_filters(ebs_selection *selection, const ebs_filter *filt
         error = ebs_time_filter_check(filter, selection->origin, &selection->range, &recorded);
         if (!error)
             error = ebs_thread_filter_check(selection->threads);
+        if (!error)
+            error = ebs_region_filter_check(selection->regions);
         if (!error)
             break;
     }
@@ -168,10 +172,11 @@ ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
     made->warnings = ebs_notices_new();
     made->texts = g_string_chunk_new(4 * EBS_KIB);
     g_mutex_init(&made->lock);
-    made->filtered =
-        filter->from || filter->to || filter->at || filter->threads || filter->pids || filter->cpus;
+    made->filtered = filter->from || filter->to || filter->at || filter->threads || filter->pids ||
+                     filter->cpus || filter->regions;
 
     EBS_TRY(ebs_thread_filter_new(filter->threads, filter->pids, &made->threads));
+    EBS_TRY(ebs_region_filter_new(filter->regions, filter->slowest, &made->regions));
     EBS_TRY(add_paths(made, paths));
     made->losses = g_new0(ebs_losses, ebs_selection_count(made));
     EBS_TRY(ebs_time_filter_parse(filter, made->origin, &made->range));
@@ -190,6 +195,7 @@ void ebs_selection_free(ebs_selection *selection)
     g_hash_table_unref(selection->real_paths);
     g_ptr_array_unref(selection->setups);
     ebs_thread_filter_free(selection->threads);
+    ebs_region_filter_free(selection->regions);
     g_free(selection->cpus);
     g_mutex_clear(&selection->lock);
     g_clear_pointer(&selection->first, ebs_result_free);
@@ -264,6 +270,8 @@ ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view *
         .selection = selection,
         .index = index,
     };
+    (*view)->regions = ebs_view_regions_new(selection->regions, result, (*view)->threads,
+                                            (ebs_window){(*view)->from_ns, (*view)->to_ns});
     return NULL;
 }
 
@@ -297,6 +305,7 @@ void ebs_view_free(ebs_view *view)
     if (!view)
         return;
     keep_findings(view);
+    ebs_view_regions_free(view->regions);
     ebs_result_free(view->result);
     g_free(view->threads);
     g_free(view->cpus);
@@ -312,7 +321,8 @@ typedef struct {
 static void visit_if_selected(void *context, const ebs_sample *sample)
 {
     const filtered_scan *scan = context;
-    if (ebs_view_has(scan->view, sample->thread, sample->cpu))
+    if (ebs_view_has(scan->view, sample->thread, sample->cpu) &&
+        ebs_view_regions_keep(scan->view->regions, sample->thread, sample->time_ns))
         scan->visit(scan->context, sample);
 }
 
@@ -320,4 +330,24 @@ void ebs_view_scan_samples(const ebs_view *view, ebs_sample_visitor visit, void 
 {
     filtered_scan scan = {view, visit, context};
     ebs_result_scan_samples(view->result, view->from_ns, view->to_ns, visit_if_selected, &scan);
+}
+
+typedef struct {
+    const ebs_view_regions *regions;
+    ebs_span_visitor visit;
+    void *context;
+} span_scan;
+
+static void visit_pieces(void *context, const ebs_span *span)
+{
+    const span_scan *scan = context;
+    ebs_view_regions_cut(scan->regions, span, scan->visit, scan->context);
+}
+
+void ebs_view_scan_spans(const ebs_view *view, ebs_span_visitor visit, void *context)
+{
+    span_scan scan = {view->regions, visit, context};
+    bool cuts = ebs_view_regions_cut_spans(view->regions);
+    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT,
+                          cuts ? visit_pieces : visit, cuts ? &scan : context);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/select/losses.h"
+#include "analysis/select/region_filter.h"
 
 /* The filters as the user typed them; NULL where not given. List entries may hold commas. */
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
     GStrv threads;
     GStrv pids;
     GStrv cpus;
+    GStrv regions; /* whole names, which may hold commas */
+    char *slowest;
 } ebs_filter;
 
 /* The end of a range that has none. Offsets can be added to it. */
@@ -28,6 +31,7 @@ typedef struct {
     bool *threads;     /* by thread ID: selected; never a foreign one */
     bool *cpus;        /* by CPU number: selected; NULL without --cpu */
     bool filtered;     /* some filter was given */
+    ebs_view_regions *regions;
     ebs_selection *selection;
     size_t index; /* in the selection */
 } ebs_view;
@@ -42,6 +46,10 @@ static inline bool ebs_view_has(const ebs_view *view, uint32_t thread, int32_t c
 
 /* ebs_result_scan_samples, with the filters applied. */
 void ebs_view_scan_samples(const ebs_view *view, ebs_sample_visitor visit, void *context);
+
+/* ebs_result_scan_spans over the view's range, with only the pieces that --region keeps. The other
+ * filters are the visitor's to apply. */
+void ebs_view_scan_spans(const ebs_view *view, ebs_span_visitor visit, void *context);
 
 /* `paths` are files or folders; with none, the newest result in the current folder. A filter that
  * is malformed, or that matches nothing in any result, is a usage error that gives the valid range

@@ -6,6 +6,7 @@
 #include "cli/print/bottlenecks.h"
 #include "cli/print/count_results.h"
 #include "cli/print/figures.h"
+#include "cli/print/region_columns.h"
 #include "cli/print/report_print.h"
 #include "cli/print/trust.h"
 #include "cli/reading.h"
@@ -275,6 +276,18 @@ static ebs_error *print_for_programs(const ebs_report *report)
     return NULL;
 }
 
+static ebs_error *measure_regions(ebs_selection *selection, GHashTable **lengths)
+{
+    g_autoptr(ebs_notices) notices = ebs_notices_new();
+    EBS_TRY(ebs_measure_regions(selection, notices, lengths));
+    ebs_region_note_flaws(*lengths, notices);
+    if (!g_hash_table_size(*lengths))
+        ebs_notice(notices, "there are no regions here; a program marks them with ebs.h, and a "
+                            "script with 'mark NAME' on --control");
+    ebs_say_notices(notices);
+    return NULL;
+}
+
 static ebs_error *report_on(GOptionContext *context, char **argv)
 {
     g_auto(report_options) options = {0};
@@ -300,6 +313,10 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
         ebs_key_list_add(&keys, EBS_BY_FILE);
     query.keys = keys.set;
     ebs_report_keys_init(&columns, &keys);
+    g_autoptr(GHashTable) region_lengths = NULL;
+    if (keys.set & EBS_BY_REGION)
+        EBS_TRY(measure_regions(reading.selection, &region_lengths));
+    columns.region_lengths = region_lengths;
     if (options.around)
         ebs_report_keys_add_relation(&columns);
     query.locator = reading.locator;

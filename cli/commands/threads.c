@@ -121,7 +121,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     g_autofree char *limit_text = NULL;
     const GOptionEntry entries[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
-         "One row for each thread (the default), process, file, rank or host", "KEY"},
+         "One row for each thread (the default), process, region, file, rank or host", "KEY"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text,
          "Only the N rows with the most CPU time, the busiest first; 0 is all", "N"},
         {0},

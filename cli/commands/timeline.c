@@ -174,7 +174,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     gboolean draw_only = FALSE;
     const GOptionEntry entries[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
-         "thread (the default), cpu, thread,cpu, process, file, rank or host", "KEYS"},
+         "thread (the default), cpu, thread,cpu, process, region, file, rank or host", "KEYS"},
         {"draw", 0, 0, G_OPTION_ARG_NONE, &draw_only,
          "Print only the drawing, which a terminal gets after the rows", NULL},
         {0},

@@ -16,6 +16,7 @@ typedef struct {
     bool tid;
     bool name;
     bool cpu;
+    bool region;
 } ebs_group_columns;
 
 ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_key_set grouping,

@@ -1,6 +1,7 @@
 #include "cli/print/report_keys.h"
 
 #include "cli/print/figures.h"
+#include "cli/print/region_columns.h"
 
 static bool has_column(const ebs_key *key, const char *name)
 {
@@ -31,6 +32,12 @@ void ebs_report_keys_add_relation(ebs_report_keys *keys)
     keys->columns[keys->count++] = &relation;
 }
 
+/* Beside each function they would only repeat themselves. */
+static bool shows_lengths(const ebs_report_keys *keys, ebs_column_set set)
+{
+    return keys->region_lengths && (set == EBS_KEYS_ALL || !(keys->keys & EBS_BY_PLACE));
+}
+
 void ebs_report_key_columns(const ebs_report_keys *keys, ebs_column_set set, ebs_table *table)
 {
     for (size_t i = 0; i < keys->count; i++) {
@@ -41,6 +48,8 @@ void ebs_report_key_columns(const ebs_report_keys *keys, ebs_column_set set, ebs
             ebs_table_column(table, sole_name ? "name" : column->name,
                              column->kind == EBS_COLUMN_NUMBER ? EBS_ALIGN_RIGHT : EBS_ALIGN_LEFT);
     }
+    if (shows_lengths(keys, set))
+        ebs_region_add_columns(table, set != EBS_KEYS_ALL);
 }
 
 static void put_source_line(ebs_table *table, const ebs_label *place, bool whole_path)
@@ -70,6 +79,10 @@ void ebs_report_key_cells(const ebs_report_keys *keys, ebs_column_set set, const
         else
             ebs_table_empty(table);
     }
+    if (shows_lengths(keys, set))
+        ebs_region_add_cells(
+            table, set != EBS_KEYS_ALL,
+            g_hash_table_lookup(keys->region_lengths, row->group->text[EBS_LABEL_REGION]));
 }
 
 void ebs_report_place_columns(const ebs_report_keys *keys, ebs_table *table)

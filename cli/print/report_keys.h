@@ -13,6 +13,7 @@ typedef struct {
     size_t count;
     const ebs_key_column *columns[EBS_MOST_KEY_COLUMNS]; /* in the order typed, each once */
     bool of_place[EBS_MOST_KEY_COLUMNS];                 /* or else of the row's group */
+    GHashTable *region_lengths; /* from ebs_measure_regions, for rows by region; or NULL */
 } ebs_report_keys;
 
 void ebs_report_keys_init(ebs_report_keys *keys, const ebs_key_list *list);

@@ -12,6 +12,7 @@
 #define FLUSH_EVERY_NS (900 * EBS_MS)
 #define IDLE_STEP_NS (250 * EBS_MS)
 #define MEASURING_STEP_NS (40 * EBS_MS)
+#define REGIONS_STEP_NS (5 * EBS_MS)  /* a program's rings of marks wake nobody */
 #define LIMITED_STEP_NS (10 * EBS_MS) /* so that a limit is noticed soon */
 
 enum {
@@ -31,6 +32,7 @@ struct ebs_collector {
     ebs_accounting accounting;
     ebs_tuner tuner;
     ebs_cpu_watch *watches; /* by CPU */
+    bool has_regions_to_read;
     int64_t next_flush_ns;
 };
 
@@ -83,6 +85,7 @@ ebs_error *ebs_collector_new(const ebs_plan *plan, const ebs_target *target, boo
                      : ebs_discovery_attach(&collector->discovery));
     if (plan->blocked_stacks)
         ebs_describe_blocked_tasks(&collector->feed);
+    collector->feed.regions = ebs_regions_new(target, collector->recorder, plan->notices);
     *out = g_steal_pointer(&collector);
     return NULL;
 }
@@ -94,6 +97,7 @@ void ebs_collector_free(ebs_collector *collector)
     ebs_counters_clear(&collector->counters);
     ebs_rings_close(&collector->rings);
     ebs_tuner_clear(&collector->tuner);
+    ebs_regions_free(collector->feed.regions);
     ebs_feed_clear(&collector->feed);
     ebs_recorder_free(collector->recorder);
     ebs_setup_free(collector->setup);
@@ -106,6 +110,11 @@ static void follow_recorder(ebs_collector *collector)
 {
     ebs_accounting_set_sampling(&collector->accounting, collector->status->sampling);
     ebs_counters_set_sampling(&collector->counters, collector->status->sampling);
+}
+
+static void update_regions(ebs_collector *collector)
+{
+    collector->has_regions_to_read = ebs_regions_update(collector->feed.regions);
 }
 
 static void reopen_cpu(ebs_collector *collector, int cpu)
@@ -152,6 +161,7 @@ ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling)
     ebs_recorder_set_sampling(collector->recorder, sampling);
     ebs_accounting_give_readings(&collector->accounting);
     follow_recorder(collector);
+    update_regions(collector);
     return NULL;
 }
 
@@ -163,6 +173,13 @@ void ebs_collector_set_sampling(ebs_collector *collector, bool sampling)
     ebs_feed_drain(&collector->feed);
     ebs_recorder_set_sampling(collector->recorder, sampling);
     follow_recorder(collector);
+    update_regions(collector);
+}
+
+void ebs_collector_set_phase(ebs_collector *collector, const char *name)
+{
+    ebs_feed_drain(&collector->feed);
+    ebs_regions_set_phase(collector->feed.regions, name);
 }
 
 static int64_t step_ns(const ebs_collector *collector)
@@ -170,6 +187,8 @@ static int64_t step_ns(const ebs_collector *collector)
     bool sampling = collector->status->sampling;
     if (ebs_counters_have_work(&collector->counters))
         return 0;
+    if (collector->has_regions_to_read)
+        return REGIONS_STEP_NS;
     if (collector->counters.repeat_switch || (sampling && collector->plan->activity->max_samples))
         return LIMITED_STEP_NS;
     return sampling && collector->tuner.measures ? MEASURING_STEP_NS : IDLE_STEP_NS;
@@ -179,6 +198,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
 {
     const ebs_recorder_status *status = collector->status;
     ebs_feed_drain(&collector->feed);
+    update_regions(collector);
     ebs_discovery_update(&collector->discovery);
     follow_recorder(collector);
     if (status->stop_reason)
@@ -209,6 +229,7 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     /* Switches are followed a moment longer than samples, so that the window has no blind end. */
     ebs_counters_set_sampling(&collector->counters, false);
     ebs_feed_drain(&collector->feed);
+    ebs_regions_finish(collector->feed.regions);
     if (!collector->status->stop_reason)
         reopen_cpus(collector);
     ebs_counters_disable_all(&collector->counters);
@@ -234,6 +255,7 @@ ebs_collector_status ebs_collector_get_status(const ebs_collector *collector)
         .size = recorded->size,
         .threads = ebs_openings_count(&collector->counters.openings),
         .filling_fd = collector->rings.filling_fd,
+        .regions_fd = ebs_regions_fd(collector->feed.regions),
         .mappings_fd = collector->rings.mappings_fd,
     };
     for (int kind = 0; kind < EBS_GAP_KINDS; kind++)

@@ -20,6 +20,9 @@ ebs_error *ebs_collector_start(ebs_collector *collector, int fd, bool sampling);
 
 void ebs_collector_set_sampling(ebs_collector *collector, bool sampling);
 
+/* Begins a region of the whole run, in place of the last. NULL begins none. */
+void ebs_collector_set_phase(ebs_collector *collector, const char *name);
+
 /* Drains the rings and does what is due. Returns when it wants to be called again at the latest. */
 int64_t ebs_collector_step(ebs_collector *collector);
 
@@ -37,6 +40,7 @@ typedef struct {
     unsigned threads; /* that it follows now */
     int filling_fd;   /* readable when a ring of samples or switches needs draining */
     int mappings_fd;  /* readable after any mapping, fork or exit */
+    int regions_fd;   /* readable when a program begins its first region; or -1 */
 } ebs_collector_status;
 
 ebs_collector_status ebs_collector_get_status(const ebs_collector *collector);

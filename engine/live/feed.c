@@ -117,6 +117,8 @@ static void take_mmap(ebs_feed *feed, const ebs_sample_id *origin, const ebs_mma
     ebs_sample_id task = about(origin, record->pid, record->tid);
     if (!report.is_data)
         ebs_execs_end(&feed->execs, record->pid);
+    if (feed->regions && !report.is_data)
+        ebs_regions_note_mapping(feed->regions, record->pid, record->path);
     ebs_recorder_mapping(feed->recorder, &task, &report);
 }
 

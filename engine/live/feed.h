@@ -3,6 +3,7 @@
 
 #include "engine/live/counters.h"
 #include "engine/live/execs.h"
+#include "engine/live/regions.h"
 #include "engine/live/wakeups.h"
 
 typedef struct {
@@ -21,6 +22,7 @@ typedef struct {
     ebs_recorder *recorder;
     const ebs_recorder_status *status;
     ebs_wakeups wakeups;
+    ebs_regions *regions; /* may be NULL */
     ebs_execs execs;
 
     pid_t held;                         /* the application until its exec has been seen, then 0 */

@@ -42,6 +42,6 @@ static inline size_t ebs_journal_pending(const ebs_journal *journal)
 {
     const ebs_batch *batch = journal->batch;
     return 12 * (size_t)batch->samples->len + 2 * journal->branch_count +
-           8 * (size_t)(batch->transitions->len + batch->stacks->len) +
+           8 * (size_t)(batch->transitions->len + batch->stacks->len + batch->marks->len) +
            24 * (size_t)(journal->places->len + batch->threads->len + batch->mappings->len);
 }

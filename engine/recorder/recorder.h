@@ -128,6 +128,15 @@ bool ebs_recorder_knows_task(const ebs_recorder *recorder, pid_t tid);
 /* How many threads of the process are followed. */
 unsigned ebs_recorder_thread_count(const ebs_recorder *recorder, pid_t pid);
 
+/* Regions. */
+
+/* The ID of a task that is followed, or of the last one with that TID; else EBS_NONE. */
+uint32_t ebs_recorder_thread_id(const ebs_recorder *recorder, pid_t pid, pid_t tid);
+
+/* Unlike a record, a mark may be earlier than the latest time. Its time is on the source's clock.
+ */
+void ebs_recorder_mark(ebs_recorder *recorder, const ebs_mark *mark);
+
 /* How things stand. */
 
 /* The recorder keeps what it points to up to date. */

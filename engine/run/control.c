@@ -87,16 +87,17 @@ static bool switch_events(ebs_control *control, bool on, const char *name)
     return on || !control->enabled;
 }
 
-/* Returns whether `line` calls for a command. */
-static bool interpret(ebs_control *control, char *line, ebs_control_command *command)
+/* Returns whether `line`, which is a line's first word, calls for a command. */
+static bool interpret(ebs_control *control, const char *line, const char *argument,
+                      ebs_control_command *command)
 {
-    char *argument = line + strcspn(line, " \t");
-    if (*argument)
-        *argument++ = '\0';
+    *command = EBS_CONTROL_MARK;
+    if (g_ascii_strcasecmp(line, "mark") == 0)
+        return true;
     bool enables = g_ascii_strcasecmp(line, "enable") == 0;
     if (enables || g_ascii_strcasecmp(line, "disable") == 0) {
         *command = enables ? EBS_CONTROL_ENABLE : EBS_CONTROL_DISABLE;
-        return switch_events(control, enables, g_strchug(argument));
+        return switch_events(control, enables, argument);
     }
     *command = EBS_CONTROL_STOP;
     if (!*argument && g_ascii_strcasecmp(line, "stop") == 0)
@@ -104,7 +105,7 @@ static bool interpret(ebs_control *control, char *line, ebs_control_command *com
     if (g_ascii_strcasecmp(line, "ping") != 0)
         ebs_notice(control->plan->notices,
                    "--control got a line that it does not know, and did nothing; send enable, "
-                   "disable, stop or ping");
+                   "disable, mark NAME, stop or ping");
     return false;
 }
 
@@ -120,8 +121,7 @@ static void acknowledge(const ebs_control *control)
                    "--control could not answer, since nothing reads the answers");
 }
 
-void ebs_control_serve(ebs_control *control,
-                       void (*obey)(void *context, ebs_control_command command), void *context)
+void ebs_control_serve(ebs_control *control, ebs_control_handler obey, void *context)
 {
     char text[PIPE_BUF + 1];
     ssize_t size = control->fd < 0 ? 0 : read(control->fd, text, PIPE_BUF);
@@ -134,9 +134,12 @@ void ebs_control_serve(ebs_control *control,
         *end = '\0';
         if (!*g_strstrip(line))
             continue;
+        char *argument = line + strcspn(line, " \t");
+        if (*argument)
+            *argument++ = '\0';
         ebs_control_command command;
-        if (interpret(control, line, &command))
-            obey(context, command);
+        if (interpret(control, line, g_strchug(argument), &command))
+            obey(context, command, argument);
         acknowledge(control);
     }
 }

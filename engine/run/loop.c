@@ -161,23 +161,34 @@ static void update_clients(ebs_loop *loop)
             client->set_enabled(client->context, enabled);
 }
 
-static void obey(void *context, ebs_control_command command)
+static void switch_over(ebs_loop *loop, ebs_control_command command)
 {
-    ebs_loop *loop = context;
     loop->paused = command != EBS_CONTROL_ENABLE;
     loop->asked_to_stop |= command == EBS_CONTROL_STOP;
     update_clients(loop);
 }
 
+static void obey(void *context, ebs_control_command command, const char *argument)
+{
+    ebs_loop *loop = context;
+    if (command != EBS_CONTROL_MARK) {
+        switch_over(loop, command);
+        return;
+    }
+    EBS_EACH(ebs_loop_client, client, loop->clients)
+        if (client->set_phase)
+            client->set_phase(client->context, *argument ? argument : NULL);
+}
+
 static void take_signal(ebs_loop *loop, int number)
 {
     if (loop->plan->activity->paused && (number == SIGUSR1 || number == SIGUSR2)) {
-        obey(loop, number == SIGUSR1 ? EBS_CONTROL_ENABLE : EBS_CONTROL_DISABLE);
+        switch_over(loop, number == SIGUSR1 ? EBS_CONTROL_ENABLE : EBS_CONTROL_DISABLE);
         return;
     }
     if (ebs_signal_interrupts(number)) {
         loop->interrupted = true;
-        obey(loop, EBS_CONTROL_STOP);
+        switch_over(loop, EBS_CONTROL_STOP);
     }
     if (number == SIGTSTP && !application_runs(loop))
         ebs_signals_suspend();

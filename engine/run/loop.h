@@ -18,6 +18,8 @@ typedef struct {
     void (*step)(void *context, ebs_loop *loop);
     /* Called when the delay ends, and at each pause and resumption. May be NULL. */
     void (*set_enabled)(void *context, bool enabled);
+    /* Called for `mark NAME` on --control; `name` is NULL after a bare `mark`. May be NULL. */
+    void (*set_phase)(void *context, const char *name);
 } ebs_loop_client;
 
 /* Borrows `plan` and `signals`. Forks the application, if there is one, and holds it before its

@@ -68,6 +68,7 @@ static void step(void *context, ebs_loop *loop)
 
     ebs_loop_wake_at(loop, next_ns - status.epoch_ns);
     ebs_loop_wake_on(loop, status.filling_fd);
+    ebs_loop_wake_on(loop, status.regions_fd);
     int64_t now_ns = ebs_loop_now(loop);
     if (ebs_loop_was_woken_by(loop, status.mappings_fd))
         run->heed_mappings_ns = now_ns + MAPPING_REST_NS;
@@ -83,6 +84,12 @@ static void set_enabled(void *context, bool enabled)
     ebs_collector_set_sampling(run->collector, enabled);
 }
 
+static void set_phase(void *context, const char *name)
+{
+    ebs_run *run = context;
+    ebs_collector_set_phase(run->collector, name);
+}
+
 ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out)
 {
     g_autoptr(ebs_run) run = g_new0(ebs_run, 1);
@@ -94,8 +101,7 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
     ask_for_prompt_service();
     EBS_TRY(ebs_collector_new(plan, ebs_loop_target(run->loop), sampling, &run->collector));
     EBS_TRY(ebs_collector_start(run->collector, run->output->file.fd, sampling));
-    ebs_loop_add(run->loop,
-                 (ebs_loop_client){.context = run, .step = step, .set_enabled = set_enabled});
+    ebs_loop_add(run->loop, (ebs_loop_client){run, step, set_enabled, set_phase});
     if (ebs_loop_application(run->loop))
         ebs_application_leave_streams(ebs_loop_application(run->loop));
     EBS_TRY(ebs_loop_start(run->loop, ebs_run_status(run).epoch_ns));

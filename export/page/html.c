@@ -84,10 +84,11 @@ static json_t *describe_page(const ebs_export_request *request, const GArray *ev
 }
 
 static ebs_error *write_results(const ebs_export_request *request, const GArray *events,
-                                const ebs_html_detail *detail, FILE *out)
+                                const ebs_html_detail *detail, FILE *out, ebs_notices *notices)
 {
     g_autoptr(ebs_html_stacks) stacks = ebs_html_stacks_new(out, request);
     g_autoptr(ebs_html_table) spans = ebs_html_span_table(out);
+    g_autoptr(ebs_html_table) regions = ebs_html_region_table(out);
     g_autoptr(GPtrArray) weights =
         g_ptr_array_new_with_free_func((GDestroyNotify)ebs_html_table_free);
     for (guint i = 0; i < events->len; i++)
@@ -104,6 +105,7 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
             if (!ebs_derived_measure(event) || has_derived_weights(request, detail))
                 ebs_html_add_weights(weights->pdata[i], &part, event, detail);
         }
+        ebs_html_add_regions(regions, &part, out, notices);
         ebs_html_put_json(out, "result", ebs_html_describe(&part));
         part.first_thread += view->result->threads->len;
     }
@@ -141,7 +143,7 @@ ebs_error *ebs_export_html(const ebs_export_request *request, FILE *out, ebs_not
         ebs_notice(notices, "the page's profiles are what %s leaves; its timeline is whole",
                    ebs_stack_filter_describe(request->stack_filter));
     ebs_html_begin_document(out);
-    EBS_TRY(write_results(request, events, &detail, out));
+    EBS_TRY(write_results(request, events, &detail, out, notices));
     ebs_quality_doubts(request->quality, EBS_SHOWS_INCOMPLETE | EBS_SHOWS_LOSSES, notices);
     const char *first =
         asked->len ? g_array_index(asked, ebs_export_event, 0).name : EBS_EVENT_WALL;

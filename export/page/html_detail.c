@@ -88,8 +88,7 @@ ebs_error *ebs_html_choose_detail(ebs_selection *selection, uint64_t limit, ebs_
         seen.view = view;
         ebs_result_pass_over_stacks(view->result, true);
         ebs_view_scan_samples(view, count_sample, &seen);
-        ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, count_span,
-                              &seen);
+        ebs_view_scan_spans(view, count_span, &seen);
         ebs_window range = ebs_html_range(view);
         seen.cpu_ns += (double)(range.end_ns - range.start_ns) * view->result->setup->cpus->len;
     }

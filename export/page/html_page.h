@@ -60,3 +60,8 @@ void ebs_html_add_spans(ebs_html_table *table, const ebs_html_result *part,
 ebs_html_table *ebs_html_weight_table(FILE *out, size_t event);
 void ebs_html_add_weights(ebs_html_table *table, const ebs_html_result *part, const char *event,
                           const ebs_html_detail *detail);
+
+ebs_html_table *ebs_html_region_table(FILE *out);
+/* Also writes the result's names of regions to `out`. */
+void ebs_html_add_regions(ebs_html_table *table, const ebs_html_result *part, FILE *out,
+                          ebs_notices *notices);

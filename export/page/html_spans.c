@@ -140,8 +140,7 @@ void ebs_html_add_spans(ebs_html_table *table, const ebs_html_result *part,
     guint threads = view->result->threads->len;
     g_autofree span_sum *sums = g_new0(span_sum, threads + EBS_MAX_CPUS);
     span_writer writer = {table, part, detail->shortest_span_ns, sums, sums + threads};
-    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, add_span,
-                          &writer);
+    ebs_view_scan_spans(view, add_span, &writer);
     for (guint i = 0; i < threads + EBS_MAX_CPUS; i++)
         flush_sum(&writer, &sums[i]);
 }

@@ -129,6 +129,7 @@ ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs
         for (guint j = 0; j < events->len; j++)
             ebs_trace_add_samples(&trace, g_array_index(events, ebs_export_event, j).name);
         ebs_trace_add_spans(&trace);
+        ebs_trace_add_regions(&trace);
         write_losses(&trace);
     }
     return ebs_trace_end_slices(&trace, notices);

@@ -20,6 +20,7 @@ typedef struct {
     ebs_catalog *catalog;
     ebs_database *slices; /* of all results, until they can be sorted */
     uint32_t sequence_count;
+    uint64_t track_count;
     /* The result at hand. */
     const ebs_view *view;
     int first_cpu;
@@ -32,6 +33,8 @@ void ebs_trace_emit(ebs_trace *trace, Perfetto__Packet *packet);
 
 /* Writes one event's samples, if the result at hand has it. */
 void ebs_trace_add_samples(ebs_trace *trace, const char *event);
+
+void ebs_trace_add_regions(ebs_trace *trace);
 
 void ebs_trace_begin_slices(ebs_trace *trace);
 /* Writes the wake-ups of the result at hand, and keeps its slices. */

@@ -83,7 +83,7 @@ void ebs_trace_begin_slices(ebs_trace *trace)
 void ebs_trace_add_spans(ebs_trace *trace)
 {
     const ebs_view *view = trace->view;
-    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT, add_span, trace);
+    ebs_view_scan_spans(view, add_span, trace);
 }
 
 static void write_switch(ebs_trace *trace, const slice *from, const slice *to)

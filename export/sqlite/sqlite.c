@@ -225,7 +225,7 @@ static void write_result(tables *self, const ebs_view *view)
     write_events(self);
     write_threads(self);
     ebs_view_scan_samples(view, write_sample, self);
-    ebs_result_scan_spans(result, view->from_ns, view->to_ns, EBS_SPANS_CUT, write_span, self);
+    ebs_view_scan_spans(view, write_span, self);
     write_run(self); /* last, since the scans may find damage */
     self->first_event += result->setup->events->len;
     self->first_thread += result->threads->len;

@@ -14,9 +14,11 @@ FORMAT = {
         6: "clock_snapshot ClockSnapshot",
         8: "timestamp int",
         10: "trusted_packet_sequence_id int",
+        11: "track_event TrackEvent",
         12: "interned_data InternedData",
         13: "sequence_flags int",
         59: "trace_packet_defaults TracePacketDefaults",
+        60: "track_descriptor TrackDescriptor",
         66: "perf_sample PerfSample",
     },
     "ClockSnapshot": {1: "*clocks Clock"},
@@ -42,6 +44,9 @@ FORMAT = {
         7: "next_prio int",
     },
     "SchedWaking": {1: "comm string", 2: "pid int", 3: "prio int", 5: "target_cpu int"},
+    "TrackDescriptor": {1: "uuid int", 2: "name string", 4: "thread ThreadDescriptor"},
+    "ThreadDescriptor": {1: "pid int", 2: "tid int"},
+    "TrackEvent": {9: "type int", 11: "track_uuid int", 23: "name string"},
     "TracePacketDefaults": {12: "perf_sample_defaults PerfSampleDefaults"},
     "PerfSampleDefaults": {1: "timebase Timebase"},
     "Timebase": {10: "name string"},
@@ -75,6 +80,7 @@ REALTIME, BOOTTIME = 1, 6
 STATES = {0: "R", 1: "S", 16: "X"}
 
 Slice = namedtuple("Slice", "cpu tid start end state")
+Region = namedtuple("Region", "name depth start end")
 Waking = namedtuple("Waking", "time tid waker in_interrupt")
 Frame = namedtuple("Frame", "function path build_id")
 Sample = namedtuple("Sample", "time event weight cpu tid kernel stack")  # the leaf last
@@ -153,6 +159,7 @@ class Trace:
         self.threads, self.processes, self.sequences = {}, {}, {}
         self.samples, self.slices, self.wakings = [], [], []
         self.lost = Counter()
+        self.regions, self.open_regions = [], {}
         scheduling = []
         for packet in decode("Trace", memoryview(path.read_bytes())).packet:
             assert packet.trusted_packet_sequence_id and packet.timestamp < 2**63
@@ -163,6 +170,16 @@ class Trace:
                 assert 0 <= packet.ftrace_events.cpu < 1024
                 scheduling += [(packet.ftrace_events.cpu, e) for e in packet.ftrace_events.event]
         self.read_scheduling(sorted(scheduling, key=lambda pair: pair[1].timestamp))
+        assert not any(self.open_regions.values()), "a region never ends"
+
+    def read_track_event(self, time, event):
+        stack = self.open_regions[event.track_uuid]
+        assert event.type in (1, 2) and (not stack or stack[-1][1] <= time)
+        if event.type == 1:
+            stack.append((event.name, time))
+        else:
+            name, start = stack.pop()
+            self.regions.append(Region(name, len(stack), start, time))
 
     def read_packet(self, packet):
         if packet.sequence_flags & 1:
@@ -181,6 +198,12 @@ class Trace:
         if packet.process_tree:
             self.processes.update({p.pid: p.cmdline[0] for p in packet.process_tree.processes})
             self.threads.update({t.tid: t for t in packet.process_tree.threads})
+        if track := packet.track_descriptor:
+            assert track.uuid not in self.open_regions
+            assert track.name or self.threads[track.thread.tid].tgid == track.thread.pid
+            self.open_regions[track.uuid] = []
+        if packet.track_event:
+            self.read_track_event(packet.timestamp, packet.track_event)
         sample = packet.perf_sample
         if sample and sample.kernel_records_lost:
             self.lost[sample.cpu] += sample.kernel_records_lost

@@ -3,6 +3,7 @@
 /** @import {Lane, Lanes} from "viewer/lanes.js" */
 /** @import {Range, Recording} from "viewer/recording.js" */
 /** @import {Scale} from "viewer/scale.js" */
+/** @import {Track} from "viewer/track.js" */
 import { definitions, element } from "viewer/dom.js";
 import { MILLISECOND, amount, count, counted, duration } from "viewer/format.js";
 import { offset, percent, roundStep, timeOfDay } from "viewer/format.js";
@@ -39,8 +40,16 @@ function stackList({ stacks, functions }, node) {
   return names.length ? [element("ol", {}, ...names.map((name) => element("li", {}, name)))] : [];
 }
 
-/** The single span under the pointer, if its lane shows them. @param {Place} place */
+/** @param {Track} track @param {Scale} scale @param {number} time */
+function regionAt(track, scale, time) {
+  const i = track.countBefore(time + scale.pixel) - 1;
+  if (i < 0 || time >= track.ends[i] + scale.pixel) return null;
+  return { row: track.rows[i], range: /** @type {Range} */ ([track.starts[i], track.ends[i]]) };
+}
+
+/** The region or single span under the pointer, if its lane shows them. @param {Place} place */
 export function sliceAt({ lanes, lane, scale, time }) {
+  if (lane.regions) return regionAt(lane.regions, scale, time);
   if (!lanes.hasSwitches(lane) || lane.children.length) return null;
   const { spans } = lanes.schedule.recording;
   const sliced = showsSlices(lanes, lane, scale);
@@ -175,6 +184,19 @@ export function describe(place, selection) {
   const interval = selected
     ? selection
     : [Math.max(start, recording.extent[0]), Math.min(start + step, recording.extent[1])];
+
+  if (lane.regions) {
+    const region = sliceAt(place);
+    if (!region) return { interval, content: [section("No region", [])] };
+    const [from, to] = region.range;
+    const title = `Region ${recording.regions.nameOf(lane.result, region.row)}`;
+    /** @type {Pair[]} */
+    const facts = [
+      ["Start", offset(from, 100)],
+      ["Length", duration(to - from)],
+    ];
+    return { interval: region.range, content: [section(title, facts)] };
+  }
 
   const pairs = lanes.hasSwitches(lane) ? utilisation(place, interval) : [];
   if (event >= 0) pairs.push(["Samples", count(amountIn(lanes.samples(lane, event), ...interval))]);

@@ -2,6 +2,7 @@
 
 /** @import {Range} from "viewer/recording.js" */
 /** @import {Schedule} from "viewer/schedule.js" */
+/** @import {Track} from "viewer/track.js" */
 import { counted } from "viewer/format.js";
 import { RUNNING, UNKNOWN, resultName } from "viewer/recording.js";
 import { amountIn, remembered, trackOfRanges } from "viewer/track.js";
@@ -9,7 +10,7 @@ import { amountIn, remembered, trackOfRanges } from "viewer/track.js";
 /**
  * @typedef {object} Lane
  * @property {string} key names it in the URL
- * @property {"host" | "rank" | "cpus" | "cpu" | "process" | "thread"} kind
+ * @property {"host" | "rank" | "cpus" | "cpu" | "process" | "thread" | "regions"} kind
  * @property {string} name
  * @property {string} detail
  * @property {number} result or -1 if it has several
@@ -18,6 +19,7 @@ import { amountIn, remembered, trackOfRanges } from "viewer/track.js";
  * @property {number} capacity how many threads run in it when it is drawn full
  * @property {Lane[]} children
  * @property {boolean} open at first
+ * @property {Track} [regions] those of one depth, in a lane of that kind
  */
 
 // Groups with more members than this start closed.
@@ -45,6 +47,35 @@ function groupBy(items, keyOf) {
  */
 function lane(fields) {
   return { detail: "", threads: [], slots: [], capacity: 1, children: [], open: true, ...fields };
+}
+
+/**
+ * A lane for each depth of a thread's regions, or for a result's phases.
+ * @param {Schedule} schedule @param {number} owner @param {Pick<Lane, "key" | "name" | "detail" | "result" | "threads">} of
+ */
+function regionLanes({ recording }, owner, { key, name, detail, result, threads }) {
+  return recording.regions
+    .tracks(owner)
+    .map((regions, depth) =>
+      lane({
+        key: `regions:${key}:${depth}`,
+        kind: "regions",
+        name,
+        detail,
+        result,
+        threads,
+        regions,
+      }),
+    );
+}
+
+/** @param {Schedule} schedule @param {Lane[]} lanes */
+function withRegions(schedule, lanes) {
+  return lanes.flatMap((each) =>
+    each.kind === "thread"
+      ? [each, ...regionLanes(schedule, each.threads[0], { ...each, name: "regions" })]
+      : [each],
+  );
 }
 
 /** @param {Schedule} schedule @param {number} result @param {string} prefix */
@@ -76,7 +107,8 @@ function cpusLane(schedule, result, prefix) {
  * A process with one thread takes one lane.
  * @param {Schedule} schedule @param {number[]} members @param {string} prefix
  */
-function processLane({ recording }, members, prefix) {
+function processLane(schedule, members, prefix) {
+  const { recording } = schedule;
   const { process, pid, result } = recording.threads[members[0]];
   const children = members.map((id) => {
     const { label, name } = recording.threads[id];
@@ -99,7 +131,7 @@ function processLane({ recording }, members, prefix) {
     result,
     threads: members,
     capacity: Math.min(members.length, recording.results[result].cpus.length || 1),
-    children,
+    children: withRegions(schedule, children),
   });
 }
 
@@ -131,7 +163,17 @@ function topLanes(schedule, shown) {
       open: results.length <= MOST_OPEN_RESULTS / 2,
       children: [
         ...(cpus.capacity ? [cpus] : []),
-        ...processes.map((process) => processLane(schedule, process, prefix)),
+        ...regionLanes(schedule, -1 - index, {
+          key: `result:${index}`,
+          name: "phases",
+          detail: "",
+          result: index,
+          threads: members,
+        }),
+        ...withRegions(
+          schedule,
+          processes.map((process) => processLane(schedule, process, prefix)),
+        ),
       ],
     });
   });

@@ -65,11 +65,37 @@ export class Painter {
     raster.fillRows(palette.grid, bottom - 1, bottom);
 
     this.#unrecorded(lane, top);
+    if (lane.regions) return this.#regions(lane, lane.regions, top);
     const switched = this.lanes.hasSwitches(lane);
     if (switched && showsSlices(this.lanes, lane, scale)) this.#slices(lane, top);
     else if (switched) this.#utilisation(lane, top);
     this.#samples(lane, top + (switched ? SAMPLES_TOP + 1 : STATES_TOP), top + SAMPLES_BOTTOM);
     this.#losses(lane, top);
+  }
+
+  /** @param {Lane} lane @param {Track} track @param {number} top */
+  #regions(lane, track, top) {
+    const { palette, raster, scale } = this;
+    const { regions } = this.recording;
+    const [first, end] = track.within(scale.from, scale.to);
+    for (let i = first, drawn = -Infinity; i < end; i++) {
+      const [left, right] = [scale.x(track.starts[i]), scale.x(track.ends[i])];
+      if (right < drawn + 1) continue;
+      drawn = right;
+      const row = track.rows[i];
+      const colour = palette.threads[regions.numberOf(row) % palette.threads.length];
+      const parted = right - left > 3 ? right - 1 : right;
+      raster.fill(colour, left, parted, top + STATES_TOP + 3, top + SAMPLES_BOTTOM - 4);
+      const x = Math.max(left, 0) + 4;
+      if (right - x >= NARROWEST_LABEL)
+        this.labels.push({
+          text: regions.nameOf(lane.result, row),
+          x,
+          y: top + LANE_HEIGHT / 2 + 0.5,
+          room: right - x - 3,
+          colour: palette.sliceText,
+        });
+    }
   }
 
   /** @param {number} thread */

@@ -3,6 +3,7 @@
 
 /** @import {Origin} from "viewer/format.js" */
 import { readJson, readTable } from "viewer/parts.js";
+import { loadRegions } from "viewer/regions.js";
 
 export const [RUNNING, OUTSIDE, WAITING, PREEMPTED, UNKNOWN, RUNNABLE] = [0, 1, 2, 3, 4, 5];
 export const STATE_NAMES = [
@@ -154,6 +155,7 @@ export async function loadRecording() {
     extent: /** @type {Range} */ ([from, to]),
     stacks,
     spans,
+    regions: await loadRegions(),
     /** By event. Those made from switches are empty without `has_derived_weights`. */
     weights,
   };
