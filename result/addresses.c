@@ -44,10 +44,15 @@ void ebs_addresses_encode(GHashTable *paths, const ebs_batch *batch, const ebs_i
     ebs_column *column = &columns[EBS_COLUMN_MAPPINGS];
     int64_t ticks = 0;
     uint64_t start = 0;
+    uint32_t process = 0;
+    /* What differs from one run of a program to the next goes in columns of its own. */
     EBS_EACH(const ebs_recorded_mapping, mapping, batch->mappings) {
-        ebs_put_signed(column, MAX(mapping->time_ns, 0) / EBS_TICK - ticks);
+        ebs_put_signed(&columns[EBS_COLUMN_MAPPING_TIMES],
+                       MAX(mapping->time_ns, 0) / EBS_TICK - ticks);
         ticks = MAX(mapping->time_ns, 0) / EBS_TICK;
-        ebs_put_id(column, mapping->process);
+        ebs_put_signed(&columns[EBS_COLUMN_MAPPING_PROCESSES],
+                       (int32_t)(mapping->process - process));
+        process = mapping->process;
         ebs_put(column, mapping->kind);
         ebs_put_id(column, mapping->kind == EBS_SPACE_EMPTIED ? EBS_NONE : mapping->other);
         if (mapping->kind != EBS_MAPPED)
@@ -61,7 +66,7 @@ void ebs_addresses_encode(GHashTable *paths, const ebs_batch *batch, const ebs_i
         ebs_put(column, mapping->bias != 0);
         if (mapping->bias)
             put_pages(column, mapping->start - mapping->bias - mapping->offset);
-        put_pages(column, mapping->start - start);
+        put_pages(&columns[EBS_COLUMN_MAPPING_STARTS], mapping->start - start);
         start = mapping->start;
     }
     column = &columns[EBS_COLUMN_VARIABLES];
@@ -77,9 +82,8 @@ void ebs_addresses_encode(GHashTable *paths, const ebs_batch *batch, const ebs_i
 }
 
 /* Returns false for a process that the reader does not have: it ended in a dropped segment. */
-static bool get_process(const ebs_result *result, ebs_cursor *cursor, uint32_t *process)
+static bool find_process(const ebs_result *result, uint32_t id, uint32_t *process)
 {
-    uint32_t id = ebs_get_id(cursor, EBS_OTHER_NAMESPACE);
     *process = ebs_file_thread(result, id);
     return *process != EBS_NONE || id == EBS_NONE;
 }
@@ -99,14 +103,16 @@ static void get_mappings(ebs_result *result, ebs_cursor *columns)
 {
     ebs_cursor *cursor = &columns[EBS_COLUMN_MAPPINGS];
     uint64_t ticks = 0, start = 0;
+    uint32_t process = 0;
     while (ebs_cursor_has_more(cursor)) {
-        ticks += (uint64_t)ebs_get_signed(cursor);
+        ticks += (uint64_t)ebs_get_signed(&columns[EBS_COLUMN_MAPPING_TIMES]);
         if (ticks > EBS_MOST_TICKS)
             ticks = ebs_cursor_fail(cursor);
         ebs_recorded_mapping mapping = {.time_ns = (int64_t)ticks * EBS_TICK, .path = ""};
-        bool wanted = get_process(result, cursor, &mapping.process);
+        process += (uint32_t)ebs_get_signed(&columns[EBS_COLUMN_MAPPING_PROCESSES]);
+        bool wanted = find_process(result, process, &mapping.process);
         mapping.kind = (ebs_mapping_kind)ebs_get_below(cursor, EBS_SPACE_EMPTIED + 1);
-        get_process(result, cursor, &mapping.other);
+        find_process(result, ebs_get_id(cursor, EBS_OTHER_NAMESPACE), &mapping.other);
         if (mapping.kind == EBS_SPACE_COPIED && mapping.other == EBS_NONE)
             mapping.kind = EBS_SPACE_EMPTIED;
         if (mapping.kind == EBS_MAPPED) {
@@ -118,7 +124,7 @@ static void get_mappings(ebs_result *result, ebs_cursor *columns)
             mapping.offset = get_pages(cursor);
             bool has_bias = ebs_get(cursor);
             uint64_t file_address = has_bias ? mapping.offset + get_pages(cursor) : 0;
-            mapping.start = start += get_pages(cursor);
+            mapping.start = start += get_pages(&columns[EBS_COLUMN_MAPPING_STARTS]);
             mapping.bias = has_bias ? start - file_address : 0;
         }
         if (wanted && !*cursor->broken)
@@ -130,7 +136,7 @@ static void get_variable(ebs_result *result, ebs_cursor *cursor)
 {
     const GArray *modules = result->file->modules;
     ebs_variable variable = {.time_ns = ebs_get_time(cursor)};
-    bool wanted = get_process(result, cursor, &variable.process);
+    bool wanted = find_process(result, ebs_get_id(cursor, EBS_OTHER_NAMESPACE), &variable.process);
     uint64_t module = ebs_get_below(cursor, modules->len);
     variable.file_address = ebs_get(cursor);
     variable.start = variable.file_address + get_pages(cursor);

@@ -38,6 +38,7 @@ ebs_code_encoder *ebs_code_encoder_new(bool keeps_stacks)
         .functions = g_array_new(FALSE, FALSE, sizeof(ebs_function)),
         .frames = g_array_new(FALSE, FALSE, sizeof(ebs_frame)),
         .stacks = g_array_new(FALSE, FALSE, sizeof(ebs_stack_node)),
+        .last_starts = g_array_new(FALSE, TRUE, sizeof(uint64_t)),
         .whole = g_byte_array_new(),
     };
     for (uint32_t root = 0; root < EBS_ROOT_COUNT; root++)
@@ -54,6 +55,7 @@ void ebs_code_encoder_free(ebs_code_encoder *encoder)
     g_array_unref(encoder->functions);
     g_array_unref(encoder->frames);
     g_array_unref(encoder->stacks);
+    g_array_unref(encoder->last_starts);
     g_byte_array_unref(encoder->whole);
     g_free(encoder);
 }
@@ -66,7 +68,9 @@ static const char *remember(ebs_code_encoder *encoder, const char *text)
 static void put_function(ebs_code_encoder *encoder, ebs_function function, ebs_column *columns)
 {
     ebs_put(&columns[EBS_COLUMN_FUNCTIONS], function.module);
-    ebs_put(&columns[EBS_COLUMN_FUNCTIONS], function.start);
+    uint64_t *last = &g_array_index(encoder->last_starts, uint64_t, function.module);
+    ebs_put_signed(&columns[EBS_COLUMN_FUNCTION_STARTS], (int64_t)(function.start - *last));
+    *last = function.start;
     ebs_put_text(&columns[EBS_COLUMN_FUNCTION_NAMES], function.named ? function.name : "");
     bool needed_later =
         encoder->keeps_stacks ||
@@ -124,6 +128,7 @@ void ebs_code_encode(ebs_code_encoder *encoder, const ebs_batch *batch, const eb
         module.build_id = remember(encoder, module.build_id);
         g_array_append_val(encoder->modules, module);
     }
+    g_array_set_size(encoder->last_starts, encoder->modules->len);
     EBS_EACH(const ebs_function, given, batch->functions) {
         ebs_function function = *given;
         function.module += shift->modules;
@@ -149,8 +154,10 @@ void ebs_code_encode(ebs_code_encoder *encoder, const ebs_batch *batch, const eb
 static void get_module(ebs_result *result, ebs_cursor *columns)
 {
     uint32_t id = ebs_get_known_module(result, &columns[EBS_COLUMN_MODULES]);
-    if (!*columns->broken)
-        g_array_append_val(result->file->modules, id);
+    if (*columns->broken)
+        return;
+    g_array_append_val(result->file->modules, id);
+    g_array_append_val(result->file->last_starts, ((uint64_t){0}));
 }
 
 static void add_function(ebs_result *result, uint32_t module_id, uint64_t start, const char *name)
@@ -172,10 +179,16 @@ static void get_function(ebs_result *result, ebs_cursor *columns)
 {
     const GArray *modules = result->file->modules;
     uint64_t module = ebs_get_below(&columns[EBS_COLUMN_FUNCTIONS], modules->len);
-    uint64_t start = ebs_get(&columns[EBS_COLUMN_FUNCTIONS]);
+    if (*columns->broken)
+        return;
+    uint64_t *start = &g_array_index(result->file->last_starts, uint64_t, module);
+    if (result->format_version == 1)
+        *start = ebs_get(&columns[EBS_COLUMN_FUNCTIONS]);
+    else
+        *start += (uint64_t)ebs_get_signed(&columns[EBS_COLUMN_FUNCTION_STARTS]);
     const char *name = ebs_get_text(&columns[EBS_COLUMN_FUNCTION_NAMES]);
     if (!*columns->broken)
-        add_function(result, g_array_index(modules, uint32_t, module), start, name);
+        add_function(result, g_array_index(modules, uint32_t, module), *start, name);
 }
 
 static void get_frame(ebs_result *result, ebs_cursor *columns)
@@ -261,6 +274,7 @@ void ebs_code_forget(ebs_result *result)
 {
     struct ebs_result_file *file = result->file;
     g_array_set_size(file->modules, 0);
+    g_array_set_size(file->last_starts, 0);
     g_array_set_size(result->functions, 0);
     g_array_set_size(result->frames, 0);
     g_array_set_size(result->stacks, EBS_ROOT_COUNT);

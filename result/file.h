@@ -37,6 +37,7 @@ struct ebs_result_file {
     /* Of the segment at hand. */
     uint32_t loaded;         /* which that is, or EBS_NONE */
     GArray *modules;         /* of uint32_t: the result's ID for each of the segment's */
+    GArray *last_starts;     /* of uint64_t, likewise: that of its last function */
     GArray *depths;          /* of uint16_t, by stack ID */
     uint32_t frames_used;    /* by stack nodes so far */
     uint32_t functions_used; /* by frames so far */

@@ -35,6 +35,7 @@ static void make_own_parts(ebs_result *result)
     file->listed = file->loaded = EBS_NONE;
     file->chunks = new_array(sizeof(ebs_chunk));
     file->modules = new_array(sizeof(uint32_t));
+    file->last_starts = new_array(sizeof(uint64_t));
     file->depths = new_array(sizeof(uint16_t));
     file->paths = g_ptr_array_new();
     file->mappings = ebs_address_log_new();
@@ -45,8 +46,9 @@ static void make_own_parts(ebs_result *result)
 static void free_own_parts(ebs_result *result)
 {
     struct ebs_result_file *file = result->file;
-    GArray *arrays[] = {result->functions, result->frames, result->stacks, result->gaps,
-                        file->chunks,      file->modules,  file->depths,   file->variables};
+    GArray *arrays[] = {result->functions, result->frames,  result->stacks,
+                        result->gaps,      file->chunks,    file->modules,
+                        file->depths,      file->variables, file->last_starts};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_ptr_array_unref(result->warnings);

@@ -31,6 +31,10 @@ enum {
     EBS_COLUMN_VARIABLES,
     EBS_COLUMN_RENAMINGS,
     EBS_COLUMN_SEGMENT, /* an opening's thread IDs, or a summary's number of stacks */
+    EBS_COLUMN_FUNCTION_STARTS,
+    EBS_COLUMN_MAPPING_TIMES,
+    EBS_COLUMN_MAPPING_PROCESSES,
+    EBS_COLUMN_MAPPING_STARTS,
 };
 
 /* A segment opens with the stacks that it carries over, so a batch's IDs move up by these. */
@@ -55,11 +59,12 @@ static inline uint32_t ebs_shift_stack(const ebs_id_shift *shift, uint32_t stack
 typedef struct {
     bool keeps_stacks; /* without this, `frames` and `stacks` stay empty */
     GStringChunk *strings;
-    GArray *modules;   /* of ebs_module */
-    GArray *functions; /* of ebs_function; an ELF file's have names only with `keeps_stacks` */
-    GArray *frames;    /* of ebs_frame */
-    GArray *stacks;    /* of ebs_stack_node, from EBS_ROOT_COUNT on */
-    GByteArray *whole; /* one bit for each stack */
+    GArray *modules;     /* of ebs_module */
+    GArray *functions;   /* of ebs_function; an ELF file's have names only with `keeps_stacks` */
+    GArray *frames;      /* of ebs_frame */
+    GArray *stacks;      /* of ebs_stack_node, from EBS_ROOT_COUNT on */
+    GArray *last_starts; /* of uint64_t, by module: that of its last function */
+    GByteArray *whole;   /* one bit for each stack */
     uint32_t frame_count;
     uint32_t stack_count;
     uint32_t functions_used;

@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/print/table.h"
 #include "cli/reading.h"
+#include "result/segments.h"
 
 #define JSON_STYLE (JSON_ENSURE_ASCII | JSON_ENCODE_ANY | JSON_REAL_PRECISION(15))
 
@@ -38,17 +39,20 @@ static void print_for_programs(const ebs_result *result, ebs_format format)
 
 static ebs_error *describe(GOptionContext *context, char **argv)
 {
-    gboolean activity = FALSE;
+    gboolean activity = FALSE, verify = FALSE;
     const GOptionEntry entries[] = {
         {"activity", 0, 0, G_OPTION_ARG_NONE, &activity,
          "Print only the activity, which 'ebs run --config' can run again", NULL},
+        {"verify", 0, 0, G_OPTION_ARG_NONE, &verify,
+         "Read even a large result whole, to find any damage", NULL},
         {0}};
     g_auto(ebs_reading_options) reading = {.takes_counts = true};
     EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_TAKES_FORMAT, &reading));
 
     g_autoptr(ebs_view) view = NULL;
     EBS_TRY(ebs_reading_open_one(&reading, "info", &view));
-    ebs_result_verify(view->result);
+    if (verify || ebs_result_is_small(view->result))
+        ebs_result_verify(view->result);
     if (activity && ebs_is_imported(view->result->setup))
         return ebs_error_failed("%s was recorded by %s, and has no activity", view->result->path,
                                 view->result->setup->imported_from);

@@ -37,3 +37,17 @@ def test_version_1(ebs, folder):
     assert napper["cpu_s"] == pytest.approx(0.1040074, abs=1e-9)
     (wait,) = ebs.json("switches", "--thread", "cat", "--min-off", "1s")
     assert (wait["reason"], wait["woken_by_tid"]) == ("synchronization", 10)
+
+
+def test_version_2(ebs, folder):
+    """`critical 0.03 0.08 0.02` on a busy machine. It measured 0.652 s from its start to its end."""
+    shutil.copy(SOURCE / "tests/formats/v2.ebs", folder)
+    info = ebs.info()
+    assert (info["format_version"], info["complete"], info["warnings"]) == (2, True, [])
+    assert (info["host"], info["samples"], info["complete_stacks"]) == ("example", 69, 69)
+    assert ebs.shares("--no-inline", column="self")["compute"] == 80433677
+
+    path = ebs.shares("--event", "critical-path", "--no-inline", column="self")
+    assert (path["compute"], path["[waiting for a timer]"]) == (78970576, 50360900)
+    (worker,) = ebs.json("threads", "--thread", "worker")
+    assert (worker["parent_thread"], worker["switches"]) == ("32018.1", 49)

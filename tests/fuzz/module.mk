@@ -57,8 +57,10 @@ $(FUZZ_BUILD)/seeds/results: $(BUILD)/tools/make_result $(BUILD)/tools/unpack_re
 	$(RM) -r $@ && mkdir -p $@
 	$(SEED_RESULT) -o $@/plain.ebs
 	$(SEED_RESULT) -o $@/full.ebs --processes 2 --rank 1 --switch-stacks --faults --lost
+	$(SEED_RESULT) -o $@/segments.ebs --switch-stacks --segment-rows 30 --new-nodes 1 --details
 	for result in $@/*.ebs; do \
 		$(BUILD)/tools/unpack_result $$result >$$result.unpacked || exit; done
+	cp tests/formats/v1.ebs $@
 
 # Small libraries for each processor, with call-frame data in each form and with none.
 SEED_LIBRARY := clang -O1 -shared -fPIC -nostdlib -fuse-ld=lld \

@@ -12,7 +12,9 @@
 #include "analysis/waits/waits.h"
 #include "base/cleanup.h"
 #include "base/each.h"
+#include "result/addresses.h"
 #include "result/chunk.h"
+#include "result/fields.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/unpacked.h"
 
@@ -25,30 +27,48 @@ static ebs_cursor take_until(ebs_cursor *input, const char *mark)
     return part;
 }
 
-static void pack_chunk(ebs_packer *packer, ebs_cursor input)
+static ebs_chunk pack_chunk(ebs_packer *packer, ebs_cursor input)
 {
     ebs_cursor header = take_until(&input, COLUMN_MARK);
     uint64_t kind = ebs_get(&header), first = ebs_get(&header), length = ebs_get(&header);
+    ebs_chunk chunk = {.kind = (uint32_t)kind,
+                       .first_ns = (int64_t)(first * EBS_TICK),
+                       .offset = packer->output.size};
+    if (kind == EBS_CHUNK_SEGMENT) {
+        ebs_packer_add_segment_header(packer, chunk.first_ns);
+        return chunk;
+    }
     for (int i = 0; i < EBS_MAX_COLUMNS; i++)
         for (ebs_cursor column = take_until(&input, COLUMN_MARK); column.next < column.end;)
             ebs_put_byte(&packer->columns[i], *column.next++);
     ebs_packer_add_chunk(packer, (ebs_chunk_kind)kind, (int64_t)(first * EBS_TICK),
                          (int64_t)((first + length) * EBS_TICK));
+    return chunk;
 }
 
 static void write_result(int fd, const uint8_t *data, size_t size)
 {
     static ebs_packer packer;
+    g_autoptr(GArray) chunks = g_array_new(FALSE, FALSE, sizeof(ebs_chunk));
     if (size < 4 || memcmp(data, "\211EBS", 4) != 0) {
         bool broken = false;
         packer.output.size = 0;
         ebs_packer_add_file_header(&packer);
-        for (ebs_cursor input = {data, data + size, &broken}; input.next < input.end;)
-            pack_chunk(&packer, take_until(&input, CHUNK_MARK));
+        for (ebs_cursor input = {data, data + size, &broken}; input.next < input.end;) {
+            ebs_chunk chunk = pack_chunk(&packer, take_until(&input, CHUNK_MARK));
+            g_array_append_val(chunks, chunk);
+        }
         data = packer.output.bytes;
         size = packer.output.size;
     }
     REQUIRE(write(fd, data, size) == (ssize_t)size);
+    const ebs_chunk *segment = NULL;
+    EBS_EACH(const ebs_chunk, chunk, chunks) {
+        if (chunk->kind == EBS_CHUNK_SEGMENT)
+            segment = chunk;
+        else if (chunk->kind == EBS_CHUNK_SUMMARY && segment)
+            ebs_link_summary(fd, segment->offset, segment->first_ns, chunk->offset);
+    }
 }
 
 static void check_stack(const ebs_result *result, uint32_t stack)
@@ -74,6 +94,32 @@ static void check_sample(void *context, const ebs_sample *sample)
     const ebs_result *result = context;
     REQUIRE(sample->thread < result->threads->len && sample->event < result->setup->events->len);
     check_stack(result, sample->stack);
+    uint32_t process = ebs_result_thread(result, sample->thread)->process;
+    ebs_result_mapping_of(result, process, sample->time_ns,
+                          ebs_result_stack(result, sample->stack)->frame);
+    const ebs_sample_fields *fields = sample->fields;
+    if (!fields)
+        return;
+    for (uint32_t i = 0; i < fields->branch_count; i++)
+        REQUIRE(MAX(fields->branches[i].from, fields->branches[i].to) < result->frames->len);
+    for (uint32_t i = 0; i < fields->counter_count; i++)
+        REQUIRE(fields->counters[i].event < result->setup->events->len);
+    const ebs_variable *variable =
+        ebs_result_variable_at(result, process, sample->time_ns, fields->data_address);
+    REQUIRE(!variable || variable->module < result->modules->len);
+}
+
+static void check_mark(void *context, const ebs_mark *mark)
+{
+    check_thread(context, mark->thread);
+    REQUIRE(mark->name && mark->kind <= EBS_MARK_INSTANT);
+}
+
+static void check_count(void *context, const ebs_recorded_count *count)
+{
+    const ebs_result *result = context;
+    check_thread(result, count->thread);
+    REQUIRE(count->event < result->setup->events->len);
 }
 
 static void check_span(void *context, const ebs_span *span)
@@ -84,6 +130,8 @@ static void check_span(void *context, const ebs_span *span)
     check_thread(result, span->waker);
     if (span->stack != EBS_NONE)
         check_stack(result, span->stack);
+    if (span->waker_stack != EBS_NONE)
+        check_stack(result, span->waker_stack);
 }
 
 static void check_switch(void *context, const ebs_switch *row)
@@ -107,6 +155,8 @@ static bool read_result(const char *path)
     ebs_result_verify(result);
     ebs_result_scan_samples(result, 0, INT64_MAX, check_sample, result);
     ebs_result_scan_spans(result, 0, EBS_FOREVER, EBS_SPANS_CUT, check_span, result);
+    ebs_result_scan_marks(result, 0, EBS_FOREVER, check_mark, result);
+    ebs_result_scan_counts(result, 0, EBS_FOREVER, check_count, result);
     g_free(ebs_format_moment(result->setup, result->totals.time_ns, 3));
     return true;
 }
@@ -121,7 +171,8 @@ static void work_out_figures(void *context, const ebs_row *row)
 
 static void report(ebs_selection *selection, GRand *choices)
 {
-    static const char *const events[] = {NULL, NULL, "switches", "off-cpu", "wall"};
+    static const char *const events[] = {NULL,      NULL,   "switches",
+                                         "off-cpu", "wall", "critical-path"};
     static const unsigned groups[] = {0, EBS_BY_THREAD, EBS_BY_PROCESS | EBS_BY_CPU,
                                       EBS_BY_HOST | EBS_BY_RANK};
     ebs_query query = {.keys = EBS_BY_FUNCTION};

@@ -5,6 +5,7 @@
 
 #include "base/cleanup.h"
 #include "base/units.h"
+#include "result/fields.h"
 #include "result/metric.h"
 #include "result/writer.h"
 
@@ -21,7 +22,7 @@ static struct {
     int new_nodes;
     int threads, processes, cpus, functions, stacks, rank, ranks, ranks_per_host, seed;
     double seconds, start;
-    gboolean switch_stacks, faults, lost;
+    gboolean switch_stacks, faults, lost, details;
     char *host, *name, *output;
 } options = {.samples = 10000,
              .switches = 10000,
@@ -65,6 +66,7 @@ static const GOptionEntry entries[] = {
      "The name of the first thread, of its outermost function and of the program", "TEXT"},
     FLAG("switch-stacks", switch_stacks, "Give each switch a stack"),
     FLAG("faults", faults, "Make a quarter of the samples page-faults, and add a ratio"),
+    FLAG("details", details, "Give each sample fields, a mapping, a variable, a mark and a count"),
     FLAG("lost", lost, "Mark a twentieth of CPU 0's time as having lost samples"),
     {0},
 };
@@ -304,6 +306,29 @@ static void add_switch(machine *m, int64_t time_ns)
     }
 }
 
+static void add_details(machine *m, ebs_sample *sample)
+{
+    ebs_batch *batch = m->batch;
+    int64_t now = sample->time_ns;
+    uint32_t thread = sample->thread;
+    ebs_sample_fields fields = {.present = EBS_FIELD_BIT(EBS_FIELD_COUNT) - 1,
+                                .data_address = 0x1000 + below(m->random, 64),
+                                .branch_count = 1,
+                                .counter_count = 1,
+                                .branches = &(ebs_branch){.to = 1},
+                                .counters = &(ebs_counter_value){.value = 5}};
+    sample->fields = ebs_batch_fields(batch, &fields);
+    g_array_append_val(batch->mappings,
+                       ((ebs_recorded_mapping){now, EBS_MAPPED, 0, EBS_NONE, .start = 0x1000,
+                                               .size = 0x1000, .path = "solver"}));
+    g_array_append_val(batch->variables,
+                       ((ebs_variable){now, .start = 0x1000, .size = 32, .name = "table"}));
+    g_array_append_val(batch->marks,
+                       ((ebs_mark){now, thread, below(m->random, 3), .name = "step"}));
+    g_array_append_val(batch->counts,
+                       ((ebs_recorded_count){now, now, 0, thread, sample->cpu, .value = 1}));
+}
+
 static void add_sample(machine *m, int64_t time_ns)
 {
     int cpu = some_busy_cpu(m);
@@ -311,6 +336,8 @@ static void add_sample(machine *m, int64_t time_ns)
     ebs_sample sample = {
         time_ns, event ? FAULT_WEIGHT : EBS_MS, m->running[cpu], some_stack(m), event, .cpu = cpu};
     sample.stack = extend_stack(m, sample.stack);
+    if (options.details)
+        add_details(m, &sample);
     g_array_append_val(m->batch->samples, sample);
     m->counted[event] += sample.weight;
 }

@@ -13,7 +13,7 @@ static void print_chunk(const ebs_chunk *chunk, const ebs_cursor *columns)
     ebs_put(&header, (uint64_t)(chunk->last_ns - chunk->first_ns) / EBS_TICK);
     fwrite(header.bytes, 1, header.size, stdout);
     g_free(header.bytes);
-    for (int i = 0; i < EBS_MAX_COLUMNS; i++) {
+    for (int i = 0; chunk->kind != EBS_CHUNK_SEGMENT && i < EBS_MAX_COLUMNS; i++) {
         fputs(COLUMN_MARK, stdout);
         fwrite(columns[i].next, 1, (size_t)(columns[i].end - columns[i].next), stdout);
     }
@@ -30,7 +30,7 @@ int main(int argc, char **argv)
     ebs_chunk chunk;
     for (uint64_t offset = EBS_FILE_HEADER_SIZE; offset < size; offset = ebs_chunk_end(&chunk)) {
         if (ebs_read_chunk_header(fd, size, offset, &chunk) != EBS_CHUNK_WHOLE ||
-            !ebs_unpacker_open(&unpacker, fd, &chunk))
+            (chunk.kind != EBS_CHUNK_SEGMENT && !ebs_unpacker_open(&unpacker, fd, &chunk)))
             return 1;
         print_chunk(&chunk, unpacker.columns);
     }
