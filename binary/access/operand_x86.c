@@ -121,6 +121,16 @@ static bool touches_its_operand(const cs_insn *decoded, const char *name)
            !BEGINS(name, "prefetch", "clflush", "clwb", "xsave", "xrstor", "fxsave", "fxrstor");
 }
 
+/* Capstone 4 gives these a wider operand than they have. */
+static uint8_t size_of(const cs_x86_op *operand, const char *name)
+{
+    if (IS(name, "comisd", "vcomisd"))
+        return sizeof(double);
+    if (IS(name, "comiss", "vcomiss"))
+        return sizeof(float);
+    return IS(name, "fnstsw") ? sizeof(uint16_t) : operand->size;
+}
+
 static ebs_operand operand_of(const cs_insn *decoded)
 {
     const cs_x86 *x86 = &decoded->detail->x86;
@@ -137,7 +147,7 @@ static ebs_operand operand_of(const cs_insn *decoded)
         .base = number_of(memory->base, true),
         .index = number_of(memory->index, true),
         .shift = (uint8_t)__builtin_ctz((unsigned)MAX(memory->scale, 1)),
-        .size = found->size,
+        .size = size_of(found, name),
         .in_file = in_file,
     };
     /* A sample has neither the base of thread-local storage nor the vector registers. */

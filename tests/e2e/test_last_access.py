@@ -32,6 +32,7 @@ X86_64 = {
     "divq (%rsi)": (SI, 8, "r"),
     "fstpl (%rsi)": (SI, 8, "w"),
     "movsd %xmm0, (%rdi)": (DI, 8, "w"),
+    "comisd (%rdi), %xmm0": (DI, 8, "r"),
     "cvttsd2si (%rdi), %rax": (DI, 8, "r"),
     "vmovups %ymm1, 32(%rdi)": (DI + 32, 32, "w"),
     "vfmadd231pd (%rsi,%rax,8), %ymm1, %ymm2": (SI + 8 * AX, 32, "r"),

@@ -1,6 +1,7 @@
 /* An ELF file, through all that ebs itself parses of one: headers, symbols and their manglings,
  * .gnu_debugdata, compressed sections, call-frame data, instructions, line programs and Go's table.
  * The rest of DWARF is libdw's to parse. */
+#include "binary/access/accesses.h"
 #include "binary/dwarf/line_table.h"
 #include "binary/elf/compression.h"
 #include "binary/symbols/lines.h"
@@ -58,6 +59,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ebs_code code = {.end = UINT64_MAX, .rules = ebs_frame_rules_new(elf)};
     ebs_line_table *table = read_line_table(elf);
     ebs_lines *go_lines = ebs_elf_has_dwarf(elf) ? NULL : ebs_lines_new(elf, NULL);
+    g_autoptr(ebs_accesses) accesses = ebs_accesses_new(elf);
     for (uint64_t i = 0; i < ADDRESSES; i++) {
         uint64_t pc = text->sh_addr + text->sh_size * i / ADDRESSES;
         ebs_symbol symbol;
@@ -65,6 +67,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             REQUIRE(strlen(symbol.name) < EBS_MAX_NAME + 2 * NAME_MAX);
         if (code.rules->abi)
             unwind_at(&code, pc);
+        ebs_access access;
+        if (ebs_accesses_last(accesses, &(ebs_registers){.pc = pc, .known = UINT32_MAX}, 0,
+                              &access))
+            REQUIRE(access.size && (access.loads || access.stores));
         if (table)
             ebs_line_table_find(table, pc, &(uint32_t){0}, &(uint32_t){0});
         ebs_source_place places[4];
