@@ -30,6 +30,7 @@ typedef struct {
     GHashTable *mapping_counts; /* by PID */
     uint64_t live_mappings;
     uint64_t mapping_records;
+    bool awaits_program; /* the first task to be named is the one that perf launched */
     uint64_t lost_samples[EBS_MAX_EVENTS];
     uint64_t lost_in_rings;    /* as the kernel's records told */
     uint64_t lost_by_readings; /* the same losses, as perf read them from the events at the end */
@@ -161,6 +162,9 @@ static void take_comm(feeder *feed, const ebs_comm_record *record, const ebs_sam
         g_strndup(record->name, strnlen(record->name, record->header.size - sizeof *record));
     ebs_sample_id task = about(origin, record->pid, record->tid);
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
+    if (feed->awaits_program && task.pid > 0 && !ebs_recorder_knows_task(feed->recorder, task.pid))
+        ebs_recorder_add_held(feed->recorder, task.pid, 0);
+    feed->awaits_program = false;
     ebs_recorder_comm(feed->recorder, &task, name, exec);
     if (exec)
         set_mapping_count(feed, task.pid, 0);
@@ -326,6 +330,7 @@ ebs_perf_omissions ebs_perf_feed(const ebs_perf_recording *recording, const ebs_
     feed->ids = ids;
     feed->recorder = recorder;
     feed->counters = counters;
+    feed->awaits_program = ebs_perf_launched_program(recording) && !setup->whole_machine;
     feed->mapping_counts = mapping_counts;
     /* As in perf, an address is the kernel's own only where the recording says so. */
     ebs_recorder_kernel_mapping(recorder,

@@ -71,14 +71,6 @@ static ebs_error *check_has_events(const ebs_perf_recording *recording, const eb
     return NULL;
 }
 
-static ebs_stop_reason usual_end(const ebs_perf_recording *recording)
-{
-    for (guint i = 0; i < recording->events->len; i++)
-        if (ebs_perf_event_at(recording, i)->attr.enable_on_exec)
-            return EBS_STOP_APPLICATION_EXIT;
-    return EBS_STOP_INTERRUPTED;
-}
-
 ebs_error *ebs_perf_import(const char *path, const char *const *symbol_paths, int fd)
 {
     g_autoptr(ebs_notices) notices = ebs_notices_new();
@@ -104,6 +96,11 @@ ebs_error *ebs_perf_import(const char *path, const char *const *symbol_paths, in
     ebs_perf_omissions omitted = ebs_perf_feed(recording, setup, ids, recorder);
     bool ends_early = tell_of_the_end(recording, &omitted, notices);
     tell_of_omissions(recording, &omitted, notices);
-    ebs_recorder_stop(recorder, ends_early ? EBS_STOP_ERROR : usual_end(recording));
+    if (survey->has_switches && !survey->cpu_count)
+        ebs_notice(notices, "the recording does not say which CPU a thread ran on, so the CPUs "
+                            "look idle; record with perf's --sample-cpu");
+    ebs_recorder_stop(recorder, ends_early                             ? EBS_STOP_ERROR
+                                : ebs_perf_launched_program(recording) ? EBS_STOP_APPLICATION_EXIT
+                                                                       : EBS_STOP_INTERRUPTED);
     return ebs_recorder_finish(recorder);
 }

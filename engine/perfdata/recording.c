@@ -79,3 +79,11 @@ int ebs_perf_event_of(const ebs_perf_recording *recording, const struct perf_eve
     /* The records that perf makes up itself, for what ran before it began, have no ID. */
     return opening ? (int)opening->event : is_sample && origin.id ? -1 : 0;
 }
+
+bool ebs_perf_launched_program(const ebs_perf_recording *recording)
+{
+    for (guint i = 0; i < recording->events->len; i++)
+        if (ebs_perf_event_at(recording, i)->attr.enable_on_exec)
+            return true;
+    return false;
+}

@@ -81,6 +81,9 @@ static inline ebs_perf_opening *ebs_perf_opening_of(const ebs_perf_recording *re
     return g_hash_table_lookup(recording->openings, &id);
 }
 
+/* Whether perf started the program, and recorded that alone. */
+bool ebs_perf_launched_program(const ebs_perf_recording *recording);
+
 /* The index of the event that wrote one of the kernel's records, or -1 if no event has its ID. */
 int ebs_perf_event_of(const ebs_perf_recording *recording, const struct perf_event_header *record);
 

@@ -193,7 +193,7 @@ static void describe_machine(const ebs_perf_recording *recording, const ebs_perf
     setup->host = g_strdup(recording->host ?: "unknown");
     setup->kernel = g_strdup(recording->kernel_release ?: "of unknown version");
     setup->architecture = g_strdup(recording->architecture);
-    setup->processor = g_strdup(recording->processor);
+    setup->processor = g_strdup(recording->processor ?: "unknown processor");
     setup->cpu_id = g_strdup(recording->cpu_id);
     setup->imported_from = recording->from_simpleperf
                                ? g_strdup("simpleperf")

@@ -1,6 +1,5 @@
 """Recordings from real processors, held against what perf says of them."""
 
-import json
 from collections import Counter
 
 import pytest
@@ -62,7 +61,12 @@ def test_a_trace_gets_a_notice_and_its_switches_are_kept(ebs):
 def test_compressed_switches_give_time_off_the_cpu(ebs):
     imported(ebs, "amd-zstd-switches")
     rows = ebs.json("report", "r.ebs", "--event", "switches", "--by", "thread")
-    assert sum(row["self"] for row in rows) >= 9, json.dumps(rows)
+    assert sum(row["self"] for row in rows) >= 9, rows
+    assert all(thread["unknown_s"] == 0 for thread in ebs.json("threads", "r.ebs"))
+
+
+def test_switches_without_cpus_get_a_notice(ebs):
+    assert any("--sample-cpu" in notice for notice in imported(ebs, "intel-switches")["notices"])
 
 
 def test_a_generic_name_selects_both_kinds_of_core(ebs):
