@@ -4,11 +4,21 @@
 #include <jansson.h>
 
 #include "analysis/select/losses.h"
+#include "result/fields.h"
 
 json_t *ebs_describe_result(const ebs_result *result);
 
 /* The profiled threads, or processes. */
 size_t ebs_count_threads(const ebs_result *result, bool processes);
+
+/* Whether any event's samples may carry it. */
+static inline bool ebs_setup_has_field(const ebs_setup *setup, ebs_field field)
+{
+    for (guint id = 0; id < setup->events->len; id++)
+        if (g_array_index(setup->events, ebs_recorded_event, id).fields & EBS_FIELD_BIT(field))
+            return true;
+    return false;
+}
 
 /* Then it has no activity, and no counts to hold its samples against. */
 static inline bool ebs_is_imported(const ebs_setup *setup)

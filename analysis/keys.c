@@ -1,5 +1,7 @@
 #include "analysis/keys.h"
 
+#include "analysis/accesses.h"
+#include "analysis/describe.h"
 #include "analysis/memory/addresses.h"
 #include "analysis/memory/data_keys.h"
 #include "analysis/wait_stack.h"
@@ -139,6 +141,32 @@ static ebs_error *check_wakers(const ebs_setup *setup, const char *path)
                             path);
 }
 
+static uint64_t level_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
+{
+    return weight->sample && weight->sample->fields ? weight->sample->fields->data_source : 0;
+}
+
+static void label_level(const ebs_key_context *context, const ebs_weight *weight, ebs_label *label)
+{
+    label->text[EBS_LABEL_LEVEL] = ebs_memory_level_name(level_value(context, weight));
+}
+
+static ebs_error *check_levels(const ebs_setup *setup, const char *path)
+{
+    return ebs_setup_has_field(setup, EBS_FIELD_DATA_SOURCE)
+               ? NULL
+               : ebs_error_failed("%s has no memory levels; " EBS_HOW_TO_RECORD_ACCESSES, path);
+}
+
+static ebs_error *check_branches(const ebs_setup *setup, const char *path)
+{
+    return ebs_setup_has_field(setup, EBS_FIELD_BRANCHES)
+               ? NULL
+               : ebs_error_failed("%s has no branch records; record with --branches, or with "
+                                  "'perf record -b'",
+                                  path);
+}
+
 const ebs_key ebs_keys[] = {
     {.name = "function",
      .bit = EBS_BY_FUNCTION,
@@ -247,6 +275,13 @@ const ebs_key ebs_keys[] = {
      .columns = {{"reason", EBS_COLUMN_TEXT, EBS_LABEL_REASON, true}},
      .label = label_reason,
      .value = reason_value},
+    {.name = "level",
+     .bit = EBS_BY_LEVEL,
+     .columns = {{"level", EBS_COLUMN_TEXT, EBS_LABEL_LEVEL, true}},
+     .label = label_level,
+     .value = level_value,
+     .check = check_levels},
+    {.name = "branch", .bit = EBS_BY_BRANCH, .check = check_branches},
     {0},
 };
 

@@ -24,6 +24,8 @@ typedef enum {
     EBS_BY_NODE = 1 << 18,
     EBS_BY_WAKER = 1 << 20,
     EBS_BY_REGION = 1 << 24,
+    EBS_BY_LEVEL = 1 << 26,
+    EBS_BY_BRANCH = 1 << 27, /* its rows are not weights; see analysis/branches/ */
 
     EBS_BY_PLACE = EBS_BY_FUNCTION | EBS_BY_MODULE | EBS_BY_LINE,
     /* The keys that all of a result agrees in. */
@@ -51,6 +53,7 @@ typedef enum {
     EBS_LABEL_CACHE_LINE,
     EBS_LABEL_REGION,
     EBS_LABEL_REASON,
+    EBS_LABEL_LEVEL,
     EBS_LABEL_RELATION, /* to the function of `--around` */
     EBS_LABEL_TEXTS
 } ebs_label_text;

@@ -1,5 +1,6 @@
 #include "analysis/measures.h"
 
+#include "analysis/accesses.h"
 #include "analysis/describe.h"
 #include "analysis/path/parts.h"
 #include "base/each.h"
@@ -27,6 +28,7 @@ const ebs_measure ebs_measures[] = {
      .is_time = true,
      .from_switches = true,
      .scan = ebs_scan_critical_path},
+    {.name = EBS_EVENT_LATENCY, .of_accesses = true, .scan = ebs_scan_latency},
     {0},
 };
 
@@ -64,6 +66,8 @@ uint32_t ebs_find_event(const ebs_setup *setup, const char *event)
 bool ebs_has_measure(const ebs_setup *setup, const char *event)
 {
     const ebs_measure *derived = ebs_derived_measure(event);
+    if (derived && derived->of_accesses)
+        return ebs_setup_has_field(setup, EBS_FIELD_LATENCY);
     if (derived)
         return setup->has_switches || !derived->from_switches;
     return ebs_event_named(setup, event) != EBS_NONE;
@@ -73,6 +77,8 @@ ebs_error *ebs_check_measure(const ebs_setup *setup, const char *path, const cha
 {
     if (ebs_has_measure(setup, event))
         return NULL;
+    if (ebs_derived_measure(event) && ebs_derived_measure(event)->of_accesses)
+        return ebs_error_failed("%s has no latencies; " EBS_HOW_TO_RECORD_ACCESSES, path);
     if (ebs_derived_measure(event))
         return ebs_error_failed("%s has no context switches, which '%s' is made from; record "
                                 "again %s",

@@ -10,6 +10,7 @@
 #define EBS_EVENT_SWITCHES "switches"
 #define EBS_EVENT_OFF_CPU "off-cpu"
 #define EBS_EVENT_WALL "wall"
+#define EBS_EVENT_LATENCY "latency"
 #define EBS_EVENT_CRITICAL_PATH "critical-path"
 
 typedef struct {
@@ -18,6 +19,7 @@ typedef struct {
     bool from_switches; /* it needs context switches, and splits by the reason for them */
     bool by_total;      /* its stacks end in the scheduler, so only totals tell who is to blame */
     bool on_page;       /* the page can work it out from the spans */
+    bool of_accesses;   /* it needs samples with latencies, and has a mean for each */
     void (*scan)(const ebs_view *view, ebs_weight_visitor visit, void *context);
 } ebs_measure;
 

@@ -20,7 +20,7 @@ def importing() -> None:
     os.environ["PERF_BUILDID_DIR"] = str(Path("build-ids").absolute())
     programs = real_programs()
     for name in ("sqlite3", "g++ -O2"):
-        options = ("--no-bpf-event", "--call-graph", "dwarf,32768", "-o", "perf.data")
+        options = ("--no-bpf-event", "-F", 1000, "--call-graph", "dwarf,32768", "-o", "perf.data")
         run(["perf", "record", *options, *programs[name]])
         ours, peers = interleave(
             3, [EBS, "report", "perf.data"], ["perf", "report", "--no-inline", "--stdio"]

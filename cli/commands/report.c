@@ -104,6 +104,13 @@ static ebs_error *read_query(const report_options *options, ebs_key_list *keys, 
         return ebs_error_usage("%s is for a flat list; leave out %s",
                                options->sort ? "--sort" : "--imbalance",
                                options->tree ? "--tree" : "--around");
+    if (keys->set & EBS_BY_BRANCH &&
+        (query->shape != EBS_FLAT || options->imbalance || options->sort))
+        return ebs_error_usage("--by branch is a flat list in order of count; leave out --tree, "
+                               "--around, --imbalance and --sort");
+    if (keys->set & EBS_BY_BRANCH && ebs_derived_measure(options->event))
+        return ebs_error_usage("--by branch counts the records of a sampled event, which %s is not",
+                               options->event);
     if (options->inline_rows && options->no_inline)
         return ebs_error_usage("give --inline or --no-inline, not both");
     if (options->imbalance && keys->set & ~(EBS_BY_PLACE | EBS_BY_REASON))
@@ -161,7 +168,7 @@ static ebs_error *read_choice(const report_options *options, ebs_format format, 
     bool for_people = format == EBS_FORMAT_TABLE && !options->limit && !options->least_pct;
     if (for_people && options->tree)
         choice->least_pct = TREE_LEAST_PCT;
-    else if (for_people && keys & EBS_BY_PLACE && isatty(STDOUT_FILENO))
+    else if (for_people && keys & (EBS_BY_PLACE | EBS_BY_BRANCH) && isatty(STDOUT_FILENO))
         choice->limit = TERMINAL_ROWS;
     const ebs_measure *derived = ebs_derived_measure(options->event);
     choice->by_total = derived && derived->by_total;
@@ -245,6 +252,8 @@ static ebs_error *print_for_people(const ebs_report *report)
     const ebs_profile *profile = report->profile;
     if (profile->left_out && !profile->whole[0].total_samples && profile->events->len == 1) {
         puts("No stack passes all the filters.\n");
+    } else if (report->keys->keys & EBS_BY_BRANCH) {
+        EBS_TRY(ebs_report_print_branches(report));
     } else if (profile->ledger->count) {
         size_t left_out;
         EBS_TRY(profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
@@ -263,14 +272,18 @@ static ebs_error *print_for_people(const ebs_report *report)
     else if (profile->quality.notices)
         puts("some results have notices: see 'ebs info RESULT'");
     ebs_print_trust(stdout, profile);
+    if (profile->query.keys & EBS_BY_LEVEL && !profile->query.event &&
+        ebs_has_measure(ebs_selection_setup(profile->selection, 0), EBS_EVENT_LATENCY))
+        puts("--event latency gives the cycles that these accesses took");
     return NULL;
 }
 
 static ebs_error *print_for_programs(const ebs_report *report)
 {
     size_t left_out;
-    EBS_TRY(report->profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
-                                             : ebs_report_print_records(report));
+    EBS_TRY(report->keys->keys & EBS_BY_BRANCH ? ebs_report_print_branches(report)
+            : report->profile->query.imbalance ? ebs_report_print_imbalance(report, &left_out)
+                                               : ebs_report_print_records(report));
     g_autoptr(ebs_notices) doubts = ebs_profile_doubts(report->profile);
     ebs_say_notices(doubts);
     return NULL;
@@ -319,6 +332,9 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     columns.region_lengths = region_lengths;
     if (options.around)
         ebs_report_keys_add_relation(&columns);
+    /* The table of branches has a scan of its own, and needs only the profile's totals. */
+    if (keys.set & EBS_BY_BRANCH)
+        query.keys = EBS_BY_HOST;
     query.locator = reading.locator;
     query.inlining = choose_inlining(&options, reading.format, &query);
     query.recorded_names = options.no_inline && !(keys.set & EBS_BY_LINE) && !reading.symbol_paths;

@@ -1,3 +1,6 @@
+#include <math.h>
+
+#include "analysis/measures.h"
 #include "base/each.h"
 #include "cli/print/figures.h"
 #include "cli/print/metrics.h"
@@ -36,6 +39,12 @@ static bool has_column(const ebs_profile *profile, const ebs_series_metric *metr
             profile->whole[metric->row_series].samples >= EBS_FEWEST_SAMPLES);
 }
 
+static bool has_means(const ebs_profile *profile)
+{
+    const ebs_measure *derived = ebs_derived_measure(profile->query.event);
+    return derived && derived->of_accesses;
+}
+
 static void add_columns(const layout *self)
 {
     const ebs_profile *profile = self->report->profile;
@@ -52,6 +61,8 @@ static void add_columns(const layout *self)
     EBS_EACH(const ebs_series_metric, metric, profile->metrics)
         if (has_column(profile, metric))
             ebs_table_column(table, metric->name, EBS_ALIGN_RIGHT);
+    if (has_means(profile))
+        ebs_table_column(table, "each", EBS_ALIGN_RIGHT);
     if (profile->from_switches) {
         ebs_table_column(table, "preemption", EBS_ALIGN_RIGHT);
         ebs_table_column(table, "synchronization", EBS_ALIGN_RIGHT);
@@ -95,6 +106,9 @@ static void put_figures(const layout *self, const ebs_sums *sums, bool is_part)
         ebs_estimate estimate = ebs_profile_metric(profile, sums, metric, self->by_total);
         ebs_table_text(self->table, ebs_estimate_figure(estimate, metric->unit).text);
     }
+    if (has_means(profile))
+        ebs_table_real(self->table,
+                       sums->samples ? (double)sums->self / (double)sums->samples : NAN, 1);
     for (int i = EBS_SERIES_PREEMPTION; profile->from_switches && i < EBS_SWITCH_SERIES; i++)
         put_amount(self, &sums[i], ebs_profile_event(profile, 0)->is_clock);
 }

@@ -162,10 +162,14 @@ static void take_comm(feeder *feed, const ebs_comm_record *record, const ebs_sam
         g_strndup(record->name, strnlen(record->name, record->header.size - sizeof *record));
     ebs_sample_id task = about(origin, record->pid, record->tid);
     bool exec = record->header.misc & PERF_RECORD_MISC_COMM_EXEC;
-    if (feed->awaits_program && task.pid > 0 && !ebs_recorder_knows_task(feed->recorder, task.pid))
-        ebs_recorder_add_held(feed->recorder, task.pid, 0);
+    bool is_program =
+        feed->awaits_program && task.pid > 0 && !ebs_recorder_knows_task(feed->recorder, task.pid);
     feed->awaits_program = false;
-    ebs_recorder_comm(feed->recorder, &task, name, exec);
+    if (is_program)
+        ebs_recorder_add_held(feed->recorder, task.pid, 0);
+    /* The program begins at the exec that follows, not at the name that perf made up for it. */
+    if (!is_program || origin->time)
+        ebs_recorder_comm(feed->recorder, &task, name, exec);
     if (exec)
         set_mapping_count(feed, task.pid, 0);
 }
