@@ -7,6 +7,7 @@ import tempfile
 import counting
 import filters
 import importing
+import large
 import reading
 import recording
 
@@ -22,6 +23,8 @@ PARTS = {
     "timelines": reading.timelines,
     "exports": reading.exports,
     "merging": reading.merging,
+    "segments": large.segments,
+    "critical-path": large.critical_path,
     "filters": filters.filters,
 }
 

@@ -30,7 +30,8 @@ QUESTIONS = [
 @pytest.fixture
 def cuts(ebs):
     return [
-        ebs.make_result(f"{rows}.ebs", *SHAPE, "--segment-rows", rows) for rows in (10**6, 2500, 97)
+        ebs.make_result(f"{rows}.ebs", *SHAPE, "--segment-rows", rows)
+        for rows in (10**6, 2500, 97)
     ]
 
 
@@ -50,7 +51,10 @@ def starts(data):
 def rows(ebs, *arguments):
     """Sums of squares depend on the order of adding, in their last digits."""
     return [
-        {name: round(value, 6) if isinstance(value, float) else value for name, value in row.items()}
+        {
+            name: round(value, 6) if isinstance(value, float) else value
+            for name, value in row.items()
+        }
         | {"file": None}
         for row in ebs.json(*arguments)
     ]
