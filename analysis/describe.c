@@ -101,6 +101,13 @@ static void add_events(json_t *info, const ebs_result *result)
     }
     json_object_set_new(info, "events", events);
     json_object_set_new(info, "ratios", ratios);
+    json_t *metrics = json_array();
+    EBS_EACH(const ebs_metric, metric, result->setup->metrics)
+        json_array_append_new(metrics,
+                              json_pack("{sosososo}", "name", text(metric->name), "formula",
+                                        text(metric->formula), "unit", text(metric->unit), "parent",
+                                        text(metric->parent)));
+    json_object_set_new(info, "metrics", metrics);
 }
 
 static void add_stretches(json_t *info, const ebs_result *result)

@@ -13,6 +13,7 @@ ABOUT_THE_MACHINE = [
     r"needs two CPUs(, and perf_event_paranoid at most 2)?",
     r"needs more locked memory",
     r"needs recordings: set EBS_RECORDINGS",
+    r"needs vendors' event lists: set EBS_VENDOR_EVENTS",
     r"this machine has no hardware PMU, or a hybrid one",
     r"this machine's mirror does not serve Debian 11's kernel",
     r"this kernel (shows its own code to everyone|does not count an event's lost samples)",

@@ -1,10 +1,13 @@
 """ebs doctor, under each limit that a test can set without changing the machine. The sysctls are
 changed in the guest (test_hardware.py)."""
 
+import json
+
 import pytest
 import sysfs
 from guest import write_files
-from harness import PARANOID
+from harness import PARANOID, needs_root
+from processors import On
 
 
 def doctor(ebs, **options):
@@ -78,3 +81,30 @@ def test_run_gives_the_same_advice_when_out_of_files(ebs):
     events = ",".join(f"software/config=2,name=e{i}/" for i in range(24))
     failed = ebs("run", "--events", events, "--", "true", prefix=prefix, status=125)
     assert doctor(ebs, prefix=prefix)["open-files"]["remedy"] in failed.stderr
+
+
+@needs_root
+def test_above_paranoia_2_the_remedy_is_the_capability_that_debian_asks_for(ebs):
+    write_files(ebs.folder, {"proc/sys/kernel/perf_event_paranoid": "3\n"})
+    env = {"EBS_FSROOT": str(ebs.folder)}
+    only_perfmon = doctor(ebs, env=env, prefix=["setpriv", "--bounding-set=-sys_admin"])
+    assert "does not bind" not in only_perfmon["own-processes"]["finding"]
+    filtered = doctor(ebs, env=env, prefix=[ebs.tool("without_perf"), "eperm"], status=1)
+    assert "--cap-add SYS_ADMIN" in filtered["seccomp"]["remedy"]
+    if PARANOID > 1:
+        neither = doctor(ebs, env=env, prefix=["setpriv", "--bounding-set=-sys_admin,-perfmon"])
+        assert "--cap-add SYS_ADMIN" in neither["kernel-code"]["remedy"]
+
+
+def test_the_self_test_passes_or_says_what_is_lacking(any_ebs):
+    tests = {row["test"]: row for row in any_ebs.json("doctor", "--self-test")}
+    assert tests["page-faults"]["status"] == tests["sampling"]["status"] == "pass"
+    assert all(row["found"] and row["cpu_id"] for row in tests.values())
+
+
+def test_the_self_test_fails_on_a_pmu_that_counts_something_else(ebs):
+    """The model's events all count nanoseconds."""
+    done = On(ebs, "sapphire-rapids")("doctor", "--self-test", "--format", "json", status=1)
+    failed = {row["test"] for row in json.loads(done.stdout) if row["status"] == "FAIL"}
+    assert failed >= {"branch-misses", "cache-misses", "backend-bound", "precise-sampling"}
+    assert failed >= {"data-addresses", "branch-records"} and "does not open" not in done.stdout

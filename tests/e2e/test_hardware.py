@@ -139,3 +139,6 @@ def test_batch_calibration_counts_more_events_than_counters_in_full(ran):
     counts = {row["event"]: row["count"] for row in ran["batch"].json()[-1]}
     assert counts.pop("instructions:u") == pytest.approx(100e6, rel=0.01)
     assert len(counts) == len(COPIES) and min(counts.values()) > 10e6
+    # All count cycles of the same work. In the guest a cycle is an instruction, so passes agree.
+    host = ran["split"].json()[1]["host"]
+    assert max(counts.values()) / min(counts.values()) < (1.02 if host == "guest" else 1.25), counts

@@ -65,7 +65,10 @@ def test_the_tlb_miss_rate_on_zen_is_per_load_and_store(ebs):
 def test_the_best_precision_is_3_alone_and_2_beside_a_rival(ebs):
     on = On(ebs, "sapphire-rapids")
     assert [event["precise"] for event in on.record("-e", "cycles:P,faults")["events"]] == [3, 0]
-    assert [event["precise"] for event in on.record("-e", "cycles:P,branches:P")["events"]] == [2, 2]
+    assert [event["precise"] for event in on.record("-e", "cycles:P,branches:P")["events"]] == [
+        2,
+        2,
+    ]
 
 
 def test_turns_at_precision_3_are_not_blamed_on_the_watchdog(ebs):
@@ -174,11 +177,73 @@ def test_a_top_down_fraction_cannot_be_sampled(ebs):
     assert "can only be counted" in failed.stderr and "--config topdown" in failed.stderr
 
 
+MEMORY_FIELDS = SAMPLE_ADDR | SAMPLE_DATA_SRC | SAMPLE_WEIGHT
+
+
+@needs_root
+@pytest.mark.parametrize(
+    "processor, names",
+    [
+        ("skylake", ["mem-loads", "mem-stores"]),
+        ("sapphire-rapids", ["mem-loads", "mem-stores"]),
+        ("alder-lake", [f"{pmu}/mem-{kind}/" for kind in ("loads", "stores") for pmu in HYBRID]),
+        ("zen4", ["ibs_op"]),
+    ],
+)
+def test_memory_accesses_come_from_the_pmu_where_it_has_them(ebs, processor, names):
+    on = On(ebs, processor)
+    assert list(events_of(on.record("--config", "memory-access"))) == names
+    sampled = [attr for attr in on.accepted() if attr.period]
+    assert all(attr.sample_type & MEMORY_FIELDS == MEMORY_FIELDS for attr in sampled)
+    behind_aux = [0x8203, 0x1CD] in [request.group for request in on.requests()]
+    assert behind_aux == (processor in ("sapphire-rapids", "alder-lake"))
+
+
+@pytest.mark.parametrize(
+    "processor, cause",
+    [
+        ("neoverse-v1", "neither PEBS nor IBS"),
+        (amd(25, 0x11).having({"proc/sys/kernel/osrelease": "5.15.0\n"}), "Linux 6.1"),
+    ],
+)
+def test_memory_accesses_come_from_the_timer_elsewhere(ebs, processor, cause):
+    info = On(ebs, processor).record("--config", "memory-access")
+    assert list(events_of(info)) == ["cpu-clock"]
+    assert any(cause in notice and "registers" in notice for notice in info["notices"])
+
+
+def test_addresses_count_for_more_than_a_precision_that_was_left_open(ebs):
+    on = On(ebs, "skylake")
+    assert on.record("--addresses", "-e", "cycles:P")["events"][0]["precise"] == 0
+    assert "none of these" in on("check", "--addresses", "-e", "cycles:pp", status=2).stderr
+
+
+@pytest.mark.parametrize("processor", ["skylake", "alder-lake", "zen4"])
+def test_branch_records_are_asked_for_at_the_events_own_levels(any_ebs, processor):
+    on = On(any_ebs, processor)
+    on("check", "--branches", "-e", "cycles:P")
+    attr = on.accepted()[-1]
+    assert attr.sample_type & SAMPLE_BRANCHES
+    assert attr.branch_sample_type == (0x9 if attr.exclude_kernel else 0xB)
+
+
+@pytest.mark.parametrize(
+    "processor, event, cause",
+    [("zen2", "cycles", "gives none"), ("skylake", "cpu-clock", "add cycles")],
+)
+def test_branch_records_without_the_hardware_are_an_error(ebs, processor, event, cause):
+    assert cause in On(ebs, processor)("check", "--branches", "-e", event, status=2).stderr
+
+
 # Recordings from real processors: the options that ask ebs for the same, on the same kind of CPU.
 RECORDED = [
     ("intel-callchains", "haswell", "-e cycles --rate 4000"),
     ("intel-throttle", "haswell", "-e cycles,instructions --sample-after 10000"),
     ("intel-pebs-lost-samples", "haswell", "-e cycles:pp,instructions:pp,branches:pp"),
+    ("intel-pebs-load-latency", "skylake", "--addresses -e cpu/mem-loads,ldlat=64/pp"),
+    ("intel-lbr-cycles", "skylake", "--branches -e cycles:u --rate 4000"),
+    ("intel-lbr-gzip", "haswell", "--branches -e r534088"),
+    ("amd-lbr", "zen4", "--branches -e rc4"),
     ("intel-switches", "skylake", "-e cycles --rate 4000"),
     ("intel-zstd2", "skylake", "-e cycles:uP --rate 4000"),
     ("intel-hybrid-raptor", hybrid(0xBA, atom_type=7), "-e cycles:ppp --rate 4000"),
