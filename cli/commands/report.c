@@ -55,7 +55,7 @@ static ebs_error *parse(GOptionContext *context, char **argv, report_options *op
         {"around", 0, 0, G_OPTION_ARG_FILENAME, &options->around,
          "Show one function's callers and callees", "FUNCTION"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &options->event,
-         "One event or metric; also switches, off-cpu and wall", "NAME"},
+         "One event or metric; also switches, off-cpu, wall and critical-path", "NAME"},
         {"imbalance", 0, 0, G_OPTION_ARG_NONE, &options->imbalance,
          "Show how each function differs among the ranks, and which has the most", NULL},
         {"sort", 0, 0, G_OPTION_ARG_FILENAME, &options->sort, "The order of a flat list",
@@ -367,6 +367,7 @@ const ebs_command ebs_report_command = {
                 "ebs report --focus '^parse' --no-kernel --tree top-down --depth 6\n"
                 "ebs report --by thread,function --format csv r003.ebs\n"
                 "ebs report --event off-cpu --tree bottom-up\n"
+                "ebs report --event critical-path --by process,function\n"
                 "ebs report --at 01:23:45 --thread 701 --tree top-down\n"
                 "ebs report --imbalance results/\n",
     .run = report_on,
