@@ -123,12 +123,14 @@ extern long ebs_syscall_(long number, ...) __asm__("syscall");
 extern int ebs_clock_gettime_(int clock, int64_t *seconds_and_ns) __asm__("clock_gettime");
 
 struct ebs_thread_ {
+    /* The thread has a slot in this process if and only if `*current_pid` equals `pid`. */
+    const uint32_t *current_pid;
+    uint32_t pid;
+    uint32_t tried_in; /* the PID of the process in which it last looked for a slot */
     struct ebs_arena *arena;
-    struct ebs_arena_slot *slot; /* NULL if it found none */
+    struct ebs_arena_slot *slot;
     uint64_t *ring;
-    const uint32_t *current_pid; /* NULL before its first region */
-    uint32_t pid;                /* for which the rest holds */
-    int is_forked;               /* so it may well end regions that its parent began */
+    int is_forked; /* so it may well end regions that its parent began */
 };
 
 struct ebs_shared_ {
@@ -142,7 +144,8 @@ struct ebs_shared_ {
 extern EBS_ONE_ struct ebs_shared_ *ebs_shared_1_;
 extern EBS_ONE_ __thread struct ebs_thread_ ebs_thread_1_;
 EBS_ONE_ struct ebs_shared_ *ebs_shared_1_;
-EBS_ONE_ __thread struct ebs_thread_ ebs_thread_1_;
+static const uint32_t ebs_no_pid_ = 0;
+EBS_ONE_ __thread struct ebs_thread_ ebs_thread_1_ = {&ebs_no_pid_, UINT32_MAX, 0, 0, 0, 0, 0};
 
 #define EBS_RARE_ static __attribute__((noinline, unused))
 #define EBS_LOAD_(place) __atomic_load_n(place, __ATOMIC_ACQUIRE)
@@ -341,35 +344,43 @@ static inline int ebs_take_slot_(struct ebs_arena *arena, struct ebs_arena_slot 
 }
 
 /* For a thread's first region, and its first after a fork. */
-EBS_RARE_ void ebs_join_(struct ebs_thread_ *thread)
+static inline void ebs_find_slot_(struct ebs_thread_ *thread, struct ebs_shared_ *shared)
 {
-    static const uint32_t never_changes = 0;
+    uint32_t pid = (uint32_t)ebs_syscall_(SYS_getpid);
+    uint64_t me = (uint64_t)pid << 32 | (uint32_t)ebs_syscall_(SYS_gettid);
+    size_t tries, index;
+    EBS_STORE_(shared->current_pid, pid);
+    thread->current_pid = shared->current_pid;
+    thread->pid = UINT32_MAX;
+    thread->tried_in = pid;
+    thread->arena = shared->arena;
+    thread->is_forked = thread->slot != NULL;
+    for (tries = 0; tries < shared->slots && thread->pid != pid; tries++) {
+        index =
+            __atomic_fetch_add(&shared->arena->slots_taken, 1, __ATOMIC_RELAXED) % shared->slots;
+        thread->slot = ebs_arena_slot_at(shared->arena, index);
+        thread->ring = ebs_arena_ring_at(shared->arena, shared->slots, index);
+        if (ebs_take_slot_(shared->arena, thread->slot, me))
+            thread->pid = pid;
+    }
+}
+
+/* Returns whether the thread has a slot now. If not, a region that it `begins` is lost. */
+EBS_RARE_ int ebs_join_(struct ebs_thread_ *thread, int begins)
+{
     int saved_errno = errno;
     struct ebs_shared_ *shared = EBS_LOAD_(&ebs_shared_1_);
-    int is_forked = thread->slot != NULL;
-    size_t tries;
-    __builtin_memset(thread, 0, sizeof *thread);
-    thread->current_pid = &never_changes;
     if (!shared)
         shared = ebs_set_up_();
-    if (shared && shared->arena) {
-        uint64_t me;
-        thread->arena = shared->arena;
-        thread->current_pid = shared->current_pid;
-        thread->pid = (uint32_t)ebs_syscall_(SYS_getpid);
-        EBS_STORE_(shared->current_pid, thread->pid);
-        me = (uint64_t)thread->pid << 32 | (uint32_t)ebs_syscall_(SYS_gettid);
-        for (tries = 0; tries < shared->slots && !thread->slot; tries++) {
-            size_t index = __atomic_fetch_add(&shared->arena->slots_taken, 1, __ATOMIC_RELAXED) %
-                           shared->slots;
-            if (ebs_take_slot_(shared->arena, ebs_arena_slot_at(shared->arena, index), me)) {
-                thread->slot = ebs_arena_slot_at(shared->arena, index);
-                thread->ring = ebs_arena_ring_at(shared->arena, shared->slots, index);
-            }
-        }
-    }
-    thread->is_forked = is_forked;
+    if (shared && shared->arena &&
+        (!thread->tried_in || thread->tried_in != EBS_LOAD_(shared->current_pid)))
+        ebs_find_slot_(thread, shared);
     errno = saved_errno;
+    if (EBS_LOAD_(thread->current_pid) == thread->pid)
+        return 1;
+    if (begins && thread->arena && EBS_LOAD_(&thread->arena->recording_until))
+        __atomic_fetch_add(&thread->arena->without_slot, 1, __ATOMIC_RELAXED);
+    return 0;
 }
 
 /* Returns whether there was room. `name` is a slot's, so whole words of it can be read. */
@@ -399,11 +410,11 @@ static inline int ebs_write_mark_(struct ebs_thread_ *thread, uint64_t kind, uin
 EBS_RARE_ void ebs_record_begin_(struct ebs_thread_ *thread, uint64_t level, size_t length)
 {
     struct ebs_arena_slot *slot = thread->slot;
-    if (level < EBS_ARENA_DEPTH &&
-        ebs_write_mark_(thread, EBS_ARENA_BEGIN, level, slot->names[level], length))
+    uint64_t bit = level < EBS_ARENA_DEPTH ? UINT64_C(1) << level : 0;
+    slot->dropped_levels &= ~bit;
+    if (bit && ebs_write_mark_(thread, EBS_ARENA_BEGIN, level, slot->names[level], length))
         return;
-    if (level < EBS_ARENA_DEPTH)
-        slot->dropped_levels |= UINT64_C(1) << level;
+    slot->dropped_levels |= bit;
     EBS_STORE_(&slot->dropped, slot->dropped + 1);
 }
 
@@ -412,14 +423,19 @@ EBS_RARE_ void ebs_record_end_(struct ebs_thread_ *thread, uint64_t depth_before
     uint64_t level = depth_before - 1;
     if (!depth_before && !thread->is_forked)
         ebs_write_mark_(thread, EBS_ARENA_STRAY_END, 0, "", 0);
-    else if (level < EBS_ARENA_DEPTH && !(thread->slot->dropped_levels >> level & 1))
+    if (level >= EBS_ARENA_DEPTH)
+        return;
+    if (!(thread->slot->dropped_levels >> level & 1))
         ebs_write_mark_(thread, EBS_ARENA_END, level, "", 0);
+    thread->slot->dropped_levels &= ~(UINT64_C(1) << level);
 }
 
-static inline __attribute__((always_inline)) int ebs_has_joined_(const struct ebs_thread_ *thread)
+static inline __attribute__((always_inline)) int ebs_has_slot_(struct ebs_thread_ *thread,
+                                                               int begins)
 {
-    return thread->current_pid &&
-           __atomic_load_n(thread->current_pid, __ATOMIC_RELAXED) == thread->pid;
+    return __builtin_expect(__atomic_load_n(thread->current_pid, __ATOMIC_RELAXED) == thread->pid,
+                            1) ||
+           ebs_join_(thread, begins);
 }
 
 /* Always inlined, so that a literal name is copied by a few stores. */
@@ -429,20 +445,14 @@ static inline __attribute__((always_inline)) void ebs_region_begin(const char *n
     struct ebs_arena_slot *slot;
     size_t length = name ? __builtin_strlen(name) : 0;
     uint64_t level;
-    if (__builtin_expect(!ebs_has_joined_(thread), 0))
-        ebs_join_(thread);
-    slot = thread->slot;
-    if (__builtin_expect(!slot, 0)) {
-        if (thread->arena && EBS_LOAD_(&thread->arena->recording_until))
-            __atomic_fetch_add(&thread->arena->without_slot, 1, __ATOMIC_RELAXED);
+    if (!ebs_has_slot_(thread, 1))
         return;
-    }
+    slot = thread->slot;
     level = slot->depth;
     length = length < EBS_ARENA_NAME_SIZE ? length : EBS_ARENA_NAME_SIZE - 1;
-    if (level < EBS_ARENA_DEPTH) {
+    if (__builtin_expect(level < EBS_ARENA_DEPTH, 1)) {
         __builtin_memcpy(slot->names[level], name ? name : "", length);
         slot->names[level][length] = '\0';
-        slot->dropped_levels &= ~(UINT64_C(1) << level);
     }
     /* In this order, an ebs that is attaching sees the region in the slot or gets its mark. */
     EBS_STORE_(&slot->depth, level + 1);
@@ -455,12 +465,11 @@ static inline __attribute__((always_inline)) void ebs_region_end(void)
 {
     struct ebs_thread_ *thread = &ebs_thread_1_;
     uint64_t depth;
-    if (__builtin_expect(!ebs_has_joined_(thread), 0))
-        ebs_join_(thread);
-    if (__builtin_expect(!thread->slot, 0))
+    if (!ebs_has_slot_(thread, 0))
         return;
     depth = thread->slot->depth;
-    EBS_STORE_(&thread->slot->depth, depth - (depth > 0));
+    if (__builtin_expect(depth > 0, 1))
+        EBS_STORE_(&thread->slot->depth, depth - 1);
     __atomic_signal_fence(__ATOMIC_SEQ_CST);
     if (__builtin_expect(EBS_LOAD_(&thread->arena->recording_until) != 0, 0))
         ebs_record_end_(thread, depth);

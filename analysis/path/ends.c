@@ -1,5 +1,6 @@
 #include "analysis/path/ends.h"
 
+#include "analysis/region_lengths.h"
 #include "base/each.h"
 #include "base/units.h"
 #include "result/segments.h"
@@ -69,8 +70,57 @@ static bool selects_all_threads(const ebs_view *view)
     return true;
 }
 
+static void add_instance(void *instances, const ebs_region *region, const char *name G_GNUC_UNUSED)
+{
+    g_array_append_val(instances,
+                       ((ebs_path_end){region->start_ns, region->end_ns, region->thread}));
+}
+
+/* Of two that end together, the outer comes first. */
+static int latest_first(const void *left, const void *right)
+{
+    const ebs_path_end *a = left, *b = right;
+    if (a->end_ns != b->end_ns)
+        return a->end_ns < b->end_ns ? 1 : -1;
+    return (a->start_ns > b->start_ns) - (a->start_ns < b->start_ns);
+}
+
+/* A path for each instance that --region chose. It can be in only one at a time. */
+static GArray *find_region_ends(const ebs_view *view)
+{
+    ebs_result *result = view->result;
+    g_autoptr(GArray) instances = g_array_new(FALSE, FALSE, sizeof(ebs_path_end));
+    ebs_view_scan_regions(view, add_instance, instances);
+    g_array_sort(instances, latest_first);
+    GArray *ends = g_array_new(FALSE, FALSE, sizeof(ebs_path_end));
+    ebs_path_end last = {.start_ns = INT64_MAX};
+    EBS_EACH(const ebs_path_end, instance, instances) {
+        ebs_path_end end = {MAX(instance->start_ns, MAX(view->from_ns, result->sampling_start_ns)),
+                            MIN(instance->end_ns, MIN(view->to_ns, result->sampling_end_ns)),
+                            instance->thread};
+        if (end.start_ns >= end.end_ns)
+            continue;
+        if (end.end_ns > last.start_ns) {
+            if (last.thread != EBS_NONE && last.thread != end.thread)
+                ebs_notice(
+                    result->warnings,
+                    "instances of the region overlap, and the critical path leaves out those "
+                    "that ended during another; --thread or --slowest chooses");
+            continue;
+        }
+        last = end;
+        if (end.thread == EBS_NONE)
+            end.thread = choose_thread(view, end.end_ns, false).best;
+        if (end.thread != EBS_NONE)
+            g_array_append_val(ends, end);
+    }
+    return ends;
+}
+
 GArray *ebs_find_path_ends(const ebs_view *view)
 {
+    if (ebs_view_regions_are_filtered(view->regions))
+        return find_region_ends(view);
     ebs_result *result = view->result;
     GArray *ends = g_array_new(FALSE, FALSE, sizeof(ebs_path_end));
     ebs_path_end end = {.start_ns = MAX(view->from_ns, result->sampling_start_ns),

@@ -52,7 +52,10 @@ static void give(const scan *self, const ebs_weight *weight)
 static void add_to_sum(const scan *self, ebs_weight *sum, const ebs_span *span, int32_t cpu,
                        ebs_span_kind state, ebs_window time)
 {
-    if (sum->weight && sum->cpu == cpu) {
+    const ebs_view_regions *regions = self->view->regions;
+    if (sum->weight && sum->cpu == cpu &&
+        ebs_view_regions_name(regions, span->thread, sum->time_ns) ==
+            ebs_view_regions_name(regions, span->thread, time.start_ns)) {
         sum->weight += (uint64_t)(time.end_ns - time.start_ns);
         return;
     }
@@ -143,6 +146,10 @@ static void cover(const scan *self, uint32_t thread, const ebs_span *span, int64
     while (*covered_ns < end_ns) {
         ebs_window time = ebs_path_after(self->path, thread, *covered_ns);
         time = (ebs_window){MAX(time.start_ns, *covered_ns), MIN(time.end_ns, end_ns)};
+        if (time.start_ns < time.end_ns) {
+            int64_t change_ns = ebs_view_regions_until(self->view->regions, thread, time.start_ns);
+            time.end_ns = MIN(time.end_ns, change_ns);
+        }
         *covered_ns = time.end_ns;
         if (time.start_ns >= time.end_ns)
             break;

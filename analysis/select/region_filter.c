@@ -168,6 +168,12 @@ uint32_t ebs_view_regions_name(const ebs_view_regions *regions, uint32_t thread,
     return regions->splits ? ebs_region_index_find(regions->index, thread, time_ns).name : EBS_NONE;
 }
 
+int64_t ebs_view_regions_until(const ebs_view_regions *regions, uint32_t thread, int64_t time_ns)
+{
+    return regions->splits ? ebs_region_index_find(regions->index, thread, time_ns).until_ns
+                           : INT64_MAX;
+}
+
 static void visit_piece(const ebs_span *span, int64_t start_ns, int64_t end_ns,
                         ebs_span_visitor visit, void *context)
 {

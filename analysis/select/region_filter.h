@@ -37,6 +37,9 @@ bool ebs_view_regions_keep(const ebs_view_regions *regions, uint32_t thread, int
 /* The innermost region's name if spans are split, else EBS_NONE. */
 uint32_t ebs_view_regions_name(const ebs_view_regions *regions, uint32_t thread, int64_t time_ns);
 
+/* Until when that stays the same. */
+int64_t ebs_view_regions_until(const ebs_view_regions *regions, uint32_t thread, int64_t time_ns);
+
 /* Visits the pieces of `span` that the filter keeps. A piece has a switch or a wake-up only if it
  * has the span's end at which that happened. */
 void ebs_view_regions_cut(const ebs_view_regions *regions, const ebs_span *span,

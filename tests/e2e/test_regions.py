@@ -66,6 +66,19 @@ def test_time_is_cut_at_the_edges_of_regions(ebs):
     assert "stall" not in ebs("export", "--format", "folded", "--region", "parse").stdout
 
 
+@needs_root
+def test_the_critical_path_of_a_region(ebs):
+    record(ebs, "requests", 20)
+    found, path = regions(ebs), ("--event", "critical-path")
+    by_region = ebs.shares(*path, "--by", "region", key="region", column="self")
+    assert by_region["parse"] / 1e9 == approx(found["parse"]["total_s"], rel=0.001)
+    slowest = ebs.shares(*path, "--region", "request", "--slowest", 1, column="self")
+    assert sum(slowest.values()) / 1e9 == approx(found["request"]["longest_s"], rel=0.001)
+    each = ebs.shares(*path, "--region", "parse", column="self")
+    assert sum(each.values()) / 1e9 == approx(found["parse"]["total_s"], rel=0.001)
+    assert "stall" not in each
+
+
 def test_short_threads_and_forked_children_lose_nothing(any_ebs):
     record(any_ebs, "family", 300)
     assert counts(any_ebs) == {"main": 1, "thread": 300, "child": 300}
