@@ -5,6 +5,7 @@
 #include "analysis/memory/addresses.h"
 #include "analysis/memory/data_keys.h"
 #include "analysis/wait_stack.h"
+#include "base/each.h"
 #include "base/text.h"
 
 static uint64_t thread_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
@@ -20,6 +21,27 @@ static void label_thread(const ebs_key_context *context, const ebs_weight *weigh
     label->number[EBS_LABEL_TID] = thread->tid;
 }
 
+/* The names that processes with different command lines share. */
+static void *find_shared_names(const ebs_key_context *context)
+{
+    GHashTable *shared = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) commands = g_hash_table_new(g_str_hash, g_str_equal);
+    EBS_EACH(const ebs_thread, thread, context->view->result->threads) {
+        if (!thread->command_line)
+            continue;
+        const char *other = g_hash_table_lookup(commands, thread->name);
+        if (other && !g_str_equal(other, thread->command_line))
+            g_hash_table_add(shared, (char *)thread->name);
+        g_hash_table_insert(commands, (char *)thread->name, (char *)thread->command_line);
+    }
+    return shared;
+}
+
+static void free_shared_names(void *shared)
+{
+    g_hash_table_unref(shared);
+}
+
 static void label_process(const ebs_key_context *context, const ebs_weight *weight,
                           ebs_label *label)
 {
@@ -27,6 +49,8 @@ static void label_process(const ebs_key_context *context, const ebs_weight *weig
     const ebs_thread *first = ebs_result_thread(context->view->result, thread->process);
     label->text[EBS_LABEL_PROCESS] = first->label;
     label->text[EBS_LABEL_PROCESS_NAME] = first->name;
+    if (context->state && g_hash_table_contains(context->state, first->name))
+        label->text[EBS_LABEL_COMMAND] = first->command_line;
     label->number[EBS_LABEL_PID] = thread->pid;
 }
 
@@ -202,6 +226,8 @@ const ebs_key ebs_keys[] = {
      .columns = {{"process", EBS_COLUMN_TEXT, EBS_LABEL_PROCESS, true},
                  {"pid", EBS_COLUMN_NUMBER, EBS_LABEL_PID, false},
                  {"process_name", EBS_COLUMN_TEXT, EBS_LABEL_PROCESS_NAME, true}},
+     .open = find_shared_names,
+     .close = free_shared_names,
      .label = label_process,
      .value = thread_value},
     {.name = "cpu",

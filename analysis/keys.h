@@ -46,6 +46,7 @@ typedef enum {
     EBS_LABEL_WAKER_NAME,
     EBS_LABEL_PROCESS,
     EBS_LABEL_PROCESS_NAME,
+    EBS_LABEL_COMMAND, /* only where it tells processes of one name apart */
     EBS_LABEL_DATA,
     EBS_LABEL_DATA_KIND,
     EBS_LABEL_DATA_MODULE,

@@ -27,6 +27,11 @@ ebs_group ebs_group_of(ebs_key_set grouping, size_t index, const ebs_view *view,
         return group;
 
     const ebs_thread *owner = ebs_result_thread(result, thread);
+    const char *command = ebs_is_thread_id(owner->process)
+                              ? ebs_result_thread(result, owner->process)->command_line
+                              : NULL;
+    if (command && *command)
+        group.command = ebs_selection_keep(view->selection, command);
     if (grouping & EBS_BY_THREAD) {
         group.tid = owner->tid;
         group.label = ebs_selection_keep(view->selection, owner->label);

@@ -19,6 +19,7 @@ typedef struct {
     int32_t cpu;
     int32_t pid;
     int32_t tid;
+    const char *command; /* of the process, if it is known */
     const char *host;
     const char *label;
     const char *name;

@@ -11,11 +11,26 @@ typedef struct {
     bool for_people;
     bool states[EBS_STATE_COUNT];
     bool since_start;
+    bool commands;
 } layout;
 
 static bool has_state(const ebs_thread_times *row, ebs_state state)
 {
     return row->has_switches && (state != EBS_STATE_RUNNABLE || row->has_wakers);
+}
+
+static bool commands_tell_names_apart(const GArray *rows)
+{
+    g_autoptr(GHashTable) commands = g_hash_table_new(NULL, NULL);
+    EBS_EACH(const ebs_thread_times, row, rows) {
+        const char *other = g_hash_table_lookup(commands, row->group.name);
+        if (!row->group.command)
+            continue;
+        if (other && other != row->group.command)
+            return true;
+        g_hash_table_insert(commands, (char *)row->group.name, (char *)row->group.command);
+    }
+    return false;
 }
 
 /* A table for people leaves out the columns that say nothing in this result. */
@@ -25,6 +40,7 @@ static layout choose_layout(const ebs_selection *selection, ebs_key_set grouping
     layout shown = {.group = ebs_group_columns_for(selection, grouping, format),
                     .for_people = format == EBS_FORMAT_TABLE};
     shown.since_start = !shown.for_people;
+    shown.commands = shown.group.pid && (!shown.for_people || commands_tell_names_apart(rows));
     for (int state = 0; state < EBS_STATE_COUNT; state++)
         shown.states[state] = !shown.for_people || state <= EBS_STATE_PREEMPTED;
     EBS_EACH(const ebs_thread_times, row, rows) {
@@ -56,6 +72,8 @@ static void add_columns(ebs_table *table, const layout *shown)
     if (!shown->for_people)
         ebs_table_column(table, "recorded_s", EBS_ALIGN_RIGHT);
     ebs_table_column(table, "samples", EBS_ALIGN_RIGHT);
+    if (shown->commands)
+        ebs_table_column(table, "command", EBS_ALIGN_FIT);
 }
 
 static void add_row(ebs_table *table, const layout *shown, const ebs_thread_times *row)
@@ -82,6 +100,8 @@ static void add_row(ebs_table *table, const layout *shown, const ebs_thread_time
     if (!shown->for_people)
         ebs_table_seconds(table, row->has_switches ? ebs_thread_times_recorded(row) : EBS_NO_TIME);
     ebs_table_integer(table, (int64_t)row->samples);
+    if (shown->commands)
+        ebs_table_text(table, row->group.command);
 }
 
 static int busiest_first(const void *a, const void *b)

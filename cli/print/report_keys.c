@@ -72,6 +72,9 @@ void ebs_report_key_cells(const ebs_report_keys *keys, ebs_column_set set, const
         const ebs_label *label = keys->of_place[i] ? row->place : row->group;
         if (column->kind == EBS_COLUMN_SOURCE_LINE)
             put_source_line(table, label, true);
+        else if (column->kind == EBS_COLUMN_TEXT && column->field == EBS_LABEL_PROCESS_NAME &&
+                 set != EBS_KEYS_ALL && label->text[EBS_LABEL_COMMAND])
+            ebs_table_text(table, label->text[EBS_LABEL_COMMAND]);
         else if (column->kind == EBS_COLUMN_TEXT)
             ebs_table_text(table, label->text[column->field]);
         else if (label->number[column->field] >= 0)

@@ -88,3 +88,13 @@ def test_the_writing_thread_has_the_readers_priority_and_the_application_its_own
     priorities = {os.getpriority(os.PRIO_PROCESS, int(task.name)) for task in tasks.iterdir()}
     finish(run)
     assert len(priorities) == 1
+
+
+def test_processes_of_one_name_are_told_apart_by_their_command_lines(any_ebs):
+    split = any_ebs.workload("split")
+    any_ebs("run", *CLOCK, "--", "sh", "-c", f"{split} 0.31 & {split} 0.32; wait")
+    rows = any_ebs.json("threads", "--by", "process")
+    commands = {row["command"] for row in rows if row["name"] == "split"}
+    assert commands == {f"{split} 0.31", f"{split} 0.32"}
+    for table in (("threads",), ("report", "--by", "process")):
+        assert "split 0.31" in any_ebs(*table).stdout
