@@ -41,7 +41,7 @@ void ebs_feed_drain(ebs_feed *feed);
 
 /* An ebs_record_visitor whose context is the feed. */
 void ebs_feed_take(void *context, ebs_cpu_ring *ring, const struct perf_event_header *record,
-                   const ebs_record_origin *origin);
+                   const ebs_record_origin *from);
 
 /* The ring lost this many records since the last one that was read from it. */
 void ebs_feed_loss(ebs_feed *feed, const ebs_cpu_ring *ring, uint64_t records);
