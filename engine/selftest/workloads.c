@@ -86,7 +86,7 @@ static chain far_chain = {.length = FAR_LINES}, near_chain = {.length = NEAR_LIN
 static void chase(chain *self, uint64_t rounds)
 {
     if (!self->links) {
-        self->at = self->links = g_new(link_line, self->length);
+        self->at = self->links = g_new0(link_line, self->length);
         for (size_t i = 0; i < self->length; i++)
             self->links[i].next = &self->links[(i * 1664525 + 1013904223) & (self->length - 1)];
     }
