@@ -8,7 +8,7 @@ VERSION := $(shell cat VERSION)
 # Debian's own interpreter is the one that sees Debian's pytest.
 PYTHON ?= /usr/bin/python3
 
-LAYERS := base pmu cpumask calib activity binary result engine analysis export
+LAYERS := base pmu cpumask calib activity binary result runtime engine analysis export
 PACKAGES := glib-2.0 hwloc libxml-2.0 libelf libdw libzstd zlib jansson capstone sqlite3 \
 	libprotobuf-c liblzma
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
@@ -22,10 +22,10 @@ GLIB_VERSION := -DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_68 \
 EBS_CPPFLAGS := -I. -I$(BUILD)/generated -D_GNU_SOURCE -DEBS_VERSION='"$(VERSION)"' $(GLIB_VERSION) \
 	$(patsubst -I%,-isystem %,$(shell $(PKG_CONFIG) --cflags $(PACKAGES))) $(CPPFLAGS)
 EBS_CFLAGS := -std=gnu11 -pthread $(WARNINGS) $(SANITIZERS) $(CFLAGS)
-EBS_LDLIBS := $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm $(LDLIBS)
+EBS_LDLIBS := -lbpf $(shell $(PKG_CONFIG) --libs $(PACKAGES)) -lpfm -liberty -lm $(LDLIBS)
 LINK = $(CC) $(EBS_CFLAGS) -Wl,--as-needed $(LDFLAGS) -o $@ $^ $(EBS_LDLIBS)
 
-sources = $(sort $(shell find $(1) -name '*.c'))
+sources = $(sort $(shell find $(1) -name '*.c' ! -name '*.bpf.c'))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 LIBRARY_OBJECTS := $(call objects,$(call sources,$(LAYERS)))
 CLI_OBJECTS := $(call objects,$(call sources,cli))

@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 # A layer may use those before it.
-LAYERS = "base pmu cpumask calib activity binary result engine analysis export cli".split()
+LAYERS = "base pmu cpumask calib activity binary result runtime engine analysis export cli".split()
 # Each first folder may not use the second, though the order would let it.
 APART = [
     # Recording and reading meet only at the result file.
@@ -41,7 +41,7 @@ def add_includes(uses: Uses, sources: list[Path]) -> None:
 
 
 def add_calls(uses: Uses, sources: list[Path], objects: Path) -> None:
-    compiled = {str(objects / s.with_suffix(".o")): s for s in sources if s.suffix == ".c"}
+    compiled = {str(objects / s.with_suffix(".o")): s for s in sources if s.suffixes == [".c"]}
     command = ["nm", "--portability", "--print-file-name", "--extern-only", *compiled]
     symbols = [
         (compiled[path.rstrip(":")], name, kind)

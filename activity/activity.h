@@ -107,6 +107,8 @@ typedef struct {
     ebs_stacks stacks;
     bool addresses;
     bool branches;
+    bool runtimes;
+    bool interpreter_frames;
     bool over_time;
     bool strict;
 

@@ -10,12 +10,14 @@ import importing
 import large
 import reading
 import recording
+import runtimes
 
 PARTS = {
     "flat": recording.flat,
     "switches": recording.switches,
     "stacks": recording.stacks,
     "slowdown": recording.slowdown,
+    "runtimes": runtimes.runtimes,
     "replay": recording.replay,
     "importing": importing.importing,
     "stat": counting.stat,

@@ -19,6 +19,7 @@ typedef struct {
     const ebs_module *module;
     uint64_t address;
     ebs_function function;
+    ebs_source_place recorded_place;
     uint64_t self;
     bool is_leaf; /* a sample was taken here, so an instruction starts here */
     ebs_annotation *annotation;
@@ -34,6 +35,7 @@ typedef void (*site_visitor)(annotator *self, site *at, const stack_cost *cost, 
 struct annotator {
     const ebs_result *result;
     const ebs_annotate_request *request;
+    ebs_locator *locator;
     ebs_frames *frames;
     GPtrArray *sites;
     GHashTable *site_index;
@@ -93,6 +95,11 @@ static site *find_site(annotator *self, const ebs_named_frame *frames)
     site *found = g_hash_table_lookup(self->site_index, &key);
     if (found)
         return found;
+    if (ebs_result_frame(self->result, frames->frame)->file) {
+        ebs_source_place places[EBS_MAX_INLINED];
+        ebs_locator_expand(self->locator, self->result, frames->frame, EBS_LOCATE_LINES, places);
+        key.recorded_place = places[0];
+    }
     while (frames[key.name_count++].inlined)
         continue;
     found = g_malloc(sizeof key + key.name_count * sizeof *key.names);
@@ -180,6 +187,7 @@ static ebs_annotation *annotation_for(annotator *self, const site *at, const cha
         .function = at->function,
         .name = holder_name(at),
         .only_inlined = only_inlined,
+        .lines_only = at->module->kind == EBS_MODULE_JIT && !g_str_equal(at->module->path, "[jit]"),
         .instructions = g_array_new(FALSE, FALSE, sizeof(ebs_annotated_instruction)),
         .lines = g_ptr_array_new_with_free_func(g_free),
         .texts = g_string_chunk_new(4096),
@@ -268,7 +276,7 @@ static GArray *sampled_addresses(const annotator *self, const ebs_annotation *an
     GArray *sampled = g_array_new(FALSE, FALSE, sizeof(ebs_sampled_address));
     for (guint id = 0; id < self->sites->len; id++) {
         const site *at = self->sites->pdata[id];
-        ebs_sampled_address found = {at->address, at->is_leaf};
+        ebs_sampled_address found = {at->address, at->is_leaf, at->recorded_place};
         if (at->annotation == annotation)
             g_array_append_val(sampled, found);
     }
@@ -333,6 +341,7 @@ ebs_error *ebs_annotate(const ebs_view *view, ebs_locator *locator,
     g_auto(annotator) self = {
         .result = result,
         .request = request,
+        .locator = locator,
         .frames = ebs_frames_new(result, &naming),
         .sites = g_ptr_array_new_with_free_func(g_free),
         .site_index = g_hash_table_new(hash_site, same_site),

@@ -41,6 +41,7 @@ typedef struct {
     const char *name;
     const char *only_inlined; /* if not NULL, this is just that function's part of `function` */
     ebs_annotated_cost cost;
+    bool lines_only; /* a Python or Java function, whose addresses only stand for lines */
     ebs_annotated_cost unplaced; /* of the instructions that have no line */
     GArray *instructions;        /* of ebs_annotated_instruction, by address */
     GPtrArray *lines;            /* of ebs_annotated_line, by file and line */

@@ -49,7 +49,7 @@ static ebs_annotated_line *line_for(const lister *self, const ebs_source_place *
 }
 
 static void add_instruction(const lister *self, uint64_t address, uint64_t size, const char *text,
-                            bool is_branch)
+                            bool is_branch, const ebs_source_place *recorded)
 {
     ebs_annotation *annotation = self->annotation;
     ebs_source_place places[EBS_MAX_INLINED];
@@ -64,7 +64,7 @@ static void add_instruction(const lister *self, uint64_t address, uint64_t size,
         .size = size,
         .text = *text ? g_string_chunk_insert(annotation->texts, text) : NULL,
         .inlined = places[0].function,
-        .line = line_for(self, &places[0]),
+        .line = line_for(self, recorded && recorded->file ? recorded : &places[0]),
         .is_branch = is_branch,
     };
     g_array_append_val(annotation->instructions, instruction);
@@ -107,7 +107,7 @@ static ebs_error *list_code(const lister *self, const ebs_located_code *code, co
                    ?: next_known_start(sampled, address, code->end) - address;
         if (target)
             name_target(self, target, code->end, text);
-        add_instruction(self, address, size, text->str, target != 0);
+        add_instruction(self, address, size, text->str, target != 0, NULL);
     }
     return NULL;
 }
@@ -137,15 +137,17 @@ void ebs_annotation_list(ebs_annotation *annotation, ebs_locator *locator, const
     g_autoptr(GHashTable) lines = g_hash_table_new(hash_line, same_line);
     lister self = {annotation, locator, lines};
     ebs_located_code code = ebs_locator_code(locator, annotation->module, &annotation->function);
-    explain_gaps(annotation, &code, notices);
+    if (!annotation->lines_only)
+        explain_gaps(annotation, &code, notices);
 
     uint64_t size = code.end - annotation->function.start;
     bool readable = code.elf && code.end && size > 0 && size <= MAX_FUNCTION_SIZE;
     g_autoptr(ebs_error) error = readable ? list_code(&self, &code, sampled) : NULL;
     if (error)
         ebs_notice(notices, "%s", error->message);
-    for (unsigned i = 0; (!readable || error) && i < sampled->len; i++)
-        add_instruction(&self, g_array_index(sampled, ebs_sampled_address, i).address, 1, "",
-                        false);
+    for (unsigned i = 0; (!readable || error) && i < sampled->len; i++) {
+        const ebs_sampled_address *each = &g_array_index(sampled, ebs_sampled_address, i);
+        add_instruction(&self, each->address, 1, "", false, &each->place);
+    }
     g_ptr_array_sort(annotation->lines, compare_line_pointers);
 }

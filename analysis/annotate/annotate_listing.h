@@ -5,7 +5,8 @@
 
 typedef struct {
     uint64_t address;
-    bool is_leaf; /* so an instruction is known to start here */
+    bool is_leaf;           /* so an instruction is known to start here */
+    ebs_source_place place; /* if the result holds its line; else zeros */
 } ebs_sampled_address;
 
 /* `sampled` is sorted by address. Where the code cannot be read, those addresses are the list. */

@@ -349,6 +349,11 @@ int ebs_locator_open_source(ebs_locator *locator, const ebs_module *module, cons
 {
     const binary *file = binary_of(locator, module);
     const ebs_elf *dwarf = file ? file->debug_file ?: file->code : NULL;
+    /* Any user's program can give any path as its source, so root shows only what all may read. */
+    if (module->kind == EBS_MODULE_JIT && geteuid() == 0 && !is_in_mapped_folder(locator, path)) {
+        ebs_autoclose int fd = ebs_open_located(ebs_locate(path), status);
+        return fd >= 0 && status->st_mode & S_IROTH ? ebs_steal_fd(&fd) : -1;
+    }
     struct stat author;
     if (!dwarf || fstat(dwarf->fd, &author) != 0 || !ebs_is_stranger(author.st_uid) ||
         is_in_mapped_folder(locator, path))

@@ -213,7 +213,8 @@ static bool step_by_runtime(ebs_walk *state)
     const ebs_unwound_frame *frame = &state->frames[state->depth - 1];
     ebs_unwind_step step = {state->registers.pc, frame->sp, frame->fp, frame->interrupted};
     if (!state->input->step || !frame->code || frame->code->rules || !frame->sp ||
-        !state->input->step(state->input->step_context, &step))
+        !state->input->step(state->input->step_context, &step) ||
+        (step.pc && !ebs_walk_is_credible_return(state, step.pc)))
         return false;
     /* Reading the return address again notes how much of the copy was needed. */
     uint64_t unused;

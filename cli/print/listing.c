@@ -155,8 +155,8 @@ void ebs_listing_print(const ebs_listing *listing, const ebs_annotation *annotat
         annotation->name, annotation->module->name, cost->samples,
         ebs_listing_percent(cost->self, listing->event_total), listing->event,
         ebs_listing_percent(cost->total, listing->event_total));
-    if (listing->lines)
+    if (listing->lines || annotation->lines_only)
         print_lines(listing, annotation);
-    if (listing->instructions)
+    if (listing->instructions && !annotation->lines_only)
         print_instructions(listing, annotation);
 }

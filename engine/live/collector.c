@@ -23,6 +23,7 @@ enum {
 struct ebs_collector {
     const ebs_plan *plan;
     ebs_setup *setup;
+    ebs_runtimes *runtimes; /* or NULL */
     ebs_recorder *recorder;
     const ebs_recorder_status *status;
     ebs_rings rings;
@@ -54,10 +55,15 @@ static ebs_collector *collector_new(const ebs_plan *plan, const ebs_target *targ
     collector->discovery = (ebs_discovery){.feed = &collector->feed, .target = target};
     collector->accounting.feed = &collector->feed;
     collector->watches = g_new0(ebs_cpu_watch, (size_t)hwloc_bitmap_last(plan->online) + 1);
+    if (plan->activity->runtimes && plan->stacks != EBS_STACKS_NONE &&
+        plan->stacks != EBS_STACKS_FP)
+        collector->runtimes =
+            ebs_runtimes_new(process_vm_readv, plan->activity->interpreter_frames, plan->notices);
     collector->recorder = ebs_recorder_new(&(ebs_recorder_options){
         .setup = collector->setup,
         .machine = &ebs_this_machine,
         .notices = plan->notices,
+        .runtimes = collector->runtimes,
         .observer = ebs_discovery_observer(&collector->discovery),
         .descendants_only = plan->cpu_wide_births,
         .max_samples = plan->activity->max_samples,
@@ -100,6 +106,7 @@ void ebs_collector_free(ebs_collector *collector)
     ebs_regions_free(collector->feed.regions);
     ebs_feed_clear(&collector->feed);
     ebs_recorder_free(collector->recorder);
+    ebs_runtimes_free(collector->runtimes);
     ebs_setup_free(collector->setup);
     g_free(collector->watches);
     g_free(collector);
@@ -194,6 +201,16 @@ static int64_t step_ns(const ebs_collector *collector)
     return sampling && collector->tuner.measures ? MEASURING_STEP_NS : IDLE_STEP_NS;
 }
 
+/* Returns when the runtimes want the rings to be read again. */
+static int64_t serve_runtimes(ebs_collector *collector)
+{
+    if (!collector->runtimes || !collector->status->sampling)
+        return INT64_MAX;
+    ebs_recorder_name_threads(collector->recorder);
+    collector->counters.wanted.bpf_program = MAX(ebs_runtimes_bpf_program(collector->runtimes), 0);
+    return ebs_runtimes_next_read_ns(collector->runtimes, collector->status->time_ns);
+}
+
 int64_t ebs_collector_step(ebs_collector *collector)
 {
     const ebs_recorder_status *status = collector->status;
@@ -205,6 +222,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
         return status->time_ns;
     if (status->sampling)
         ebs_tuner_update(&collector->tuner);
+    int64_t next_read_ns = serve_runtimes(collector);
     /* Until its exec has been seen, the application must keep the events that start with it. */
     if (!collector->feed.held) {
         g_autoptr(ebs_error) error = ebs_counters_serve(&collector->counters);
@@ -219,7 +237,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
         ebs_recorder_flush(collector->recorder);
         follow_recorder(collector);
     }
-    return MIN(collector->next_flush_ns, status->time_ns + step_ns(collector));
+    return MIN(MIN(collector->next_flush_ns, next_read_ns), status->time_ns + step_ns(collector));
 }
 
 ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason,
@@ -241,6 +259,8 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     ebs_feed_drain(&collector->feed);
     ebs_accounting_give_readings(accounting);
     ebs_accounting_add_notices(accounting, usage);
+    if (collector->runtimes)
+        ebs_runtimes_add_notices(collector->runtimes);
     return ebs_recorder_finish(collector->recorder);
 }
 

@@ -87,6 +87,8 @@ static int open_member(ebs_generation *generation, const opening *where, int ind
         return opened.fd;
     int errnum = member ? ebs_ring_connect(where->ring, opened.fd) : 0;
     if (member && generation->ring_kind == EBS_SAMPLE_RING) {
+        if (generation->bpf_program)
+            ebs_counter_set_bpf(opened.fd, generation->bpf_program);
         opened.id = ebs_counter_id(opened.fd);
         ebs_stream stream = {&member->attr, member->event, generation->slot, where->serial};
         g_hash_table_insert(generation->streams, GSIZE_TO_POINTER(opened.id),

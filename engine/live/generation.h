@@ -36,6 +36,7 @@ typedef struct {
     bool cpu_wide;
     bool needs_reference; /* a software event beside it, to tell how long it could have run */
     unsigned slot;
+    int bpf_program;     /* runs at each sample; 0 for none */
     GHashTable *streams; /* borrowed: ID to ebs_stream */
     GArray *descriptors;
 } ebs_generation;

@@ -92,6 +92,7 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
         .ring_kind = EBS_SWITCH_RING,
         .cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_SAMPLE_RING),
         .slot = group->current ? group->current->slot ^ 1 : group->first_slot,
+        .bpf_program = tuning->bpf_program,
         .streams = streams,
     };
     struct perf_event_attr attr = ebs_counter_dummy();
@@ -135,6 +136,8 @@ bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_plan *plan, const
 {
     if (group->current->ring_kind != EBS_SAMPLE_RING || group->role == EBS_GROUP_WAKER_STACKS)
         return true;
+    if (group->current->bpf_program != tuning->bpf_program)
+        return false;
     uint32_t stack_bytes = ebs_plan_event_use(plan, tuning->copy).stack_bytes;
     EBS_EACH(ebs_member, member, group->current->members) {
         bool only_counts = !member->attr.sample_period;

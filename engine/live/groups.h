@@ -16,6 +16,7 @@ typedef enum {
 typedef struct {
     uint64_t periods[EBS_MAX_EVENTS]; /* 0 for frequency mode */
     size_t copy;
+    int bpf_program; /* 0 for none */
 } ebs_tuning;
 
 typedef struct {

@@ -63,6 +63,8 @@ static gboolean inherit_mapping(void *mapping, void *unused G_GNUC_UNUSED, void 
 
 void ebs_address_space_init(ebs_address_space *space, const ebs_address_space *parent)
 {
+    space->runtime =
+        parent && parent->runtime ? ebs_runtime_fork(parent->runtime, space->pid) : NULL;
     space->mappings = g_tree_new_full(compare_ends, NULL, free_mapping, NULL);
     space->prune_at = parent ? parent->prune_at : FIRST_PRUNING;
     space->serial = parent ? parent->serial : 0;
@@ -74,6 +76,7 @@ void ebs_address_space_init(ebs_address_space *space, const ebs_address_space *p
 
 void ebs_address_space_clear(ebs_address_space *space)
 {
+    ebs_runtime_free(space->runtime);
     g_tree_unref(space->mappings);
     ebs_data_map_free(space->data);
     if (space->jit)
@@ -197,6 +200,19 @@ static bool is_moved_code(const ebs_address_space *space, pid_t tid,
     return search.found;
 }
 
+static void look_for_runtime(ebs_address_space *space, ebs_code_file *file,
+                             const ebs_mapping_report *report)
+{
+    if (!space->files->runtimes || space->runtime || !ebs_runtime_may_be_in(file->path))
+        return;
+    g_autoptr(ebs_elf) elf = ebs_code_file_read(file);
+    ebs_runtime_image image = {file->path, elf, report->start,
+                               .end = report->start + report->length};
+    if (elf &&
+        ebs_elf_load_bias(elf, report->start, report->length, report->file_offset, &image.bias))
+        space->runtime = ebs_runtime_open(space->files->runtimes, space->pid, &image);
+}
+
 void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mapping_report *report)
 {
     if (space->data)
@@ -211,6 +227,8 @@ void ebs_address_space_map(ebs_address_space *space, pid_t tid, const ebs_mappin
     if ((!file || file->kind == EBS_MODULE_UNKNOWN) && is_moved_code(space, tid, report))
         return;
     ebs_address_space_map_file(space, report, file ? file : jit_of(space, NULL));
+    if (file)
+        look_for_runtime(space, file, report);
     if (g_tree_nnodes(space->mappings) >= space->prune_at)
         prune(space, tid);
 }

@@ -29,6 +29,7 @@ typedef struct {
     ebs_mapping *recent[EBS_RECENT_MAPPINGS];
     unsigned next_recent;
     ebs_code_file *jit;
+    ebs_runtime *runtime; /* Python or Java, if it has mapped one */
     uint64_t serial;
     int prune_at; /* the number of mappings at which stale ones are looked for */
     bool any_recorded;

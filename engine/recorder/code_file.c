@@ -64,7 +64,9 @@ void ebs_code_files_init(ebs_code_files *files, const ebs_machine *machine)
     files->by_identity = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     files->kernel = add_file(files, EBS_MODULE_KERNEL, "[kernel]");
     files->unknown = add_file(files, EBS_MODULE_UNKNOWN, "[unknown]");
-    files->kernel->users = files->unknown->users = 1;
+    files->language = add_file(files, EBS_MODULE_UNKNOWN, "[language]");
+    files->language->is_language = true;
+    files->kernel->users = files->unknown->users = files->language->users = 1;
 }
 
 void ebs_code_files_clear(ebs_code_files *files)

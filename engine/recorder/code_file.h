@@ -7,6 +7,7 @@
 #include "binary/unwind/unwind.h"
 #include "engine/recorder/machine.h"
 #include "result/model.h"
+#include "runtime/runtime.h"
 
 typedef struct {
     uint32_t serial; /* never used again */
@@ -18,6 +19,7 @@ typedef struct {
     int fd;
     uint64_t size;
     int64_t mtime_ns;
+    bool is_language; /* it is ebs_code_files.language */
 
     /* The draining thread's. */
     unsigned users;
@@ -55,6 +57,8 @@ typedef struct {
     uint32_t next_serial;
     ebs_code_file *kernel;
     ebs_code_file *unknown;
+    ebs_runtimes *runtimes;   /* or NULL */
+    ebs_code_file *language;  /* its addresses point to an ebs_runtime_frame */
     char *generated_identity; /* of the last memfd that was no ELF file; a JIT maps it often */
 } ebs_code_files;
 

@@ -14,6 +14,7 @@ struct ebs_namer {
     uint32_t frame_count;
     unsigned unreadable_count;
     size_t unnamed_count;
+    GHashTable *language_ids;   /* of the modules and functions of languages, by their addresses */
     GHashTable *kernel_modules; /* name to ID */
     GHashTable *notices;
     GHashTable *variables; /* of known_variable */
@@ -46,6 +47,7 @@ ebs_namer *ebs_namer_new(void)
 {
     ebs_namer *namer = g_new0(ebs_namer, 1);
     namer->segment = 1;
+    namer->language_ids = g_hash_table_new(NULL, NULL);
     namer->kernel_modules = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     namer->notices = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     namer->variables = g_hash_table_new_full(hash_variable, same_variable, g_free, NULL);
@@ -54,6 +56,7 @@ ebs_namer *ebs_namer_new(void)
 
 void ebs_namer_free(ebs_namer *namer)
 {
+    g_hash_table_unref(namer->language_ids);
     g_hash_table_unref(namer->kernel_modules);
     g_hash_table_unref(namer->notices);
     g_hash_table_unref(namer->variables);
@@ -64,6 +67,7 @@ void ebs_namer_begin_segment(ebs_namer *namer)
 {
     namer->segment++;
     namer->module_count = namer->function_count = namer->frame_count = 0;
+    g_hash_table_remove_all(namer->language_ids);
     g_hash_table_remove_all(namer->kernel_modules);
     g_hash_table_remove_all(namer->variables);
 }
@@ -214,8 +218,39 @@ static ebs_frame frame_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_add
                        source_of(batch, &symbol), symbol.line};
 }
 
+/* Returns whether `key` is new, and then gives it the next ID. */
+static bool number_once(ebs_namer *namer, const void *key, uint32_t *count, uint32_t *id)
+{
+    void *known;
+    bool is_new = !g_hash_table_lookup_extended(namer->language_ids, key, NULL, &known);
+    *id = is_new ? (*count)++ : GPOINTER_TO_UINT(known);
+    if (is_new)
+        g_hash_table_insert(namer->language_ids, (void *)key, GUINT_TO_POINTER(*id));
+    return is_new;
+}
+
+/* A language's frame comes with its names. It has no address, so its line stands for one. */
+static void add_language_frame(ebs_namer *namer, ebs_batch *batch, const ebs_runtime_frame *named)
+{
+    const ebs_runtime_function *own = named->function;
+    ebs_function function = {.named = true, .name = own->name, .start = 1};
+    ebs_frame frame = {
+        .address = function.start + named->line, .file = own->file, .line = named->line};
+    if (number_once(namer, own->module, &namer->module_count, &function.module))
+        g_array_append_val(batch->modules,
+                           ((ebs_module){EBS_MODULE_JIT, own->module, .build_id = ""}));
+    if (number_once(namer, own, &namer->function_count, &frame.function))
+        g_array_append_val(batch->functions, function);
+    g_array_append_val(batch->frames, frame);
+    namer->frame_count++;
+}
+
 void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_address *place)
 {
+    if (place->file->is_language) {
+        add_language_frame(namer, batch, (const ebs_runtime_frame *)(uintptr_t)place->address);
+        return;
+    }
     use_file(namer, batch, place->file);
     ebs_frame frame = frame_at(namer, batch, place);
     g_array_append_val(batch->frames, frame);

@@ -15,6 +15,7 @@ ebs_recorder *ebs_recorder_new(const ebs_recorder_options *options)
     recorder->batch_budget = SIZE_MAX;
     ebs_journal_init(&recorder->journal, options->notices);
     ebs_code_files_init(&recorder->files, options->machine);
+    recorder->files.runtimes = options->runtimes;
     recorder->tracker.setup = options->setup;
     recorder->tracker.descendants_only = options->descendants_only;
     recorder->tracker.observer = options->observer;
@@ -182,6 +183,22 @@ void ebs_recorder_write_if_full(ebs_recorder *recorder)
     if (ebs_journal_pending(&recorder->journal) >= recorder->batch_budget ||
         (segment_is_full(recorder) && recorder->batch_budget != SIZE_MAX))
         write_batch(recorder);
+}
+
+static void rename_thread(void *tasks, pid_t pid, pid_t tid, const char *name)
+{
+    ebs_task *task = ebs_tasks_find(tasks, tid);
+    if (!task || task->process->pid != pid || g_str_equal(task->name, name))
+        return;
+    g_strlcpy(task->name, name, sizeof task->name);
+    ebs_tasks_store(tasks, task);
+}
+
+void ebs_recorder_name_threads(ebs_recorder *recorder)
+{
+    if (recorder->options.runtimes)
+        ebs_runtimes_name_threads(recorder->options.runtimes, rename_thread,
+                                  &recorder->tracker.tasks);
 }
 
 void ebs_recorder_flush(ebs_recorder *recorder)

@@ -12,11 +12,13 @@
 #include "engine/recorder/machine.h"
 #include "engine/recorder/types.h"
 #include "pmu/decode.h"
+#include "runtime/runtime.h"
 
 typedef struct {
     const ebs_setup *setup; /* borrowed until the recorder is freed; its `has_` flags are obeyed */
     const ebs_machine *machine;
-    ebs_notices *notices; /* borrowed: the source's and the recorder's all go into the result */
+    ebs_notices *notices;   /* borrowed: the source's and the recorder's all go into the result */
+    ebs_runtimes *runtimes; /* borrowed; NULL unless the processes are there to be read */
     ebs_task_observer observer;
     bool descendants_only; /* the records cover other tasks too: follow only forks of known ones */
     uint64_t max_samples;  /* the recorder stops itself at these; 0 for no limit */
@@ -35,6 +37,9 @@ ebs_error *ebs_recorder_start(ebs_recorder *recorder, int fd, int64_t epoch_ns);
 
 /* Begins or ends a window at the latest time. Samples and switches are kept only within one. */
 void ebs_recorder_set_sampling(ebs_recorder *recorder, bool sampling);
+
+/* Gives threads the full names that their runtimes have for them. */
+void ebs_recorder_name_threads(ebs_recorder *recorder);
 
 /* Every record up to this time has been given. */
 void ebs_recorder_advance(ebs_recorder *recorder, int64_t time_ns);

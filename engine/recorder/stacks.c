@@ -1,5 +1,6 @@
 #include "engine/recorder/stacks.h"
 
+#include "base/each.h"
 #include "binary/unwind/blocked.h"
 #include "binary/unwind/skid.h"
 #include "engine/recorder/id_table.h"
@@ -142,6 +143,19 @@ static void add_kernel_frames(ebs_stacks_builder *stacks, const ebs_decoded_samp
         stacks->places[stacks->depth++] = kernel_place(stacks, sample->kernel_chain[i] - 1);
 }
 
+/* Returns whether there was room for them all. */
+static bool add_mixed_frames(ebs_stacks_builder *stacks, const GArray *mixed)
+{
+    EBS_EACH(ebs_mixed_frame, frame, mixed) {
+        if (stacks->depth == EBS_MAX_DEPTH)
+            return false;
+        stacks->places[stacks->depth++] =
+            frame->native ? user_place(stacks, frame->native->code, frame->native->pc)
+                          : (ebs_code_address){stacks->files->language, (uintptr_t)frame->language};
+    }
+    return true;
+}
+
 /* Returns whether they reach an entry point. */
 static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample *sample,
                             ebs_address_space *space)
@@ -158,6 +172,10 @@ static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample
         .register_mask = sample->register_mask,
         .exact_chain = sample->exact_chain,
     };
+    ebs_runtime *runtime = sample->registers && !sample->is_32_bit ? space->runtime : NULL;
+    if (runtime)
+        ebs_runtime_begin_sample(runtime, sample->origin.tid, (int64_t)sample->origin.time, &input,
+                                 0);
     size_t capacity = EBS_MAX_DEPTH - stacks->depth;
     bool skidded = sample->mode == PERF_RECORD_MISC_USER && sample->user_length &&
                    !sample->exact_chain && sample->user_chain[0] != sample->ip;
@@ -165,8 +183,14 @@ static bool add_user_frames(ebs_stacks_builder *stacks, const ebs_decoded_sample
         skidded
             ? ebs_unwind_after_skid(stacks->unwinder, &input, sample->ip, stacks->unwound, capacity)
             : ebs_unwind(stacks->unwinder, &input, stacks->unwound, capacity);
+    const GArray *mixed = runtime ? ebs_runtime_mix(runtime, stacks->unwound, &outcome) : NULL;
+    if (mixed) {
+        /* The sampled frame itself may be folded away, or stand for a language's frames. */
+        stacks->depth -= sample->mode == PERF_RECORD_MISC_USER;
+        outcome.whole &= add_mixed_frames(stacks, mixed);
+    }
     /* The sample's own address is the leaf already, and is the more precise of the two. */
-    for (size_t i = sample->mode == PERF_RECORD_MISC_USER; i < outcome.depth; i++)
+    for (size_t i = sample->mode == PERF_RECORD_MISC_USER; !mixed && i < outcome.depth; i++)
         stacks->places[stacks->depth++] =
             user_place(stacks, stacks->unwound[i].code, stacks->unwound[i].pc);
 
@@ -221,10 +245,17 @@ uint32_t ebs_stacks_add_blocked(ebs_stacks_builder *stacks, const ebs_blocked_ta
         .context = space,
         .abi = stacks->abis[(blocked->pc | blocked->sp) <= UINT32_MAX],
     };
+    if (space->runtime)
+        ebs_runtime_begin_sample(space->runtime, blocked->tid, blocked->since_ns, &input,
+                                 blocked->sp);
     ebs_unwind_outcome outcome =
         ebs_unwind_blocked(stacks->unwinder, &input, blocked->sp, blocked->pc, stacks->unwound,
                            EBS_MAX_DEPTH - stacks->depth);
-    for (size_t i = 0; i < outcome.depth; i++)
+    const GArray *mixed =
+        space->runtime ? ebs_runtime_mix(space->runtime, stacks->unwound, &outcome) : NULL;
+    if (mixed)
+        outcome.whole &= add_mixed_frames(stacks, mixed);
+    for (size_t i = 0; !mixed && i < outcome.depth; i++)
         stacks->places[stacks->depth++] =
             user_place(stacks, stacks->unwound[i].code, stacks->unwound[i].pc);
     return stacks->depth ? intern_stack(stacks, outcome.whole ? EBS_ROOT_WHOLE : EBS_ROOT_TRUNCATED)

@@ -212,6 +212,8 @@ void ebs_tracker_comm(ebs_tracker *tracker, const ebs_sample_id *origin, const c
     if (task->schedule.state == EBS_TASK_HELD)
         begin_application(tracker, task, origin->cpu);
     g_strlcpy(task->name, name, sizeof task->name);
+    if (task->process->space.runtime)
+        ebs_runtime_note_renaming(task->process->space.runtime);
     ebs_tasks_store(&tracker->tasks, task);
 }
 

@@ -82,12 +82,16 @@ def write_files(folder, files):
         (folder / name).write_text(text)
 
 
-def boot(commands, *options, files=None):
-    """From {name: command} to {name: Outcome}. `options` are those of tests/guest/run, and `files`
-    is {path: text} for the working folder."""
+def need_tools():
     for tool in ("qemu-system-aarch64", "aarch64-linux-gnu-gcc", "cpio", "apt-get"):
         if not shutil.which(tool):
             pytest.skip(f"the guest needs {tool}")
+
+
+def boot(commands, *options, files=None):
+    """From {name: command} to {name: Outcome}. `options` are those of tests/guest/run, and `files`
+    is {path: text} for the working folder."""
+    need_tools()
     with tempfile.TemporaryDirectory(prefix="ebs-guest-") as name:
         write_files(Path(name), files or {})
         added = [f"--add={path}" for path in Path(name).iterdir()]

@@ -1,5 +1,7 @@
 """What this machine allows, found without ebs, so that a fault in ebs cannot hide as a skip."""
 
+import platform
+import re
 import resource
 import subprocess
 from pathlib import Path
@@ -22,6 +24,15 @@ def has_tracepoints():
     return IS_ROOT and (succeeds("cat", waking) or succeeds("unshare", "-m", "sh", "-c", script))
 
 
+def has_bpf():
+    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
+    return (
+        IS_ROOT
+        and version >= (5, 8)
+        and Path("/proc/sys/kernel/unprivileged_bpf_disabled").exists()
+    )
+
+
 def may_ptrace_children():
     scope = Path("/proc/sys/kernel/yama/ptrace_scope")
     return not scope.exists() or int(scope.read_text()) < (3 if IS_ROOT else 2)
@@ -35,3 +46,4 @@ def may_lock(size):
 needs_tracepoints = pytest.mark.skipif(not has_tracepoints(), reason="needs root, and tracefs")
 needs_ptrace = pytest.mark.skipif(not may_ptrace_children(), reason="ptrace is not allowed")
 needs_large_rings = pytest.mark.skipif(not may_lock(2**28), reason="needs more locked memory")
+needs_bpf = pytest.mark.skipif(not has_bpf(), reason="needs root, and BPF")

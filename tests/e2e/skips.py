@@ -9,7 +9,7 @@ import pytest
 
 # What a machine or its user cannot help.
 ABOUT_THE_MACHINE = [
-    r"needs root(, and (tracefs|leave to make namespaces))?",
+    r"needs root(, and (tracefs|BPF|leave to make namespaces))?",
     r"needs two CPUs(, and perf_event_paranoid at most 2)?",
     r"needs more locked memory",
     r"needs recordings: set EBS_RECORDINGS",
@@ -27,7 +27,7 @@ ABOUT_THE_MACHINE = [
     r"this machine ignores set-user-ID bits in its temporary folder",
     r"needs (x86-64|arm64)",
     r"libpfm4 has the x86 tables only on x86",
-    r"needs a git checkout",
+    r"needs (a git checkout|micromamba)",
     r"the machine took until nearly midnight to start",
     r"AddressSanitizer's own memory hides ebs's",
 ]

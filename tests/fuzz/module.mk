@@ -1,7 +1,7 @@
 # `make fuzz` runs each libFuzzer target for FUZZ_SECONDS (`make fuzz-masks` just one), and keeps
 # its corpus and findings under $(BUILD)/fuzz. `make fuzz-quick` is a short pass from the seeds
 # alone. A line of NAME.seeds is one seed, with printf's escapes.
-FUZZERS := binaries documents events formulas jit_maps jitdumps masks perf_data results times
+FUZZERS := binaries documents events formulas jit_maps jitdumps masks perf_data results runtimes times
 FUZZ_SECONDS ?= 600
 FUZZ_BUILD := $(BUILD)/fuzz
 FUZZ_FLAGS := -timeout=120 -print_funcs=0 -print_final_stats=1 -max_len=256
@@ -10,6 +10,7 @@ FUZZ_RUNS := 20000
 FUZZ_ENVIRONMENT := G_SLICE=always-malloc $(if $(filter x86_64,$(shell uname -m)),LIBPFM_FORCE_PMU=icx)
 fuzz-results fuzz-quick-results fuzz-perf_data fuzz-quick-perf_data: FUZZ_FLAGS += -max_len=4096
 fuzz-quick-results fuzz-quick-perf_data: FUZZ_RUNS := 3000
+fuzz-quick-runtimes: FUZZ_RUNS := 2000
 fuzz-quick-events: FUZZ_RUNS := 1000
 fuzz-quick-jit_maps: FUZZ_RUNS := 5000
 fuzz-binaries fuzz-quick-binaries: FUZZ_FLAGS += -max_len=8192
