@@ -20,8 +20,8 @@ typedef struct {
 /* Safe to use from several threads at once. */
 typedef struct ebs_stack_filter ebs_stack_filter;
 
-/* `*filter` is NULL if the options ask for nothing. A bad pattern is a usage error. */
-ebs_error *ebs_stack_filter_new(const ebs_stack_options *options, ebs_stack_filter **filter);
+/* `*out` is NULL if the options ask for nothing. A bad pattern is a usage error. */
+ebs_error *ebs_stack_filter_new(const ebs_stack_options *options, ebs_stack_filter **out);
 void ebs_stack_filter_free(ebs_stack_filter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_stack_filter, ebs_stack_filter_free)
 

@@ -103,7 +103,11 @@ def test_the_lock_that_is_held_for_long_is_named_with_its_holder(ebs):
     assert 0.95 * truth["slow_wait_s"] - preempted_s <= slow["total_s"]
     assert slow["total_s"] <= 1.05 * truth["slow_wait_s"]
     wakers = ebs.json("report", "--by", "waker", "--thread", "waiter", "--focus", "mutex_lock")
-    assert columns(wakers, "waker", "waker_name", "event")[0] == ("hold_for_long", "holder", "off-cpu")
+    assert columns(wakers, "waker", "waker_name", "event")[0] == (
+        "hold_for_long",
+        "holder",
+        "off-cpu",
+    )
     whole = sum(row["self"] for row in ebs.json("report", "--event", "off-cpu", "--by", "thread"))
     assert sum(row["total_s"] for row in rows) == pytest.approx(whole / 1e9, abs=1e-4)
 
@@ -117,7 +121,9 @@ def test_a_deadlock_shows_each_stack_and_lock_and_the_cycle(any_ebs):
     finally:
         finish(process)
     rows = [row for row in any_ebs.json("waits", "--by", "thread") if row["kind"] == "lock"]
-    assert sorted((r["name"], r["function"], r["object"], r["holder"].split()[0]) for r in rows) == [
+    assert sorted(
+        (r["name"], r["function"], r["object"], r["holder"].split()[0]) for r in rows
+    ) == [
         ("backward", "take_accounts", "accounts_mutex", "forward"),
         ("bystander", "take_accounts", "accounts_mutex", "forward"),
         ("forward", "take_journal", "journal_mutex", "backward"),

@@ -80,7 +80,11 @@ function groupKey({ schedule, filter }, by) {
 
   /** @type {Map<string, number>} */
   const rows = new Map();
-  const [names, details, rowOfThread] = /** @type {[string[], string[], number[]]} */ ([[], [], []]);
+  const [names, details, rowOfThread] = /** @type {[string[], string[], number[]]} */ ([
+    [],
+    [],
+    [],
+  ]);
   results.forEach(({ labels, threads: own }, result) => {
     for (const thread of own.keys()) {
       const [name, id] = labels[by][thread] ?? labels[by][0];
