@@ -13,7 +13,9 @@ PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
 
 @pytest.mark.slow
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/recording.md", "docs/stat.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/recording.md", "docs/stat.md"]
+)
 def test_the_examples_run(any_ebs, folder, page):
     if "--cpus 0-1" in (SOURCE / page).read_text() and os.cpu_count() < 2:
         pytest.skip("needs two CPUs")

@@ -52,7 +52,9 @@ def test_time_is_cut_at_the_edges_of_regions(ebs):
     lengths = {"parse": inner, "request": found["request"]["total_s"] - inner}
     wall = ebs.shares("--event", "wall", "--by", "region", key="region", column="self")
     threads = {row["region"]: row for row in ebs.json("threads", "--by", "region")}
-    timeline = {row["region"]: row for row in ebs.json("timeline", "--by", "region", "--interval", 99)}
+    timeline = {
+        row["region"]: row for row in ebs.json("timeline", "--by", "region", "--interval", 99)
+    }
     for name, length in lengths.items():
         assert wall[name] / 1e9 == approx(length, abs=1e-5)
         assert threads[name]["recorded_s"] == approx(length, abs=1e-5)

@@ -152,7 +152,9 @@ def test_a_metric_brings_its_events(ebs):
     rows, _ = stat(ebs, "--metrics", "major_fault_rate", "--", "true")
     assert {row["name"]: row["kind"] for row in rows}["major_fault_rate"] == "metric"
     got = values(rows)
-    assert got["major_fault_rate"] == pytest.approx(got["major-faults"] / got["page-faults"], abs=1e-6)
+    assert got["major_fault_rate"] == pytest.approx(
+        got["major-faults"] / got["page-faults"], abs=1e-6
+    )
 
 
 def test_diff_compares_counts(ebs):

@@ -54,19 +54,17 @@ function lane(fields) {
  * @param {Schedule} schedule @param {number} owner @param {Pick<Lane, "key" | "name" | "detail" | "result" | "threads">} of
  */
 function regionLanes({ recording }, owner, { key, name, detail, result, threads }) {
-  return recording.regions
-    .tracks(owner)
-    .map((regions, depth) =>
-      lane({
-        key: `regions:${key}:${depth}`,
-        kind: "regions",
-        name,
-        detail,
-        result,
-        threads,
-        regions,
-      }),
-    );
+  return recording.regions.tracks(owner).map((regions, depth) =>
+    lane({
+      key: `regions:${key}:${depth}`,
+      kind: "regions",
+      name,
+      detail,
+      result,
+      threads,
+      regions,
+    }),
+  );
 }
 
 /** @param {Schedule} schedule @param {Lane[]} lanes */
