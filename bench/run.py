@@ -3,6 +3,7 @@
 import os
 import sys
 import tempfile
+from collections.abc import Callable
 
 import counting
 import filters
@@ -12,7 +13,7 @@ import reading
 import recording
 import runtimes
 
-PARTS = {
+PARTS: dict[str, Callable[[], None]] = {
     "flat": recording.flat,
     "switches": recording.switches,
     "stacks": recording.stacks,

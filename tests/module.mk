@@ -44,3 +44,4 @@ $(BUILD)/workloads/%: tests/workloads/%.c $(wildcard tests/workloads/*.h) includ
 
 # The cluster tests build their MPI program themselves, where Open MPI is installed.
 tidy/tests/cluster/%: TIDY_FLAGS += $(patsubst %,-isystem %,$(shell mpicc --showme:incdirs))
+tidy/examples/%: TIDY_FLAGS += -Iinclude

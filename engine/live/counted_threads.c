@@ -49,7 +49,7 @@ static ebs_thread *add(ebs_counted_threads *self, pid_t pid, pid_t tid, const ch
                          .end_ns = EBS_NO_TIME};
     g_array_append_val(self->table, thread);
     g_hash_table_insert(self->ids, GINT_TO_POINTER(tid), GUINT_TO_POINTER(self->table->len));
-    return find(self, tid);
+    return &g_array_index(self->table, ebs_thread, thread.id);
 }
 
 /* Returns 0 or an errno. */

@@ -108,9 +108,8 @@ static ebs_error *count_pass(ebs_batch_runs *runs, const GArray *events, pass_in
 }
 
 static ebs_error *count_runs(ebs_batch_runs *runs, const ebs_plan *plan, unsigned repeat,
-                             tally *tallies)
+                             tally *tallies, guint count)
 {
-    tally *end = tallies + plan->activity->events->len;
     g_autoptr(GPtrArray) passes = plan_passes(plan);
     if (passes->len > 1) {
         g_autofree char *text = g_strdup_printf(
@@ -121,14 +120,16 @@ static ebs_error *count_runs(ebs_batch_runs *runs, const ebs_plan *plan, unsigne
     for (unsigned run = 0; run < repeat; run++) {
         for (guint i = 0; i < passes->len; i++)
             EBS_TRY(count_pass(runs, passes->pdata[i], &(pass_in_progress){plan, tallies, i + 1}));
-        for (tally *sums = tallies; sums < end; sums++) {
+        for (guint i = 0; i < count; i++) {
+            tally *sums = &tallies[i];
             sums->lowest = run ? fmin(sums->lowest, sums->this_run) : sums->this_run;
             sums->highest = fmax(sums->highest, sums->this_run);
             sums->result->count += sums->this_run;
             sums->this_run = 0;
         }
     }
-    for (tally *sums = tallies; sums < end; sums++) {
+    for (guint i = 0; i < count; i++) {
+        const tally *sums = &tallies[i];
         ebs_counted *result = sums->result;
         result->count /= repeat;
         result->cpu_s /= repeat;
@@ -209,12 +210,13 @@ static void clear_counted(void *counted)
 static ebs_error *count_plan(ebs_batch_runs *runs, ebs_plan *plan, unsigned repeat, GArray *results)
 {
     const GPtrArray *settings = plan->activity->events;
-    g_autofree tally *tallies = g_new0(tally, settings->len);
-    for (guint i = 0; i < settings->len; i++)
+    guint count = plan->activity->events->len;
+    g_autofree tally *tallies = g_new0(tally, count);
+    for (guint i = 0; i < count; i++)
         tallies[i].result = &g_array_index(results, ebs_counted, i);
     ebs_counting_bound_duration(plan);
-    EBS_TRY(count_runs(runs, plan, repeat, tallies));
-    for (guint i = 0; i < settings->len; i++)
+    EBS_TRY(count_runs(runs, plan, repeat, tallies, count));
+    for (guint i = 0; i < count; i++)
         EBS_TRY(conclude(plan, settings->pdata[i], &tallies[i]));
     return NULL;
 }
