@@ -172,9 +172,7 @@ def test_nobody_reads_the_summary(any_ebs, sessions):
 
 def test_the_application_meets_a_closed_pipe_as_it_would_alone(any_ebs, sessions):
     with closed_pipe() as pipe:
-        finish(
-            sessions.launch(any_ebs, EVERY_FAULT, "steady", 5, stdout=pipe), 128 + signal.SIGPIPE
-        )
+        finish(sessions.launch(any_ebs, EVERY_FAULT, "steady", 5, stdout=pipe), -signal.SIGPIPE)
     check_faults(any_ebs, {"faults": 0})
 
 
