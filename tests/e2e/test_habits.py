@@ -1,6 +1,5 @@
 """What perf's users type gets an error with ebs's spelling."""
 
-import os
 
 import pytest
 
@@ -18,7 +17,7 @@ import pytest
         ("report -C 0", ["--cpu LIST"]),
         ("report -g", ["--tree top-down"]),
         ("report -i perf.data", ["the file's name"]),
-        (f"run --pid {os.getpid()} -- /bin/sleep 5", ["--duration 5"]),
+        ("run --pid 1 -- /bin/sleep 5", ["--duration 5"]),
         ("run -pid 1", ["did you mean --pid?"]),
         ("info -a", ["see 'ebs info --help'"]),
     ],

@@ -82,6 +82,7 @@ def test_a_wait_that_outlasts_the_recording_has_no_length(ebs):
 @needs_root
 @pytest.mark.parametrize("namespace", [[], NAMESPACE], ids=["here", "pid-namespace"])
 @needs_tracepoints
+@pytest.mark.alone
 def test_each_thread_wakes_and_follows_the_other(ebs, namespace):
     if namespace and finish(ebs.spawn(*namespace, "true"), None).returncode != 0:
         pytest.skip("cannot make a PID namespace")

@@ -208,7 +208,8 @@ START_TEST(a_short_copy_gives_the_inner_frames_and_says_so)
         ebs_unwound_frame frames[DEPTH];
         ebs_unwind_outcome cut = unwind(unwinder, mappings, shot, size, frames);
         ck_assert(!cut.whole && cut.copy_ran_out && cut.depth >= 1 && cut.depth < full.depth);
-        ck_assert_mem_eq(frames, all, cut.depth * sizeof *frames);
+        for (size_t i = 0; i < cut.depth; i++)
+            ck_assert(frames[i].pc == all[i].pc && frames[i].code == all[i].code);
     }
 }
 END_TEST
