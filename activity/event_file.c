@@ -2,8 +2,11 @@
 
 #include <errno.h>
 
+#include "activity/metrics.h"
 #include "activity/shipped.h"
 #include "pmu/cpu.h"
+
+#define UNGROUPED_METRICS "metrics"
 
 /* A <cpu> element: one family of CPUs that a table is for. */
 typedef struct {
@@ -48,7 +51,7 @@ static ebs_error *check_file(const ebs_document *document)
 {
     EBS_TRY(ebs_settings_check_root(document, "events"));
     return ebs_document_check(document, document->root, EBS_NAMES("version"),
-                              EBS_NAMES("group", "cpu"));
+                              EBS_NAMES("group", "metric", "cpu"));
 }
 
 static GPtrArray *new_groups(void)
@@ -108,18 +111,62 @@ static void choose_forms(GPtrArray *groups, bool counting, const ebs_core_pmu *c
     }
 }
 
+/* A group may define the event, with a code or a sample-after value. */
+static ebs_event_setting *event_for_operand(const GPtrArray *groups, const char *name,
+                                            const char *place)
+{
+    for (guint i = 0; i < groups->len; i++) {
+        const ebs_event_setting *defined =
+            ebs_events_find_operand(((ebs_event_group *)groups->pdata[i])->events, name);
+        if (defined)
+            return ebs_event_setting_copy(defined);
+    }
+    ebs_event_setting *event = ebs_event_setting_new(name);
+    event->place = g_strdup(place);
+    return event;
+}
+
+/* Metrics that stand in no group make one, whose events are the names that they have in braces. */
+static ebs_error *complete_ungrouped(ebs_event_group *ungrouped, const GPtrArray *groups)
+{
+    ungrouped->name = g_strdup(UNGROUPED_METRICS);
+    for (guint i = 0; i < ungrouped->metrics->len; i++) {
+        const ebs_metric_setting *metric = ungrouped->metrics->pdata[i];
+        g_autoptr(ebs_formula) formula = ebs_metric_parse(metric);
+        for (size_t j = 0; j < ebs_formula_operand_count(formula); j++) {
+            const char *name = ebs_formula_operand(formula, j);
+            if (metric->formula[ebs_formula_operand_offset(formula, j)] == '{' &&
+                !ebs_metrics_find_on(ungrouped->metrics, name, NULL) &&
+                !ebs_events_find_operand(ungrouped->events, name))
+                g_ptr_array_add(ungrouped->events,
+                                event_for_operand(groups, name, metric->operand_places[j]));
+        }
+        EBS_TRY(ebs_error_at(ebs_event_group_check_length(ungrouped), metric->place));
+    }
+    return ebs_event_group_fold(ungrouped);
+}
+
 static ebs_error *read_groups(const ebs_document *document, bool counting, const ebs_core_pmu *core,
                               GPtrArray **groups)
 {
     EBS_TRY(check_file(document));
     g_autoptr(GPtrArray) loaded = new_groups();
+    g_autoptr(ebs_event_group) ungrouped = ebs_event_group_new();
     ebs_xml_foreach(child, document->root) {
+        if (ebs_xml_is(child, "metric")) {
+            EBS_TRY(ebs_event_group_read(ungrouped, document, child));
+            continue;
+        }
         g_auto(cpu_family) family = {0};
         EBS_TRY(ebs_document_blame(document, child, NULL,
                                    ebs_xml_is(child, "cpu") ? read_family(document, child, &family)
                                                             : read_group(loaded, document, child)));
     }
     choose_forms(loaded, counting, core);
+    if (ungrouped->metrics->len) {
+        EBS_TRY(complete_ungrouped(ungrouped, loaded));
+        g_ptr_array_add(loaded, g_steal_pointer(&ungrouped));
+    }
     *groups = g_steal_pointer(&loaded);
     return NULL;
 }

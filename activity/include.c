@@ -32,8 +32,8 @@ static ebs_error *add_group(ebs_event_group *list, const ebs_event_group *group,
 
 static bool has_group(const ebs_event_group *list, const ebs_event_group *group)
 {
-    const ebs_event_setting *first = group->events->pdata[0];
-    for (guint i = 0; i < list->events->len; i++) {
+    const ebs_event_setting *first = group->events->len ? group->events->pdata[0] : NULL;
+    for (guint i = 0; first && i < list->events->len; i++) {
         const ebs_event_setting *event = list->events->pdata[i];
         if (g_strcmp0(event->place, first->place) == 0 && g_strcmp0(event->group, group->name) == 0)
             return true;
@@ -44,12 +44,17 @@ static bool has_group(const ebs_event_group *list, const ebs_event_group *group)
 static char *suggest(const char *name, const GPtrArray *groups, bool with_metrics)
 {
     g_autoptr(GStrvBuilder) builder = g_strv_builder_new();
+    g_autoptr(GHashTable) listed = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < groups->len; i++) {
         const ebs_event_group *group = groups->pdata[i];
         if (group->name)
             g_strv_builder_add(builder, group->name);
-        for (guint j = 0; with_metrics && j < group->metrics->len; j++)
-            g_strv_builder_add(builder, ((ebs_metric_setting *)group->metrics->pdata[j])->name);
+        for (guint j = 0; with_metrics && j < group->metrics->len; j++) {
+            const ebs_metric_setting *metric = group->metrics->pdata[j];
+            if (!ebs_event_groups_find(groups, metric->name) &&
+                g_hash_table_add(listed, metric->name))
+                g_strv_builder_add(builder, metric->name);
+        }
     }
     g_auto(GStrv) names = g_strv_builder_end(builder);
     return ebs_text_suggest(name, (const char *const *)names);

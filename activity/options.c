@@ -60,19 +60,30 @@ static void add_value(GOptionContext *context, const ebs_setting *setting, given
                                       &value->values, value->help, setting->placeholder});
 }
 
-ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
+static bool is_about_samples(ebs_setting_id id)
+{
+    const char *element = ebs_activity_settings[id].element;
+    return g_strcmp0(element, "sampling") == 0 || g_strcmp0(element, "track") == 0 ||
+           id == EBS_SET_MAX_SAMPLES || id == EBS_SET_MAX_SIZE;
+}
+
+static ebs_activity_options *make_options(GOptionContext *context, bool counting)
 {
     ebs_activity_options *options = g_new0(ebs_activity_options, 1);
+    options->counting = counting;
     g_auto(GStrv) shipped = ebs_shipped_activities();
     g_autofree char *names = g_strjoinv(", ", shipped);
     options->config_help = g_strdup_printf("An activity file, or a shipped one (%s)", names);
     const GOptionEntry lists[] = {
         {"config", 0, 0, G_OPTION_ARG_FILENAME, &options->config, options->config_help, "FILE"},
         {"events", 'e', 0, G_OPTION_ARG_FILENAME_ARRAY, &options->events,
-         "Events to sample, or none for context switches alone (default: " EBS_DEFAULT_EVENT ")",
+         counting
+             ? "Events to count (default: times, faults, cycles and top-down)"
+             : "Events to sample, or none for context switches alone (default: " EBS_DEFAULT_EVENT
+               ")",
          "A,B"},
         {"event-group", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->groups,
-         "Sample the events of these groups", "G"},
+         "Take the events of these groups", "G"},
         {"metrics", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->metrics,
          "Take these metrics or groups, with the events that they need", "A,B"},
         {"event-file", 0, 0, G_OPTION_ARG_FILENAME, &options->event_file,
@@ -84,14 +95,25 @@ ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
     g_option_context_add_main_entries(context, lists, NULL);
     for (int id = 0; id < EBS_SETTINGS; id++) {
         const ebs_setting *setting = &ebs_activity_settings[id];
-        if (setting->option)
+        if (setting->option && !(counting && is_about_samples(id)))
             (setting->placeholder ? add_value : add_flag)(context, setting, &options->settings[id]);
     }
-    add_entry(context, (GOptionEntry){"control", 0, 0, G_OPTION_ARG_FILENAME, &options->control,
-                                      "Read enable and disable lines from CTL; answer ack on ACK. "
-                                      "With fd:, they are descriptors",
-                                      FIFO_PREFIX "CTL[,ACK]"});
+    add_entry(context,
+              (GOptionEntry){"control", 0, 0, G_OPTION_ARG_FILENAME, &options->control,
+                             "Read enable, disable and mark lines from CTL; answer ack on ACK. "
+                             "With fd:, they are descriptors",
+                             FIFO_PREFIX "CTL[,ACK]"});
     return options;
+}
+
+ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
+{
+    return make_options(context, false);
+}
+
+ebs_activity_options *ebs_activity_options_for_counting(GOptionContext *context)
+{
+    return make_options(context, true);
 }
 
 void ebs_activity_options_free(ebs_activity_options *options)
@@ -112,11 +134,6 @@ void ebs_activity_options_free(ebs_activity_options *options)
     g_strfreev(options->variables);
     g_free(options->control);
     g_free(options);
-}
-
-void ebs_activity_options_count_only(ebs_activity_options *options)
-{
-    options->counting = true;
 }
 
 bool ebs_activity_options_counting(const ebs_activity_options *options)
@@ -191,7 +208,8 @@ static ebs_error *add_metrics(ebs_event_group *list, const ebs_event_group *own,
 static ebs_error *apply_events(ebs_draft *draft, const ebs_activity_options *options)
 {
     if (options->event_file && !options->groups && !options->metrics)
-        return ebs_error_usage("--event-file only says where groups are; add --event-group NAME");
+        return ebs_error_usage(
+            "--event-file only says where groups are; add --event-group NAME or --metrics NAME");
     if (!options->events && !options->groups && !options->metrics)
         return NULL;
     g_autoptr(ebs_event_group) replaced = draft->list;

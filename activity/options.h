@@ -12,8 +12,8 @@ ebs_activity_options *ebs_activity_options_new(GOptionContext *context);
 void ebs_activity_options_free(ebs_activity_options *options);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity_options, ebs_activity_options_free)
 
-/* For a command that counts events instead of sampling them. */
-void ebs_activity_options_count_only(ebs_activity_options *options);
+/* For a command that counts events instead of sampling them, and so has no options on samples. */
+ebs_activity_options *ebs_activity_options_for_counting(GOptionContext *context);
 bool ebs_activity_options_counting(const ebs_activity_options *options);
 
 /* What --config named, or NULL. */

@@ -152,6 +152,14 @@ static void add_setup(json_t *info, const ebs_setup *setup)
     json_object_set_new(info, "activity", text(setup->activity));
 }
 
+const char *ebs_describe_stop(const ebs_result *result)
+{
+    ebs_stop_reason reason = result->totals.stop_reason;
+    return ebs_is_imported(result->setup) && reason == EBS_STOP_INTERRUPTED
+               ? "unknown"
+               : ebs_stop_reason_name(reason);
+}
+
 json_t *ebs_describe_result(const ebs_result *result)
 {
     const ebs_totals *totals = &result->totals;
@@ -162,7 +170,7 @@ json_t *ebs_describe_result(const ebs_result *result)
     json_object_set_new(info, "file", text(result->path));
     json_object_set_new(info, "format_version", count(result->format_version));
     json_object_set_new(info, "complete", json_boolean(result->complete));
-    json_object_set_new(info, "stop_reason", text(ebs_stop_reason_name(totals->stop_reason)));
+    json_object_set_new(info, "stop_reason", text(ebs_describe_stop(result)));
     json_object_set_new(info, "cpus", cpus(result->setup->cpus));
     json_object_set_new(info, "sampling_start_s", seconds(result->sampling_start_ns));
     json_object_set_new(info, "sampling_end_s", seconds(result->sampling_end_ns));

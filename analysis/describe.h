@@ -8,6 +8,9 @@
 
 json_t *ebs_describe_result(const ebs_result *result);
 
+/* Why the recording ended. A perf.data tells only whether a launched program did. */
+const char *ebs_describe_stop(const ebs_result *result);
+
 /* The profiled threads, or processes. */
 size_t ebs_count_threads(const ebs_result *result, bool processes);
 

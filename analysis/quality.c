@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "analysis/describe.h"
 #include "analysis/measures.h"
 #include "base/each.h"
 #include "base/figures.h"
@@ -92,6 +93,7 @@ void ebs_quality_add(ebs_quality *quality, const ebs_view *view)
     const ebs_totals *totals = &result->totals;
     quality->results++;
     quality->incomplete += !result->complete;
+    quality->imported += ebs_is_imported(result->setup);
     quality->never_on += ebs_result_was_never_on(result);
     quality->cut_by_limit +=
         totals->stop_reason == EBS_STOP_MAX_SAMPLES || totals->stop_reason == EBS_STOP_MAX_SIZE;
@@ -146,9 +148,10 @@ static void doubt_event(const ebs_quality *quality, const ebs_event_quality *eve
         ebs_notice(doubts, "%s leaves out kernel code in %u of its %u results", name,
                    event->without_kernel, event->results);
     if (event->throttles)
-        ebs_notice(doubts, "the kernel throttled %s %s time%s, for %s; lower --rate", name,
+        ebs_notice(doubts, "the kernel throttled %s %s time%s, for %s; %s", name,
                    ebs_count_figure(event->throttles).text, ebs_plural(event->throttles),
-                   ebs_weight_figure((double)event->throttled_ns, true).text);
+                   ebs_weight_figure((double)event->throttled_ns, true).text,
+                   quality->imported ? "record with a lower -F or a higher -c" : "lower --rate");
     if (event->least_running < 0.9995)
         ebs_notice(doubts, "%s had a counter for %s of the time, and is scaled up to match", name,
                    ebs_pct_figure(100 * event->least_running).text);

@@ -21,6 +21,7 @@ typedef struct {
     uint32_t results;
     uint32_t incomplete;
     uint32_t never_on;
+    uint32_t imported;
     uint32_t cut_by_limit; /* stopped by max-samples or max-size */
     uint64_t samples_with_stacks;
     uint64_t complete_stacks;

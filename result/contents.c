@@ -193,7 +193,11 @@ static void judge_end(const reading *self)
     ebs_stop_reason reason = result->totals.stop_reason;
     result->complete = reason != EBS_STOP_NOT_YET && reason != EBS_STOP_ERROR;
     double until = ebs_seconds(result->totals.time_ns);
-    if (reason == EBS_STOP_ERROR)
+    const char *source = result->setup->imported_from;
+    if (reason == EBS_STOP_ERROR && source && *source)
+        ebs_notice(result->warnings, "the result is incomplete: perf's file ends early, at %.3f s",
+                   until);
+    else if (reason == EBS_STOP_ERROR)
         ebs_notice(result->warnings, "the result is incomplete: ebs failed at %.3f s", until);
     else if (!result->complete && self->state == EBS_CHUNK_DAMAGED)
         ebs_notice(result->warnings,

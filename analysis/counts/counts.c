@@ -200,6 +200,19 @@ static GArray *blank_rows(const ebs_setup *setup)
     return rows;
 }
 
+/* On a hybrid CPU an event belongs to one kind of core, which the program may never have run on. If
+ * it did in some repeats, the others count as zeros in the mean. */
+static bool never_ran(const GArray *events, const GArray *sums, guint id)
+{
+    const char *pmu = g_array_index(events, ebs_recorded_event, id).pmu;
+    for (guint i = id; i < sums->len; i += events->len) {
+        const sum *own = &g_array_index(sums, sum, i);
+        if (own->running_ns || own->value)
+            return false;
+    }
+    return pmu && *pmu;
+}
+
 static GArray *rows_of(const ebs_counts *counts, const ebs_count_scope *scope, const GArray *sums)
 {
     const ebs_setup *setup = counts->setup;
@@ -208,10 +221,13 @@ static GArray *rows_of(const ebs_counts *counts, const ebs_count_scope *scope, c
     ebs_count_row *rows = (ebs_count_row *)all->data;
     g_autofree row_range *ranges = g_new0(row_range, all->len);
     g_autofree double *values = g_new(double, events);
+    g_autofree bool *is_unrun = g_new(bool, events);
+    for (guint id = 0; id < events; id++)
+        is_unrun[id] = never_ran(setup->events, sums, id);
     for (guint repeat = 0; repeat < sums->len / events; repeat++) {
         for (guint id = 0; id < events; id++) {
             const sum *own = &g_array_index(sums, sum, repeat * events + id);
-            values[id] = value_of(own);
+            values[id] = is_unrun[id] ? NAN : value_of(own);
             add_value(&rows[id], &ranges[id], values[id]);
             rows[id].is_present |= own->is_present;
             ranges[id].enabled_ns += own->enabled_ns;
@@ -224,7 +240,8 @@ static GArray *rows_of(const ebs_counts *counts, const ebs_count_scope *scope, c
     }
     for (guint id = 0; id < events; id++)
         rows[id].running_pct =
-            100 * ebs_running_fraction(ranges[id].running_ns, ranges[id].enabled_ns);
+            is_unrun[id] ? 0
+                         : 100 * ebs_running_fraction(ranges[id].running_ns, ranges[id].enabled_ns);
     for (guint i = 0; i < setup->metrics->len; i++)
         describe_metric(setup, &g_array_index(setup->metrics, ebs_metric, i), rows,
                         &rows[events + i]);

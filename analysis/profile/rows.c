@@ -41,7 +41,8 @@ bool ebs_row_weigh(const ebs_rows *rows, const ebs_sums *sums, uint32_t node, eb
     const ebs_profile *profile = rows->profile;
     const ebs_row_choice *choice = &rows->choice;
     ebs_shape shape = profile->query.shape;
-    bool by_total = shape == EBS_FLAT ? choice->by_total : shape != EBS_BOTTOM_UP, present = false;
+    bool by_total = shape == EBS_FLAT ? choice->by_total : shape != EBS_BOTTOM_UP;
+    bool present = profile->query.keys == EBS_BY_REGION; /* its lengths are worth a row */
     key->share = 0;
     for (uint32_t i = 0; i < profile->events->len; i++) {
         if (i != choice->series && !choice->any_series)

@@ -49,7 +49,8 @@ static ebs_error *parse(GOptionContext *context, char **argv, diff_options *opti
         {"after", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->sides[1], "The runs after it",
          "RESULT..."},
         {"event", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->events,
-         "Compare these alone: sampled events, wall, off-cpu, switches or elapsed", "LIST"},
+         "Compare these alone: sampled events, wall, off-cpu, switches, critical-path or elapsed",
+         "LIST"},
         {"compare", 0, 0, G_OPTION_ARG_FILENAME, &options->compare,
          "Each function's own cost, or that with its callees (the default for wall, off-cpu and "
          "switches)",

@@ -60,7 +60,9 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "The file to write; by default, or with -, standard output", "FILE"},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &event,
-         "One event; pprof, folded, svg and html also take switches, off-cpu and wall", "EVENT"},
+         "One event; pprof, folded, svg and html also take switches, off-cpu, wall and "
+         "critical-path",
+         "EVENT"},
         {0},
     };
     EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_READS_STACKS, &reading));

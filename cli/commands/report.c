@@ -1,6 +1,7 @@
 #include <unistd.h>
 
 #include "analysis/measures.h"
+#include "base/each.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/print/bottlenecks.h"
@@ -301,6 +302,16 @@ static ebs_error *measure_regions(ebs_selection *selection, GHashTable **lengths
     return NULL;
 }
 
+/* A region that only waits, or only holds others, has no samples but still has its lengths. */
+static void add_every_region(ebs_profile *profile, GHashTable *lengths)
+{
+    EBS_EACH_VALUE(const ebs_region_lengths, region, lengths) {
+        ebs_label label = EBS_BLANK_LABEL;
+        label.text[EBS_LABEL_REGION] = region->name;
+        ebs_ledger_node(profile->ledger, EBS_NONE, ebs_labels_intern(profile->labels, &label));
+    }
+}
+
 static ebs_error *report_on(GOptionContext *context, char **argv)
 {
     g_auto(report_options) options = {0};
@@ -317,6 +328,10 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     choose_depth(&query, &reading.stack_options, &report.choice);
     reading.stack_options.around = options.around;
     EBS_TRY(ebs_reading_open(&reading));
+    if (ebs_selection_has_counts(reading.selection) && reading.stack_filter)
+        return ebs_error_usage(
+            "%s holds counts, which have no stacks to filter; record with 'ebs run'",
+            ebs_selection_path(reading.selection, 0));
     if (ebs_selection_has_counts(reading.selection))
         return ebs_report_counts(reading.selection,
                                  options.by || options.tree || options.around ? keys.set : 0,
@@ -346,6 +361,8 @@ static ebs_error *report_on(GOptionContext *context, char **argv)
     if (profile->metric_only && query.imbalance)
         return ebs_error_usage("--imbalance compares events, and %s is a ratio or another metric",
                                query.event);
+    if (query.keys == EBS_BY_REGION && !query.imbalance)
+        add_every_region(profile, region_lengths);
     report.never_empty = !options.least_pct;
     report.profile = profile;
     EBS_TRY((reading.format == EBS_FORMAT_TABLE ? print_for_people : print_for_programs)(&report));

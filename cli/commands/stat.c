@@ -189,8 +189,7 @@ static ebs_ending count(GOptionContext *context, char **argv)
     g_auto(session) self = {.destination = EBS_NO_DESTINATION};
     g_option_context_add_main_entries(context, entries, NULL);
     ebs_format_add_option(context, &self.printer.format);
-    g_autoptr(ebs_activity_options) options = ebs_activity_options_new(context);
-    ebs_activity_options_count_only(options);
+    g_autoptr(ebs_activity_options) options = ebs_activity_options_for_counting(context);
     ebs_error *error = ebs_launching_parse(context, options, argv, &activity);
     if (!error)
         error = read_options(&typed, &self);

@@ -1,3 +1,4 @@
+#include "analysis/keys.h"
 #include "analysis/schedule/caveats.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -16,7 +17,8 @@ static void note_what_is_missing(const ebs_setup *setup, ebs_notices *notices)
                             "without --no-wakers (see 'ebs doctor')");
 }
 
-static ebs_error *list(const ebs_view *view, ebs_format format, const ebs_switch_choice *choice)
+static ebs_error *list(const ebs_view *view, ebs_format format, const ebs_switch_choice *choice,
+                       bool by_region)
 {
     g_autoptr(ebs_notices) notices = ebs_notices_new();
     EBS_TRY(ebs_require_switches(view->selection, notices));
@@ -26,7 +28,7 @@ static ebs_error *list(const ebs_view *view, ebs_format format, const ebs_switch
         return ebs_error_failed(
             "%s has no stacks at context switches, which %s; record with --switch-stacks",
             view->result->path, choice->filter ? "the filters look at" : "tell the kinds of wait");
-    EBS_TRY(ebs_print_switches(view, choice, format, notices));
+    EBS_TRY(ebs_print_switches(view, choice, by_region, format, notices));
 
     ebs_caveats caveats = {0};
     ebs_caveats_add(&caveats, 0, view);
@@ -63,7 +65,7 @@ static ebs_error *choose_reasons(const char *list, ebs_switch_choice *choice)
 static ebs_error *run(GOptionContext *context, char **argv)
 {
     g_autofree char *min_off = NULL;
-    g_autofree char *limit_text = NULL, *reasons = NULL, *sort = NULL;
+    g_autofree char *limit_text = NULL, *reasons = NULL, *sort = NULL, *by = NULL;
     const GOptionEntry entries[] = {
         {"min-off", 0, 0, G_OPTION_ARG_FILENAME, &min_off,
          "Only those that kept a thread off the CPU at least this long", "LENGTH"},
@@ -73,6 +75,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
          "LIST"},
         {"sort", 0, 0, G_OPTION_ARG_FILENAME, &sort,
          "The earliest first (the default), or the longest", "time|length"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "Add the region that the thread was in", "region"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text, "Only the first N rows; 0 is all", "N"},
         {0},
     };
@@ -83,6 +86,8 @@ static ebs_error *run(GOptionContext *context, char **argv)
     ebs_switch_choice choice = {.longest_first = sort && g_ascii_strcasecmp(sort, "length") == 0};
     if (sort && !choice.longest_first && g_ascii_strcasecmp(sort, "time") != 0)
         return ebs_error_usage("--sort: unknown value '%s'; choose from time, length", sort);
+    ebs_key_list keys = {0};
+    EBS_TRY(by ? ebs_key_list_parse(&keys, by, EBS_BY_REGION) : NULL);
     EBS_TRY(reasons ? choose_reasons(reasons, &choice) : NULL);
     if (min_off)
         EBS_TRY(ebs_error_prefix(ebs_parse_duration(min_off, &choice.min_off_ns), "--min-off: "));
@@ -93,7 +98,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     choice.limit = limit ? limit : UINT64_MAX;
     choice.locator = reading.locator;
     choice.filter = reading.stack_filter;
-    return list(view, reading.format, &choice);
+    return list(view, reading.format, &choice, keys.set & EBS_BY_REGION);
 }
 
 const ebs_command ebs_switches_command = {

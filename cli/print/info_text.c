@@ -75,7 +75,7 @@ static void print_totals(const ebs_result *result)
     else
         fact("sampling", "from %.3f s to %.3f s%s", ebs_seconds(result->sampling_start_ns),
              ebs_seconds(result->sampling_end_ns), pauses ? paused : "");
-    fact("stopped by", "%s", ebs_stop_reason_name(totals->stop_reason));
+    fact("stopped by", "%s", ebs_describe_stop(result));
     size_t processes = ebs_count_threads(result, true);
     fact("threads", "%s in %s process%s", ebs_count_figure(ebs_count_threads(result, false)).text,
          ebs_count_figure(processes).text, processes == 1 ? "" : "es");

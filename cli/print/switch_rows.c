@@ -21,6 +21,7 @@ typedef struct {
     ebs_format format;
     const ebs_view *view;
     const ebs_result *result;
+    const ebs_region_index *regions; /* NULL without --by region */
     /* A table for people leaves out what repeats, and what was not recorded. */
     bool tids;
     bool next_threads;
@@ -192,6 +193,7 @@ static void fit_terminal(printer *self)
             name_width = MAX(name_width, (int)strlen(ebs_result_thread(self->result, id)->name));
     self->is_brief = true;
     self->room = ebs_terminal_width(STDOUT_FILENO) - BRIEF_WIDTH - name_width;
+    self->room -= self->regions ? NAME_COLUMN_WIDTH : 0;
     self->wakers = take_room(self, self->wakers, NAME_COLUMN_WIDTH);
     self->cpus = take_room(self, true, CPU_COLUMN_WIDTH);
     self->next_threads = take_room(self, self->next_threads, NAME_COLUMN_WIDTH);
@@ -203,6 +205,8 @@ static void begin_table(printer *self)
     if (self->table)
         return;
     self->table = ebs_table_new(stdout, self->format);
+    if (self->regions)
+        ebs_table_column(self->table, "region", EBS_ALIGN_LEFT);
     (self->is_brief ? add_brief_columns : add_columns)(self);
 }
 
@@ -210,10 +214,14 @@ static void print_row(void *context, const ebs_switch *row)
 {
     printer *self = context;
     begin_table(self);
+    if (self->regions) {
+        ebs_region_place place = ebs_region_index_find(self->regions, row->thread, row->time_ns);
+        ebs_table_text(self->table, ebs_region_name(self->regions, place.name));
+    }
     (self->is_brief ? add_brief_row : add_row)(self, row);
 }
 
-ebs_error *ebs_print_switches(const ebs_view *view, const ebs_switch_choice *choice,
+ebs_error *ebs_print_switches(const ebs_view *view, const ebs_switch_choice *choice, bool by_region,
                               ebs_format format, ebs_notices *notices)
 {
     const ebs_setup *setup = view->result->setup;
@@ -225,6 +233,8 @@ ebs_error *ebs_print_switches(const ebs_view *view, const ebs_switch_choice *cho
                     .next_threads = all || setup->has_next_threads,
                     .wakers = all || setup->has_wakers,
                     .places = all || setup->has_switch_stacks};
+    if (by_region)
+        self.regions = ebs_view_regions_index(view->regions, view->result);
     if (!all && isatty(STDOUT_FILENO))
         fit_terminal(&self);
     EBS_TRY(ebs_view_list_switches(view, choice, notices, print_row, &self));

@@ -5,8 +5,8 @@ ebs passes the signals that are sent to it on to a launched application. With
 
 # EXIT STATUS
 
-If the application ended by itself, its own status, or 128 + _N_ after signal
-_N_. Otherwise:
+If the application ended by itself, its own status. If it died of a signal, so
+does ebs. Otherwise:
 
 *0*
 	The activity ended before the application, or there was none.

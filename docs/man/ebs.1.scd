@@ -6,7 +6,8 @@ _result_, which the other commands read. A command line that starts with an
 option means *ebs run*.
 
 Results are named r000.ebs, r001.ebs and so on. A command that is given none
-reads the newest in the current folder.
+reads the newest in the current folder. A perf.data file will do in place of a
+result.
 
 If sampling does not work, *ebs doctor* gives the cause and the remedy.
 
@@ -24,11 +25,14 @@ If sampling does not work, *ebs doctor* gives the cause and the remedy.
 *3*
 	*ebs diff --fail-above* found a regression.
 
-*ebs run* differs; see *ebs-run*(1).
+*ebs run* and *ebs stat* differ; see *ebs-run*(1).
 
 # FILES
 
-Both are under the prefix that ebs was installed to.
+All are under the prefix that ebs was installed to.
+
+include/ebs.h
+	The header with which a program marks regions. It needs no library.
 
 share/doc/ebs/
 	The manual, which README.md lists, and examples. docs/tutorial.md is the

@@ -17,9 +17,9 @@ enum {
 ebs_error *ebs_probe_plan(ebs_probe *probe, const ebs_probe_request *request, int cpu)
 {
     g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_autoptr(ebs_activity_options) options = ebs_activity_options_new(context);
-    if (request->counting)
-        ebs_activity_options_count_only(options);
+    g_autoptr(ebs_activity_options) options = request->counting
+                                                  ? ebs_activity_options_for_counting(context)
+                                                  : ebs_activity_options_new(context);
     g_auto(GStrv) words =
         g_strdupv((char *[]){"ebs", (char *)request->option, (char *)request->value, NULL});
     g_option_context_parse_strv(context, &words, NULL);

@@ -255,6 +255,8 @@ static ebs_error *write_file(const ebs_export_request *request, FILE *out, ebs_n
             MAX(self->contents.cpu_count, hosts[i].first_cpu + hosts[i].cpu_count);
     }
     if (!self->samples)
+        EBS_TRY(ebs_stack_filter_check(request->stack_filter, notices));
+    if (!self->samples)
         return ebs_error_failed("no sample was recorded or selected, and perf refuses a file with "
                                 "none; 'ebs info' tells what the result holds");
     ebs_perf_finish(&self->writer, &self->contents);

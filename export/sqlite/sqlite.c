@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include "analysis/describe.h"
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/embed.h"
@@ -69,7 +70,7 @@ static void write_run(const tables *self)
                EBS_TEXT(setup->processor), EBS_TEXT(setup->ebs_version),
                EBS_INT(setup->start_realtime_ns), EBS_INT(setup->utc_offset_s), time_cell(self, 0),
                EBS_INT(self->first_cpu), EBS_INT(result->complete),
-               EBS_TEXT(ebs_stop_reason_name(totals->stop_reason)), EBS_INT(totals->samples),
+               EBS_TEXT(ebs_describe_stop(result)), EBS_INT(totals->samples),
                EBS_INT(totals->complete_stacks), EBS_INT(totals->lost), EBS_INT(totals->stolen_ns));
     for (guint i = 0; i < result->notices->len; i++)
         EBS_INSERT(self->database, "notices", id, EBS_TEXT(result->notices->pdata[i]));

@@ -266,3 +266,11 @@ def test_an_export_imports_as_the_same_stacks(split):
         return found
 
     assert stacks("again.ebs") == stacks("r.ebs") != {}
+
+
+def test_a_pattern_that_leaves_nothing_gives_the_nearest_names(ebs):
+    result = Script([CLOCK])
+    result.sample("parse", 5)
+    name = result.write(ebs, "r.ebs")
+    said = ebs("export", name, "--focus", "pasre", "-o", "perf.data", status=2).stderr
+    assert "the nearest are parse" in said

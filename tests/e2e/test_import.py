@@ -183,3 +183,12 @@ def test_what_is_passed_over_gets_a_notice(ebs):
         ("cycles:u", "app"): (1, 10),
         ("cycles:u", "[unknown]"): (1, 1000),
     }
+
+
+def test_ebs_is_not_blamed_for_how_perf_ended(ebs):
+    whole = perf_data([CYCLES, INSTRUCTIONS], START + SAMPLES, piped=True)
+    (ebs.folder / "whole.data").write_bytes(whole)
+    assert ebs.info("whole.data")["stop_reason"] == "unknown"
+    (ebs.folder / "cut.data").write_bytes(whole[:-9])
+    said = ebs("report", "cut.data").stderr
+    assert "perf's file ends early" in said and "ebs failed" not in said

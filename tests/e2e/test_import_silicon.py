@@ -51,6 +51,8 @@ def test_losses_and_throttling_are_counted(ebs):
     assert imported(ebs, "intel-lbr-lost")["lost"] == 461
     assert imported(ebs, "intel-pebs-lost-samples")["lost"] == 2
     assert sum(event["throttles"] for event in imported(ebs, "intel-throttle")["events"]) == 68
+    said = ebs("report", "r.ebs").stdout
+    assert "a lower -F" in said and "--rate" not in said
 
 
 def test_a_trace_gets_a_notice_and_its_switches_are_kept(ebs):

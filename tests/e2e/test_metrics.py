@@ -136,3 +136,16 @@ def test_diff_takes_the_runs_own_spread_into_account(ebs):
             script({"a": (10000, faults)}, start_s=run).write(ebs, f"{side}/{run}.ebs")
     assert metric_rows(ebs, "old/1.ebs", "new/1.ebs")["a"]["significant"]
     assert not metric_rows(ebs, "old", "new")["a"]["significant"]
+
+
+def test_metrics_in_no_group_bring_their_events(ebs):
+    (ebs.folder / "e.xml").write_text(
+        '<events><metric name="pages" formula="{page-faults}"/>'
+        '<metric name="kib" formula="4 * pages"/>\n'
+        '<metric name="bad" formula="1 / pagse"/></events>'
+    )
+    options = ("--event-file", "e.xml", "--metrics")
+    ebs("stat", *options, "kib", "-o", "r.ebs", "--", "true")
+    values = {row["name"]: row["value"] for row in ebs.json("report", "r.ebs")}
+    assert values["kib"] == 4 * values["page-faults"] > 0
+    assert ebs("check", *options, "bad", status=2).stderr.startswith("e.xml:2:33: ")

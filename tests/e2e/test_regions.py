@@ -230,3 +230,26 @@ def test_regions_reach_the_page(ebs):
         assert browser.pixel(*browser.point(outer)) != browser.pixel(*browser.point(inner))
     finally:
         browser.close()
+
+
+@needs_root
+def test_waits_and_switches_by_region(ebs):
+    record(ebs, "requests", 20, options=("--switch-stacks",))
+    sums = {}
+    for row in ebs.json("waits", "--by", "region"):
+        sums[row["region"]] = sums.get(row["region"], 0) + row["total_s"]
+    inside = sum(row["total_s"] for row in ebs.json("waits", "--region", "request"))
+    assert sums["request"] > 0.5
+    assert sums["request"] + sums.get("parse", 0) == approx(inside, abs=1e-5)
+    sleeps = ebs.json("switches", "--by", "region", "--reason", "sleep")
+    assert [row["region"] for row in sleeps].count("request") == 21
+
+
+def test_a_region_with_no_samples_has_its_lengths_in_report(ebs):
+    record(ebs, "requests", 5, options=("--events", "major-faults", "--sample-after", 1000))
+    rows = ebs.json("report", "--by", "region")
+    assert {row["region"]: (row["count"], row["self"]) for row in rows} == {
+        "request": (5, 0),
+        "parse": (5, 0),
+    }
+    assert "parse" in ebs("report", "--by", "region").stdout

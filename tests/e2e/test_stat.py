@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 from harness import CPUS, finish, needs_root, needs_two_cpus, wait_until
+from processors import On
 
 ROWS = ("--format", "json", "--print-to", "rows")
 FAULTS = ("--events", "page-faults")
@@ -192,3 +193,22 @@ def test_diff_compares_counts(ebs):
 def test_mistakes(ebs, command, words):
     ebs("stat", "-o", "a.ebs", "true")
     assert words in ebs(*command.split(), status=2).stderr
+
+
+@needs_two_cpus
+def test_a_kind_of_core_that_never_ran_is_no_zero(ebs):
+    own = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {0})
+    try:
+        On(ebs, "alder-lake")("stat", *ROWS, "--events", "cycles", "--", "true")
+    finally:
+        os.sched_setaffinity(0, own)
+    rows = {row["name"].split("/")[0]: row for row in printed(ebs)}
+    assert rows["cpu_core"]["value"] > 0
+    assert (rows["cpu_atom"]["value"], rows["cpu_atom"]["running_pct"]) == (None, 0)
+
+
+def test_options_on_samples_and_stacks_are_refused(ebs):
+    assert "--branches" in ebs("stat", "--branches", "--", "true", status=2).stderr
+    ebs("stat", "-o", "r.ebs", "--", "true")
+    assert "no stacks" in ebs("report", "r.ebs", "--focus", "main", status=2).stderr

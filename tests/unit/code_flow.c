@@ -61,12 +61,22 @@ static void compare_library(const char *path, unsigned most_wrong_per_1000)
     ck_assert_uint_lt(total.wrong, total.inferred * most_wrong_per_1000 / 1000);
 }
 
+/* ./bootstrap installs every package that a test needs, so under it none may be missing. */
+static void compare_packaged_library(const char *path, const char *reason,
+                                     unsigned most_wrong_per_1000)
+{
+    skip_unless(g_file_test(path, G_FILE_TEST_EXISTS) || g_getenv("EBS_HAS_PACKAGES"), reason);
+    compare_library(path, most_wrong_per_1000);
+}
+
 START_TEST(rules_from_x86_code_are_the_compilers)
 {
 #if defined(__x86_64__)
     Dl_info library;
     ck_assert(dladdr((void *)gnu_get_libc_version, &library));
     compare_library(library.dli_fname, 2);
+#else
+    note_skip("needs x86-64");
 #endif
 }
 END_TEST
@@ -75,17 +85,17 @@ END_TEST
  * returns can mislead. The unwinder then finds no return address, and stops. */
 START_TEST(rules_from_32_bit_code_are_the_compilers)
 {
-    const char *path = "/usr/lib32/libc.so.6";
-    if (g_file_test(path, G_FILE_TEST_EXISTS))
-        compare_library(path, 30);
+#if defined(__x86_64__)
+    compare_packaged_library("/usr/lib32/libc.so.6", "needs libc6-i386", 30);
+#else
+    note_skip("needs x86-64");
+#endif
 }
 END_TEST
 
 START_TEST(rules_from_arm64_code_are_the_compilers)
 {
-    const char *path = "/usr/aarch64-linux-gnu/lib/libc.so.6";
-    if (g_file_test(path, G_FILE_TEST_EXISTS))
-        compare_library(path, 2);
+    compare_packaged_library("/usr/aarch64-linux-gnu/lib/libc.so.6", "needs libc6-arm64-cross", 2);
 }
 END_TEST
 

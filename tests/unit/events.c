@@ -103,6 +103,7 @@ START_TEST(tracepoint_fields_have_their_offsets)
     if (error) {
         ck_assert_int_ne(error->errnum, ENOENT);
         ck_assert_ptr_nonnull(strstr(error->message, "tracefs"));
+        note_skip("needs root, and tracefs");
         return;
     }
     ck_assert_int_eq(ebs_tracepoint_offset(waking, "common_flags"), 2);

@@ -13,6 +13,17 @@ void register_suite(const char *name, const TTest *const *tests);
         register_suite(#name, (const TTest *const[]){__VA_ARGS__, NULL});                          \
     }
 
+/* Says why the test cannot run, and counts it. */
+void note_skip(const char *reason);
+
+#define skip_unless(condition, reason)                                                             \
+    do {                                                                                           \
+        if (!(condition)) {                                                                        \
+            note_skip(reason);                                                                     \
+            return;                                                                                \
+        }                                                                                          \
+    } while (0)
+
 #define assert_ok(call)                                                                            \
     do {                                                                                           \
         g_autoptr(ebs_error) unexpected = (call);                                                  \

@@ -200,8 +200,7 @@ static void assert_name_in_map_of(pid_t pid, const char *name)
 START_TEST(root_reads_only_the_jit_map_of_the_processs_user)
 {
     const uid_t user = 12345;
-    if (geteuid() != 0)
-        return;
+    skip_unless(geteuid() == 0, "needs root");
     int ends[2];
     char byte = 0;
     ck_assert_int_eq(socketpair(AF_UNIX, SOCK_STREAM, 0, ends), 0);
