@@ -182,7 +182,7 @@ static void expand(ebs_frames *frames, uint32_t id)
 /* Makes room for one more recorded frame and a marker. */
 static void reserve_path(ebs_frames *frames, size_t depth)
 {
-    if (depth + EBS_MAX_INLINED < frames->path_capacity)
+    if (G_LIKELY(depth + EBS_MAX_INLINED < frames->path_capacity))
         return;
     frames->path_capacity = 2 * (depth + EBS_MAX_INLINED);
     frames->path = g_renew(uint32_t, frames->path, frames->path_capacity);
@@ -211,16 +211,22 @@ static ebs_matches walk(ebs_frames *frames, uint32_t stack, ebs_named_stack *nam
 {
     ebs_matches matches = 0;
     size_t depth = 0;
+    named->has_inlined = false;
     while (stack >= EBS_ROOT_COUNT) {
-        const ebs_stack_node *node = ebs_result_stack(frames->result, stack);
-        const expansion *found = &frames->expansions[node->frame];
-        if (!found->first)
-            expand(frames, node->frame);
+        const ebs_stack_node node = *ebs_result_stack(frames->result, stack);
+        if (G_UNLIKELY(!frames->expansions[node.frame].first))
+            expand(frames, node.frame);
+        const expansion found = frames->expansions[node.frame];
         reserve_path(frames, depth);
-        for (uint32_t i = 0; i < found->count; i++)
-            frames->path[depth++] = found->first + i;
-        matches |= found->matches;
-        stack = frames->naming.leaf_only ? EBS_ROOT_LEAF_ONLY : node->parent;
+        if (G_LIKELY(found.count == 1)) {
+            frames->path[depth++] = found.first;
+        } else {
+            named->has_inlined |= found.count > 1;
+            for (uint32_t i = 0; i < found.count; i++)
+                frames->path[depth++] = found.first + i;
+        }
+        matches |= found.matches;
+        stack = frames->naming.leaf_only ? EBS_ROOT_LEAF_ONLY : node.parent;
     }
     named->depth = depth;
     named->root = stack;

@@ -34,7 +34,8 @@ typedef struct {
     uint32_t epoch;                /* changes when IDs start again, with a new segment; never 0 */
     const uint32_t *ids;           /* of this stack's frames, the leaf first */
     size_t depth;
-    uint32_t root; /* one of EBS_ROOT_* */
+    uint32_t root;    /* one of EBS_ROOT_* */
+    bool has_inlined; /* if not, none of its frames is inlined */
 } ebs_named_stack;
 
 /* Where a stack gets a marker as its outermost frame. Each includes the ones before it. */

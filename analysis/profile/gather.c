@@ -26,22 +26,41 @@ typedef struct {
 #define STATE_SHIFT 28
 G_STATIC_ASSERT(EBS_SPAN_KINDS <= 1 << (32 - STATE_SHIFT));
 
-/* Moves what was summed by stack into the part, after which no stack's ID is held. */
+static void add_stack(const gathering *self, ebs_places *places, uint32_t node)
+{
+    uint32_t group = self->stacks->nodes[node].parent, label = self->stacks->nodes[node].label;
+    const ebs_sums *sums = ebs_ledger_sums(self->stacks, node);
+    if (!self->needs_stacks)
+        ebs_ledger_add_flat(self->part->ledger, group, NULL, 0, sums);
+    else
+        ebs_places_add(places, group, label % (1 << STATE_SHIFT) - 1, label >> STATE_SHIFT, sums);
+}
+
+/* The nodes of `stacks`, with those of one group together. The groups are below `group_limit`. */
+static uint32_t *sort_by_group(const ebs_ledger *stacks, uint32_t group_limit)
+{
+    g_autofree uint32_t *starts = g_new0(uint32_t, (size_t)group_limit + 1);
+    for (uint32_t node = 0; node < stacks->count; node++)
+        starts[stacks->nodes[node].parent + 1]++;
+    for (uint32_t group = 0; group < group_limit; group++)
+        starts[group + 1] += starts[group];
+    uint32_t *sorted = g_new0(uint32_t, stacks->count);
+    for (uint32_t node = 0; node < stacks->count; node++)
+        sorted[starts[stacks->nodes[node].parent]++] = node;
+    return sorted;
+}
+
+/* Moves what was summed by stack into the part, after which no stack's ID is held. It takes a
+ * group at a time, since one group's sums fit in the processor's cache where all of them do not. */
 static void flush_stacks(void *context)
 {
     gathering *self = context;
     if (!self->stacks->count)
         return;
     g_autoptr(ebs_places) places = ebs_places_new(self->result, self->query, self->part);
-    for (uint32_t i = 0; i < self->stacks->count; i++) {
-        uint32_t group = self->stacks->nodes[i].parent, label = self->stacks->nodes[i].label;
-        const ebs_sums *sums = ebs_ledger_sums(self->stacks, i);
-        if (!self->needs_stacks)
-            ebs_ledger_add_flat(self->part->ledger, group, NULL, 0, sums);
-        else
-            ebs_places_add(places, group, label % (1 << STATE_SHIFT) - 1, label >> STATE_SHIFT,
-                           sums);
-    }
+    g_autofree uint32_t *sorted = sort_by_group(self->stacks, self->part->ledger->count);
+    for (uint32_t i = 0; i < self->stacks->count; i++)
+        add_stack(self, places, sorted[i]);
     ebs_ledger_empty(self->stacks);
     ebs_groups_forget_values(self->groups);
 }

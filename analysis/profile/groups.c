@@ -14,8 +14,8 @@ struct ebs_groups {
     size_t key_count;
     ebs_labels *labels;
     ebs_ledger *ledger;
-    ebs_ledger *values; /* a tree with a path for each combination of the keys' values */
-    GArray *found;      /* by the end of such a path: the group's node plus 1 */
+    ebs_ledger *values; /* numbers each combination of the keys' values */
+    GArray *found;      /* by that number: the group's node plus 1 */
 };
 
 ebs_groups *ebs_groups_new(const ebs_view *view, const ebs_query *query, ebs_labels *labels,
@@ -59,7 +59,9 @@ uint32_t ebs_groups_find(ebs_groups *groups, const ebs_weight *weight)
         if (!own->key->value)
             continue;
         uint64_t value = own->key->value(&own->context, weight);
-        path = ebs_ledger_node(groups->values, path, (uint32_t)(value >> 32));
+        /* A node numbers any pair, so the first value takes one step, and the others take two. */
+        uint32_t high = (uint32_t)(value >> 32);
+        path = path == EBS_NONE ? high : ebs_ledger_node(groups->values, path, high);
         path = ebs_ledger_node(groups->values, path, (uint32_t)value);
     }
     path = path == EBS_NONE ? 0 : path;

@@ -7,7 +7,7 @@ enum {
 };
 
 /* GHashTable would do, but this is the inner loop of every report and takes a third the memory. */
-static uint32_t *find_slot(const ebs_ledger *ledger, uint32_t parent, uint32_t label)
+static inline uint32_t *find_slot(const ebs_ledger *ledger, uint32_t parent, uint32_t label)
 {
     size_t mask = (size_t)ledger->capacity * 2 - 1;
     size_t index =
@@ -38,6 +38,7 @@ ebs_ledger *ebs_ledger_new(uint32_t series)
     ledger->series = series;
     ledger->nodes = g_new0(ebs_node, FIRST_CAPACITY);
     ledger->sums = g_new0(ebs_sums, (size_t)FIRST_CAPACITY * MAX(series, 1));
+    ledger->last_nodes = g_array_new(FALSE, TRUE, sizeof(uint32_t));
     reserve(ledger, FIRST_CAPACITY);
     return ledger;
 }
@@ -50,6 +51,7 @@ void ebs_ledger_free(ebs_ledger *ledger)
     g_free(ledger->sums);
     g_free(ledger->slots);
     g_free(ledger->visits);
+    g_array_unref(ledger->last_nodes);
     g_free(ledger);
 }
 
@@ -116,12 +118,24 @@ static void begin_path(ebs_ledger *ledger, uint32_t group, const ebs_sums *own)
     add_total(ledger, group, own);
 }
 
+/* Paths come a group at a time, so a label's node is mostly the one that it had last. */
+static uint32_t place_in_group(ebs_ledger *ledger, uint32_t group, uint32_t label)
+{
+    if (label >= ledger->last_nodes->len)
+        g_array_set_size(ledger->last_nodes, label + 1);
+    uint32_t *last = &g_array_index(ledger->last_nodes, uint32_t, label);
+    if (*last >= ledger->count || ledger->nodes[*last].parent != group ||
+        ledger->nodes[*last].label != label)
+        *last = ebs_ledger_node(ledger, group, label);
+    return *last;
+}
+
 void ebs_ledger_add_flat(ebs_ledger *ledger, uint32_t group, const uint32_t *path, size_t length,
                          const ebs_sums *own)
 {
     begin_path(ledger, group, own);
     for (size_t i = 0; i < length; i++) {
-        uint32_t node = ebs_ledger_node(ledger, group, path[i]);
+        uint32_t node = place_in_group(ledger, group, path[i]);
         if (i == 0)
             add_self(ledger, node, own);
         if (visit(ledger, node))

@@ -26,6 +26,7 @@ typedef struct {
     uint32_t *slots;  /* a hash table of node IDs, twice the capacity */
     uint32_t *visits; /* by node: the last path that added to its total */
     uint32_t paths;
+    GArray *last_nodes; /* by label: where a flat path last found it */
 } ebs_ledger;
 
 ebs_ledger *ebs_ledger_new(uint32_t series);

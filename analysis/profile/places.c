@@ -71,18 +71,22 @@ static uint32_t intern_place(const ebs_places *self, const ebs_named_frame *fram
     return ebs_labels_intern(self->part->labels, &label);
 }
 
-static uint32_t label_of(const ebs_places *self, const ebs_named_stack *stack, size_t index)
+static uint32_t find_label(const ebs_places *self, const ebs_named_frame *frame)
 {
-    uint32_t *known = &g_array_index(self->frame_labels, uint32_t, stack->ids[index]);
-    if (*known)
-        return *known - 1;
+    if (frame->function == EBS_NONE || self->query->keys & EBS_BY_LINE)
+        return intern_place(self, frame);
     /* The frames of a function have the same label, and a long name is slow to hash. */
-    const ebs_named_frame *frame = &stack->frames[stack->ids[index]];
-    bool is_shared = frame->function != EBS_NONE && !(self->query->keys & EBS_BY_LINE);
-    uint32_t *shared = is_shared ? &self->function_labels[frame->function] : known;
+    uint32_t *shared = &self->function_labels[frame->function];
     if (!*shared)
         *shared = intern_place(self, frame) + 1;
-    *known = *shared;
+    return *shared - 1;
+}
+
+static inline uint32_t label_of(const ebs_places *self, const ebs_named_stack *stack, size_t index)
+{
+    uint32_t *known = &g_array_index(self->frame_labels, uint32_t, stack->ids[index]);
+    if (!*known)
+        *known = find_label(self, &stack->frames[stack->ids[index]]) + 1;
     return *known - 1;
 }
 
@@ -95,7 +99,7 @@ static uint32_t *path_of(const ebs_places *self)
 static size_t trace(const ebs_places *self, const ebs_named_stack *stack)
 {
     bool of_modules = (self->query->keys & EBS_BY_PLACE) == EBS_BY_MODULE;
-    bool folds = self->query->inlining == EBS_INLINED_PARTS;
+    bool folds = stack->has_inlined && self->query->inlining == EBS_INLINED_PARTS;
     uint32_t *path = path_of(self);
     size_t length = 0;
     for (size_t i = 0; i < stack->depth; i++) {
