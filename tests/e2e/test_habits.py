@@ -1,6 +1,8 @@
 """What perf's users type gets an error with ebs's spelling."""
 
 
+import os
+
 import pytest
 
 

@@ -16,6 +16,7 @@ def stat(options, command, runner=""):
 COMMANDS = {
     "default": stat("", "retire 200"),
     "user": stat("", "retire 200", "as-user"),
+    "no loop": stat("", "retire 0.001", "as-user"),
     "precise": stat("--events instructions:up", "retire 200"),
     "cpus": stat("--events instructions:u --by cpu", "retire 200 2"),
     "threads": stat("--events instructions:u --by thread", "sh -c 'retire 50; retire 100; true'"),
@@ -38,16 +39,15 @@ def instructions(outcome):
     return [row["value"] for row in outcome.json()[-1] if row["name"].startswith("instructions")]
 
 
-def assert_loops(counts, millions):
-    """Starting the program and printing take about 400,000 instructions beside its loop."""
-    assert [count // 1_000_000 for count in counts] == millions, counts
-
-
 def test_instructions_are_those_of_a_known_loop(ran):
+    (start_and_end,) = instructions(ran["no loop"])
     for name in ("user", "precise"):
-        assert_loops(instructions(ran[name]), [200])
-    assert_loops(instructions(ran["cpus"]), [100, 100])
-    assert_loops(instructions(ran["threads"])[1:], [50, 100])
+        (count,) = instructions(ran[name])
+        assert count - start_and_end == pytest.approx(200e6, rel=0.001)
+    assert sum(instructions(ran["cpus"])) - start_and_end == pytest.approx(200e6, rel=0.001)
+    assert min(instructions(ran["cpus"])) == pytest.approx(100e6, rel=0.001)
+    loops = [count - start_and_end for count in instructions(ran["threads"])[1:]]
+    assert loops == pytest.approx([50e6, 100e6], rel=0.001)
 
 
 def test_the_default_has_cycles_instructions_and_their_ratio(ran):
