@@ -10,7 +10,7 @@ PYTHON ?= /usr/bin/python3
 
 LAYERS := base pmu cpumask calib activity binary result runtime engine analysis export
 PACKAGES := glib-2.0 hwloc libxml-2.0 libelf libdw libzstd zlib jansson capstone sqlite3 \
-	libprotobuf-c liblzma
+	libprotobuf-c liblzma ncursesw
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
 	-Wundef $(if $(WERROR),-Werror)
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all \
