@@ -59,7 +59,7 @@ def test_each_page_fault_has_its_address(user_ebs):
 
 def test_data_has_a_node_where_the_kernel_has_nodes(user_ebs):
     """A page's node can be asked for only while its process lives."""
-    run = ["run", "-o", "r.ebs", "--events", "cpu-clock", "--addresses", "--duration", "0.5s"]
+    run = ["run", "-o", "r.ebs", "--events", "cpu-clock", "--addresses", "--max-samples", 800]
     user_ebs(*run, "--terminate", "--", user_ebs.workload("sharing"), "array", 60)
     rows = user_ebs.json("report", "r.ebs", "--by", "data,node")
     found = {row["node"] for row in rows if row["data"] == "large"} - {None}

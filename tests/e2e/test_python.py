@@ -179,7 +179,7 @@ def test_a_process_that_may_not_be_read_has_native_frames_and_a_notice(user_ebs)
     stacks = launch(user_ebs, DEBIAN, "-c", forbid, 0.3)
     assert share(stacks, lambda stack: "add_up" in stack.names) == 0
     assert share(stacks, lambda stack: "_PyEval_EvalFrameDefault" in stack.names) > 0.5
-    (notice,) = notices(user_ebs, "Python")
+    (notice,) = notices(user_ebs, "Python process")
     assert "may not read its memory" in notice
 
 
