@@ -35,8 +35,8 @@ include/ebs.h
 	The header with which a program marks regions. It needs no library.
 
 share/doc/ebs/
-	The manual, which README.md lists, and examples. docs/tutorial.md is the
-	place to start, and docs/activities.md describes every setting.
+	The manual and examples. docs/README.md leads from a question to its
+	command and page, and docs/activities.md describes every setting.
 
 share/ebs/configs/
 	Copies of the shipped activities, the event groups and the XML schema, to

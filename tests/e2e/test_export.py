@@ -234,7 +234,7 @@ def test_a_result_with_no_samples_exports(ebs, kind):
 
 def test_the_manuals_queries_run(ebs):
     database = export(ebs, "sqlite", make(ebs, "a.ebs", "--switch-stacks"))
-    manual = (SOURCE / "docs/exports.md").read_text()
+    manual = (SOURCE / "docs/columns.md").read_text().partition("## SQLite")[2]
     queries = re.findall(r"```sql\n(.*?)```", manual, re.S)
     assert len(queries) >= 4
     for query in queries:

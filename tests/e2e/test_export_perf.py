@@ -147,7 +147,7 @@ def test_hotspot_reads_every_sample(split):
 def test_the_manuals_feedback_directed_builds_run(ebs):
     (ebs.folder / "app.c").write_text(f'#include "{WORKLOADS / "split.c"}"\n')
     manual = (SOURCE / "docs/exports.md").read_text()
-    example = re.search(r"### Feedback.*?```sh\n(.*?)```", manual, re.S)[1]
+    example = re.search(r"## Feedback.*?```sh\n(.*?)```", manual, re.S)[1]
     run(ebs, "sh", "-ec", example.replace("--rate 4000", "--rate 20000"))
 
     convert = ["--binary=app", "--profile=perf.data", "--gcov=app.afdo", "--use_lbr=false"]

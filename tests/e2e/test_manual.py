@@ -9,6 +9,8 @@ from harness import SOURCE, finish
 from markdown_links import broken_links
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").glob("*.md"))]
+INDEX = SOURCE / "docs/README.md"
+OPTION = r"--[a-z][a-z-]*"
 
 
 @pytest.mark.slow
@@ -27,15 +29,34 @@ def test_the_examples_run(any_ebs, folder, page):
         finish(any_ebs.spawn("sh", "-exc", block, env={"PATH": path}))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(SOURCE)))
 def test_links_lead_somewhere(page):
     assert list(broken_links(page)) == []
 
 
-def test_the_readme_lists_every_page_and_build_package():
-    readme = (SOURCE / "README.md").read_text()
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
-    listed = re.search(r"^\| Debian \| `(.*)`", readme, re.M)[1].split()
+def test_the_index_leads_to_every_page():
+    index = INDEX.read_text()
+    assert [page.name for page in PAGES[1:] if page != INDEX and f"({page.name}" not in index] == []
+
+
+def test_every_option_that_a_command_is_shown_with_exists(ebs):
+    commands = re.findall(r"^  ([a-z]+)  ", ebs("--help").stdout, re.M)
+    known = {name: set(re.findall(OPTION, ebs(name, "--help").stdout)) for name in commands}
+    shown = [
+        (page.name, command, option)
+        for page in PAGES
+        for command, rest in re.findall(
+            rf"\bebs ({'|'.join(commands)})\b([^`|&#\n]*)", page.read_text()
+        )
+        for option in re.findall(OPTION, rest.partition(" -- ")[0])
+    ]
+    assert len(shown) > 50
+    assert [use for use in shown if use[2] not in known[use[1]]] == []
+
+
+def test_the_manual_lists_every_build_package():
+    page = (SOURCE / "docs/install.md").read_text()
+    listed = re.search(r"^\| Debian \| `(.*)`", page, re.M)[1].split()
     needed = re.search(r"\[build\]\n(.*?)\n\n", (SOURCE / "packages.txt").read_text(), re.S)[1]
     assert sorted(listed) == sorted(needed.split())
 
