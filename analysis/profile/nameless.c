@@ -42,6 +42,15 @@ static const char *runtime_advice(GHashTable *modules)
     return "have its runtime write a perf map or a jitdump";
 }
 
+/* In a bottom-up tree, a caller's row repeats a part of its callee's self. */
+static bool is_caller(const ebs_profile *profile, uint32_t node)
+{
+    const ebs_node *nodes = profile->ledger->nodes;
+    uint32_t parent = nodes[node].parent;
+    return profile->query.shape == EBS_BOTTOM_UP && parent != EBS_NONE &&
+           nodes[parent].parent != EBS_NONE;
+}
+
 void ebs_note_nameless_module(const ebs_profile *profile, ebs_notices *notices)
 {
     if (!profile->ledger || profile->query.shape == EBS_AROUND)
@@ -53,7 +62,7 @@ void ebs_note_nameless_module(const ebs_profile *profile, ebs_notices *notices)
         const ebs_label *label = ebs_profile_label(profile, node);
         const char *module = label->text[EBS_LABEL_MODULE];
         uint64_t self = ebs_ledger_sums(profile->ledger, node)->self;
-        if (!self || !is_nameless(label->text[EBS_LABEL_FUNCTION], module))
+        if (!self || is_caller(profile, node) || !is_nameless(label->text[EBS_LABEL_FUNCTION], module))
             continue;
         uint64_t *weight = g_hash_table_lookup(weights, module);
         if (!weight)

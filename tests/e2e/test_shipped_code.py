@@ -254,6 +254,9 @@ def test_one_notice_says_what_would_name_a_hot_module(ebs):
     summary = ebs("run", "-o", "r.ebs", "--", "./program").stderr
     for output in (summary, ebs("report", "r.ebs").stdout):
         assert " ".join(output.split()).count(advice) == 1
+    shapes = [(), ("--tree", "top-down"), ("--tree", "bottom-up")]
+    said = [ebs("report", "r.ebs", "--format", "csv", *shape).stderr for shape in shapes]
+    assert advice in said[0] and said == [said[0]] * 3
     assert "no names" not in ebs("report", "r.ebs", "--symbol-path", "kept").stdout
 
 
