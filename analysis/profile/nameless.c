@@ -62,7 +62,8 @@ void ebs_note_nameless_module(const ebs_profile *profile, ebs_notices *notices)
         const ebs_label *label = ebs_profile_label(profile, node);
         const char *module = label->text[EBS_LABEL_MODULE];
         uint64_t self = ebs_ledger_sums(profile->ledger, node)->self;
-        if (!self || is_caller(profile, node) || !is_nameless(label->text[EBS_LABEL_FUNCTION], module))
+        if (!self || is_caller(profile, node) ||
+            !is_nameless(label->text[EBS_LABEL_FUNCTION], module))
             continue;
         uint64_t *weight = g_hash_table_lookup(weights, module);
         if (!weight)
