@@ -4,7 +4,7 @@
 #define EBS_PYTHON_READ ebs_memory_read
 #include <errno.h>
 
-#include "runtime/hotspot/sites.h"
+#include "runtime/hotspot/frames.h"
 #include "runtime/hotspot/threads.h"
 #include "runtime/python/merge.h"
 #include "tests/fuzz/fuzz.h"
@@ -12,7 +12,9 @@
 enum {
     IMAGE = 1 << 16,
     EVAL = 0x7000000,
-    MOST_STEPS = 4
+    MOST_STEPS = 4,
+    JAVA_STACK_SIZE = 0x100,
+    R13 = 13
 };
 
 /* Where things are in the image. */
@@ -24,7 +26,7 @@ enum {
     HEAPS = IMAGE + 0x800, HEAP = HEAPS + 0x40, SEGMENTS = HEAP + 0x80, SYMBOL = SEGMENTS + 0x40,
     POOL = SYMBOL + 0x40, METHOD = POOL + 0x40, BLOCK = METHOD + 0x100, BLOB = BLOCK + 8,
     PCS = BLOB + 0x80, SCOPES = PCS + 0x10, MACHINE_CODE = SCOPES + 0x30, BLOB_END = BLOB + 0x200,
-    THREADS = BLOB_END + 0x100,
+    THREADS = BLOB_END + 0x100, REGISTERS = THREADS + 0x100, JAVA_STACK = REGISTERS + 0x20,
 };
 /* clang-format on */
 
@@ -104,6 +106,10 @@ static ebs_jvm make_jvm(const ebs_language_context *context, const ebs_jvm_versi
     PUT(PCS, 0x100000020, 0x40);
     put_bytes(SCOPES, "\0\0\1\2", 4);
     put_bytes(MACHINE_CODE, "\x55\x48\x83\xec\x10", 5);
+    /* The method has called itself, and the sample's pc, sp, fp and r13 are those of the callee. */
+    put_bytes(MACHINE_CODE + 0x1b, "\xe8\xe0\xff\xff\xff", 5);
+    PUT(REGISTERS, MACHINE_CODE + 0x10, JAVA_STACK, JAVA_STACK + 0x60, METHOD + 41);
+    PUT(JAVA_STACK, 0, 0, JAVA_STACK + 0x60, MACHINE_CODE + 0x20);
     return (ebs_jvm){context,
                      version,
                      {.heaps = HEAPS,
@@ -168,7 +174,31 @@ static void take_name(void *named, pid_t tid G_GNUC_UNUSED, const char *name)
     REQUIRE(g_utf8_validate(name, -1, NULL));
 }
 
-/* Returns how many addresses and threads had a name. */
+/* Returns how many frames had a name. */
+static int walk_java_stack(const ebs_jvm *jvm, const ebs_jvm_code *code)
+{
+    ebs_unwind_step frame = {ebs_jvm_word(jvm, REGISTERS), ebs_jvm_word(jvm, REGISTERS + 8),
+                             ebs_jvm_word(jvm, REGISTERS + 16), true};
+    /* A copy of its own lets the sanitizer see a read past its end. */
+    g_autofree uint8_t *copy = g_memdup2(image + JAVA_STACK % IMAGE, JAVA_STACK_SIZE);
+    ebs_unwound_frame native[MOST_STEPS];
+    ebs_runtime_sample sample = {
+        .stack = copy, .stack_size = JAVA_STACK_SIZE, .stack_start = JAVA_STACK, .native = native};
+    ebs_register_set(&sample.registers, R13, ebs_jvm_word(jvm, REGISTERS + 24));
+    do {
+        native[sample.depth++] = (ebs_unwound_frame){.pc = frame.pc - !frame.interrupted,
+                                                     .sp = frame.sp,
+                                                     .fp = frame.fp,
+                                                     .interrupted = frame.interrupted};
+        if (!ebs_jvm_step(code, &sample, &frame))
+            break;
+        frame.interrupted = false;
+    } while (frame.pc && sample.depth < MOST_STEPS);
+    g_autoptr(GArray) stack = g_array_new(FALSE, FALSE, sizeof(ebs_mixed_frame));
+    return ebs_jvm_read_frames(code, &sample, stack) == EBS_READ_IN_TIME ? (int)stack->len : 0;
+}
+
+/* Returns how many addresses, frames and threads had a name. */
 static int read_jvm(ebs_jvm *jvm)
 {
     ebs_jvm_methods *methods = ebs_jvm_methods_new(jvm);
@@ -179,6 +209,7 @@ static int read_jvm(ebs_jvm *jvm)
             ebs_jvm_site_at(sites, MACHINE_CODE + 2 + 10 * step, step % 2 == 0, step << 27);
         named += site && site->depth && *site->frames[0]->function->name;
     }
+    named += walk_java_stack(jvm, &(ebs_jvm_code){BLOCK, BLOB_END, methods, sites});
     ebs_jvm_frame_at_pointer(methods, METHOD, METHOD + 41, 0);
     ebs_jvm_name_threads(jvm, take_name, &named);
     ebs_jvm_sites_free(sites);
@@ -208,7 +239,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ebs_read_outcome outcome = read_python(&context, python);
     int named = read_jvm(&jvm);
     /* Were the images not sound, the readers would give up before most of their code. */
-    REQUIRE(variant || size > 1 || (outcome == EBS_READ_IN_TIME && named == MOST_STEPS + 1));
+    REQUIRE(variant || size > 1 || (outcome == EBS_READ_IN_TIME && named == MOST_STEPS + 3));
     ebs_runtime_names_free(context.names);
     return 0;
 }
