@@ -152,7 +152,7 @@ def test_a_tree_that_cannot_fit_is_refused_with_a_range_that_does(ebs):
 
 @pytest.mark.slow
 def test_verify_finds_damage_in_a_result_too_large_for_info_to_read(ebs, folder):
-    large = ebs.make_result("large.ebs", "--samples", 1500000, "--new-nodes", 8, "--switches", 0)
+    large = ebs.make_result("large.ebs", "--samples", 2200000, "--new-nodes", 8, "--switches", 0)
     data = bytearray((folder / large).read_bytes())
     assert len(data) > 32 << 20
     data[next(at for kind, at, _ in chunks(data) if kind == SAMPLES) + HEADER.size] ^= 0xFF
