@@ -41,7 +41,7 @@ void ebs_counters_init(ebs_counters *counters, const ebs_plan *plan, const ebs_r
         .vanished = g_array_new(FALSE, FALSE, sizeof(pid_t)),
         .forbidden = g_hash_table_new(NULL, NULL),
     };
-    ebs_openings_init(&counters->openings, 2 * (size_t)counters->groups->len);
+    ebs_openings_init(&counters->openings, EBS_GROUP_SLOTS * (size_t)counters->groups->len);
     for (uint32_t id = 0; id < plan->events->len; id++)
         counters->wanted.periods[id] = ebs_plan_event(plan, id)->period;
     EBS_EACH(ebs_live_group, group, counters->groups) {
@@ -191,6 +191,8 @@ static size_t descriptors_in_use(const ebs_counters *counters)
     size_t count = 0;
     EBS_EACH(ebs_live_group, group, counters->groups) {
         count += group->current->descriptors->len;
+        if (group->spare)
+            count += group->spare->descriptors->len;
         if (group->next)
             count += ebs_generation_cost(group->next) * ebs_openings_count(&counters->openings);
     }
@@ -218,18 +220,53 @@ static void begin_generation(ebs_counters *counters, ebs_live_group *group)
     }
 }
 
-static void switch_generation(ebs_counters *counters, ebs_live_group *group)
+/* Returns the generation that was current. */
+static ebs_generation *make_current(ebs_counters *counters, ebs_live_group *group,
+                                    ebs_generation *generation)
 {
+    ebs_generation *old = group->current;
     if (is_on(counters, group)) {
-        ebs_generation_set_enabled(group->current, false);
-        ebs_generation_set_enabled(group->next, true);
+        ebs_generation_set_enabled(old, false);
+        ebs_generation_set_enabled(generation, true);
         counters->repeat_switch = true;
     }
-    ebs_generation_read(group->current, &counters->past);
-    ebs_openings_end_slot(&counters->openings, group->current->slot);
-    group->retired = group->current;
-    group->current = g_steal_pointer(&group->next);
-    note_periods(counters, group->current, false);
+    group->current = generation;
+    note_periods(counters, generation, false);
+    return old;
+}
+
+static void retire(ebs_counters *counters, ebs_live_group *group, ebs_generation *generation)
+{
+    ebs_generation_read(generation, &counters->past);
+    ebs_openings_end_slot(&counters->openings, generation->slot);
+    group->retired = generation;
+}
+
+/* Invariant 8. */
+static bool is_kept(const ebs_counters *counters, const ebs_live_group *group,
+                    const ebs_generation *generation)
+{
+    return counters->plan->target == EBS_TARGET_APPLICATION &&
+           generation->slot == group->first_slot;
+}
+
+static void retune(ebs_counters *counters, ebs_live_group *group)
+{
+    if (group->spare && ebs_group_is_tuned(group, group->spare, counters->plan, &counters->wanted))
+        group->spare = make_current(counters, group, group->spare);
+    else if (group->spare && !is_kept(counters, group, group->spare))
+        retire(counters, group, g_steal_pointer(&group->spare));
+    else
+        begin_generation(counters, group);
+}
+
+static void switch_generation(ebs_counters *counters, ebs_live_group *group)
+{
+    ebs_generation *old = make_current(counters, group, g_steal_pointer(&group->next));
+    if (is_kept(counters, group, old))
+        group->spare = old;
+    else
+        retire(counters, group, old);
     int64_t now = ebs_ring_now_ns();
     group->rest_until_ns =
         now + REST_PER_WORK * MIN(now - group->next_started_ns,
@@ -238,9 +275,12 @@ static void switch_generation(ebs_counters *counters, ebs_live_group *group)
 
 static void apply_sampling(const ebs_counters *counters)
 {
-    EBS_EACH(ebs_live_group, group, counters->groups)
+    EBS_EACH(ebs_live_group, group, counters->groups) {
+        if (group->spare)
+            ebs_generation_set_enabled(group->spare, false);
         if (group->current->ring_kind == EBS_SAMPLE_RING)
             ebs_generation_set_enabled(group->current, is_on(counters, group));
+    }
 }
 
 ebs_error *ebs_counters_serve(ebs_counters *counters)
@@ -253,8 +293,8 @@ ebs_error *ebs_counters_serve(ebs_counters *counters)
         if (group->retired && ebs_generation_close_some(group->retired, CLOSES_AT_A_TIME))
             g_clear_pointer(&group->retired, ebs_generation_free);
         if (!group->retired && !group->next && start >= group->rest_until_ns &&
-            !ebs_group_is_tuned(group, counters->plan, &counters->wanted))
-            begin_generation(counters, group);
+            !ebs_group_is_tuned(group, group->current, counters->plan, &counters->wanted))
+            retune(counters, group);
     }
     for (ebs_covered_task *task; (task = ebs_openings_next_pending(&counters->openings));) {
         EBS_TRY(cover_task(counters, task));
@@ -295,7 +335,8 @@ void ebs_counters_disable_all(ebs_counters *counters)
 static bool is_measured(const ebs_counters *counters, const ebs_live_group *group)
 {
     EBS_EACH(ebs_member, member, group->current->members)
-        if (member->event != EBS_NONE && !ebs_plan_event(counters->plan, member->event)->period)
+        if (member->event != EBS_NONE &&
+            ebs_is_measured(ebs_plan_event(counters->plan, member->event)))
             return true;
     return false;
 }
@@ -303,7 +344,11 @@ static bool is_measured(const ebs_counters *counters, const ebs_live_group *grou
 void ebs_counters_read(const ebs_counters *counters, bool calibrated_only, ebs_usage *usage)
 {
     *usage = counters->past;
-    EBS_EACH(ebs_live_group, group, counters->groups)
-        if (!calibrated_only || is_measured(counters, group))
-            ebs_generation_read(group->current, usage);
+    EBS_EACH(ebs_live_group, group, counters->groups) {
+        if (calibrated_only && !is_measured(counters, group))
+            continue;
+        ebs_generation_read(group->current, usage);
+        if (group->spare)
+            ebs_generation_read(group->spare, usage);
+    }
 }

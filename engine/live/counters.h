@@ -8,7 +8,7 @@
  *
  * A group goes round these states:
  *
- *   STEADY    Only `current` exists.
+ *   STEADY    Only `current` exists, and perhaps `spare`.
  *      |      begin_generation: the tuner wants other values, and the group's rest is over.
  *   OPENING   `next` exists too, turned off. Each call of ebs_counters_serve opens it on tasks for
  *      |      a few milliseconds. If the kernel or the budget refuses, it is dropped: STEADY again.
@@ -31,9 +31,12 @@
  *      and taken off the counter.
  *   5. A fork that is under way can miss an enable or a disable, so each is done again at the next
  *      call (`repeat_switch`).
- *   6. `past` and a reading of `current` make up all that was counted.
- *   7. A group has two slots in the openings, which its generations use in turn. A slot is used
- *      again only once the generation that had it is closed.
+ *   6. `past` and readings of `current` and `spare` make up all that was counted.
+ *   7. A slot in the openings is used again only once the generation that had it is closed.
+ *   8. A launched application's first generation, which every task has inherited, is never retired.
+ *      It becomes `spare`, so that the group can go back to it without opening anything (clones.h
+ *      says why that matters). The generation that it replaces is then `spare` until another is
+ *      wanted, since a closing also sets the task that it was opened on apart from its clones.
  */
 #pragma once
 

@@ -16,11 +16,12 @@ static void clear_group(void *data)
     ebs_generation_free(group->current);
     ebs_generation_free(group->next);
     ebs_generation_free(group->retired);
+    ebs_generation_free(group->spare);
 }
 
 static void add_group(GArray *groups, ebs_live_group group)
 {
-    group.first_slot = 2 * groups->len;
+    group.first_slot = EBS_GROUP_SLOTS * groups->len;
     g_array_append_val(groups, group);
 }
 
@@ -83,6 +84,13 @@ static struct perf_event_attr tracepoint_attr(const ebs_tracepoint *tracepoint)
                                     .sample_type = PERF_SAMPLE_RAW};
 }
 
+static unsigned free_slot(const ebs_live_group *group)
+{
+    if (!group->current)
+        return group->first_slot;
+    return group->first_slot + (group->current->slot == group->first_slot + 1 ? 2 : 1);
+}
+
 ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs_plan *plan,
                                           const ebs_tuning *tuning, GHashTable *streams)
 {
@@ -91,7 +99,7 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
         .cpus = plan->online,
         .ring_kind = EBS_SWITCH_RING,
         .cpu_wide = ebs_plan_is_cpu_wide(plan, EBS_SAMPLE_RING),
-        .slot = group->current ? group->current->slot ^ 1 : group->first_slot,
+        .slot = free_slot(group),
         .bpf_program = tuning->bpf_program,
         .streams = streams,
     };
@@ -132,19 +140,31 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
     return ebs_generation_new(&model);
 }
 
-bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_plan *plan, const ebs_tuning *tuning)
+static bool member_is_tuned(const ebs_member *member, const ebs_plan *plan,
+                            const ebs_tuning *tuning)
 {
-    if (group->current->ring_kind != EBS_SAMPLE_RING || group->role == EBS_GROUP_WAKER_STACKS)
+    if (!member->attr.sample_period) /* it only counts */
         return true;
-    if (group->current->bpf_program != tuning->bpf_program)
-        return false;
-    uint32_t stack_bytes = ebs_plan_event_use(plan, tuning->copy).stack_bytes;
-    EBS_EACH(ebs_member, member, group->current->members) {
-        bool only_counts = !member->attr.sample_period;
-        if (!only_counts && (member->attr.sample_stack_user != stack_bytes ||
-                             (member->event != EBS_NONE &&
-                              ebs_member_period(member) != tuning->periods[member->event])))
+    if (member->event != EBS_NONE) {
+        const ebs_planned_event *planned = ebs_plan_event(plan, member->event);
+        if (ebs_member_period(member) != tuning->periods[member->event])
             return false;
+        /* It records every hit, and would miss those between two generations. */
+        if (planned->calibrated && planned->period == 1 && ebs_member_period(member) == 1)
+            return true;
     }
+    return member->attr.sample_stack_user == ebs_plan_event_use(plan, tuning->copy).stack_bytes;
+}
+
+bool ebs_group_is_tuned(const ebs_live_group *group, const ebs_generation *generation,
+                        const ebs_plan *plan, const ebs_tuning *tuning)
+{
+    if (generation->ring_kind != EBS_SAMPLE_RING || group->role == EBS_GROUP_WAKER_STACKS)
+        return true;
+    if (generation->bpf_program != tuning->bpf_program)
+        return false;
+    EBS_EACH(ebs_member, member, generation->members)
+        if (!member_is_tuned(member, plan, tuning))
+            return false;
     return true;
 }

@@ -3,11 +3,13 @@
 #include <inttypes.h>
 
 #include "base/units.h"
+#include "engine/live/clones.h"
 #include "engine/live/ring_sizes.h"
 #include "engine/procfs.h"
 
 #define MEASURE_EVERY_NS (40 * EBS_MS)
 #define LIMIT_CHECK_NS (250 * EBS_MS)
+#define CLONES_CHECK_NS (250 * EBS_MS)
 #define STRAINED_FILL 0.8
 #define STRAIN_MEMORY_NS EBS_SECOND
 #define LOWERING_PAUSE_NS (20 * EBS_MS)
@@ -16,7 +18,8 @@
 
 enum {
     REST_PER_MEASURE = 50,
-    CUT_ONE_IN = 500, /* more cut stacks than this make the copy grow */
+    BURST_SECONDS = 10, /* this much of the target may come at once, and all be recorded */
+    CUT_ONE_IN = 500,   /* more cut stacks than this make the copy grow */
     SAMPLES_TO_SHRINK = 3000,
     HEADROOM = 2,
     SMALLEST_AUTO_COPY = 16 * 1024,
@@ -28,25 +31,29 @@ void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings)
     *tuner = (ebs_tuner){
         .counters = counters,
         .rings = rings,
-        .calibrators = g_new0(ebs_calibrator, plan->events->len),
-        .meters = g_new0(ebs_busy_meter, plan->events->len),
+        .events = g_new0(ebs_tuned_event, plan->events->len),
         .ceiling = rings->most_copy,
     };
     for (uint32_t id = 0; id < plan->events->len; id++) {
         const ebs_planned_event *planned = ebs_plan_event(plan, id);
-        if (planned->period)
+        if (!ebs_is_measured(planned))
             continue;
-        tuner->calibrators[id] = (ebs_calibrator){.target = plan->rate,
-                                                  .lowest = planned->event->lowest_period,
-                                                  .step = planned->event->period_step};
+        tuner->events[id] = (ebs_tuned_event){
+            .calibrator = {.target = plan->rate,
+                           .lowest = planned->event->lowest_period,
+                           .step = planned->event->period_step},
+            .takes_every_hit = planned->period == 1,
+            .allowance = {.burst = BURST_SECONDS * plan->rate,
+                          .per_second = plan->rate * hwloc_bitmap_weight(planned->cpus),
+                          .time_ns = ebs_ring_now_ns()},
+        };
         tuner->measures = true;
     }
 }
 
 void ebs_tuner_clear(ebs_tuner *tuner)
 {
-    g_free(tuner->calibrators);
-    g_free(tuner->meters);
+    g_free(tuner->events);
 }
 
 /* An interrupt that copies a large stack is slow, and the kernel answers slow interrupts by
@@ -59,9 +66,9 @@ static void follow_rate_limit(ebs_tuner *tuner, int64_t now_ns)
     const ebs_plan *plan = tuner->counters->plan;
     double most = ebs_plan_highest_rate(plan);
     for (uint32_t id = 0; id < plan->events->len; id++) {
-        if (tuner->calibrators[id].target <= most)
+        if (tuner->events[id].calibrator.target <= most)
             continue;
-        tuner->calibrators[id].target = most;
+        tuner->events[id].calibrator.target = most;
         ebs_notice(plan->notices, "the kernel lowered kernel.perf_event_max_sample_rate during the "
                                   "run, since samples took long, so the rate was lowered too; "
                                   "--stacks fp makes them quicker");
@@ -77,21 +84,63 @@ static void measure(ebs_tuner *tuner)
     const ebs_cpuset *timed = NULL;
     ebs_cpu_times times = {0};
     for (uint32_t id = 0; id < plan->events->len; id++) {
-        ebs_calibrator *calibrator = &tuner->calibrators[id];
+        ebs_tuned_event *tuned = &tuner->events[id];
         const ebs_planned_event *planned = ebs_plan_event(plan, id);
-        if (calibrator->target <= 0)
+        if (tuned->takes_every_hit)
+            tuned->takes_every_hit =
+                ebs_allowance_covers(&tuned->allowance, usage.events[id].count, now_ns);
+        if (tuned->calibrator.target <= 0)
             continue;
         ebs_rate_measurement tally = {usage.events[id].count, (int64_t)usage.events[id].busy_ns};
         if (plan->target == EBS_TARGET_MACHINE) {
             if (!timed || !hwloc_bitmap_isequal(timed, planned->cpus))
                 times = ebs_proc_cpu_times(timed = planned->cpus);
             tally = ebs_busy_meter_add(
-                &tuner->meters[id],
+                &tuned->meter,
                 (ebs_cpu_reading){now_ns, tally.count, tally.busy_ns, times.idle_ns, times.online});
         }
-        if (ebs_calibrator_update(calibrator, tally))
-            tuner->counters->wanted.periods[id] = calibrator->period;
-        if (calibrator->too_rare)
+        ebs_calibrator_update(&tuned->calibrator, tally);
+    }
+}
+
+static bool has_value(const ebs_tuned_event *tuned)
+{
+    return tuned->calibrator.period && !tuned->takes_every_hit;
+}
+
+static bool wants_other_periods(const ebs_tuner *tuner)
+{
+    for (uint32_t id = 0; id < tuner->counters->plan->events->len; id++)
+        if (has_value(&tuner->events[id]) &&
+            tuner->events[id].calibrator.period != tuner->counters->wanted.periods[id])
+            return true;
+    return false;
+}
+
+/* A new value needs a new generation. Where that would slow the application's switches, the first
+ * generation serves instead: in frequency mode the kernel itself keeps the rate. */
+static void set_periods(ebs_tuner *tuner, int64_t now_ns)
+{
+    const ebs_plan *plan = tuner->counters->plan;
+    ebs_tuning *wanted = &tuner->counters->wanted;
+    bool keeps_clones =
+        plan->target == EBS_TARGET_APPLICATION && ebs_clones_are_needed(&tuner->counters->openings);
+    if (keeps_clones) {
+        tuner->next_clones_check_ns = now_ns + CLONES_CHECK_NS;
+        wanted->copy = MAX(wanted->copy, MIN(tuner->rings->first_copy, tuner->ceiling));
+    }
+    for (uint32_t id = 0; id < plan->events->len; id++)
+        if (has_value(&tuner->events[id]))
+            wanted->periods[id] = keeps_clones ? 0 : tuner->events[id].calibrator.period;
+}
+
+static void notice_rare_events(const ebs_tuner *tuner)
+{
+    const ebs_plan *plan = tuner->counters->plan;
+    for (uint32_t id = 0; id < plan->events->len; id++) {
+        const ebs_calibrator *calibrator = &tuner->events[id].calibrator;
+        const ebs_planned_event *planned = ebs_plan_event(plan, id);
+        if (calibrator->too_rare && tuner->counters->wanted.periods[id] && !planned->period)
             ebs_notice(plan->notices,
                        "%s was too rare, for some or all of the run, to give %.0f samples a "
                        "second; it then had its lowest safe value, %" PRIu64,
@@ -135,8 +184,7 @@ static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
     }
 }
 
-/* Between threads that inherited the same events, the kernel switches without touching them. A new
- * generation ends that for every live thread, and a smaller copy does not save as much. */
+/* A smaller copy saves less than clones do. */
 static bool shrinking_pays(const ebs_counters *counters)
 {
     return counters->plan->target != EBS_TARGET_APPLICATION ||
@@ -168,10 +216,13 @@ void ebs_tuner_update(ebs_tuner *tuner)
     int64_t now_ns = status->time_ns;
     bool lost = status->lost[EBS_LOST_SAMPLES] > tuner->lost_samples;
     tuner->lost_samples = status->lost[EBS_LOST_SAMPLES];
+    size_t copy = tuner->counters->wanted.copy;
     if (tuner->rings->most_copy) {
         heed_strain(tuner, now_ns, lost);
         heed_demand(tuner);
     }
+    if (tuner->measures && tuner->counters->wanted.copy > copy)
+        set_periods(tuner, now_ns);
     double flood = FLOOD_SECONDS * plan->rate * hwloc_bitmap_weight(plan->cpus) * plan->events->len;
     if (!tuner->measures || (now_ns < tuner->next_measure_ns && !lost &&
                              (double)(status->samples - tuner->samples_at_measure) < flood))
@@ -179,6 +230,9 @@ void ebs_tuner_update(ebs_tuner *tuner)
     int64_t started_ns = ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     follow_rate_limit(tuner, now_ns);
     measure(tuner);
+    if (now_ns >= tuner->next_clones_check_ns && wants_other_periods(tuner))
+        set_periods(tuner, now_ns);
+    notice_rare_events(tuner);
     tuner->samples_at_measure = status->samples;
     tuner->next_measure_ns =
         now_ns + MAX(MEASURE_EVERY_NS,

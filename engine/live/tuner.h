@@ -1,16 +1,24 @@
 /* Decides, during the run, each calibrated event's value and how much stack to copy. */
 #pragma once
 
+#include "calib/allowance.h"
 #include "calib/busy_meter.h"
 #include "engine/live/counters.h"
+
+typedef struct {
+    ebs_calibrator calibrator; /* a target of 0 for an event that needs no measuring */
+    ebs_busy_meter meter;      /* used on whole CPUs */
+    bool takes_every_hit;      /* until `allowance` runs out */
+    ebs_allowance allowance;
+} ebs_tuned_event;
 
 typedef struct {
     ebs_counters *counters;
     ebs_rings *rings;
 
-    ebs_calibrator *calibrators; /* by event; a target of 0 for one that needs no measuring */
-    ebs_busy_meter *meters;      /* by event; used on whole CPUs */
+    ebs_tuned_event *events;
     bool measures;
+    int64_t next_clones_check_ns;
     int64_t next_limit_check_ns;
     int64_t next_measure_ns;
     uint64_t samples_at_measure;

@@ -1,8 +1,11 @@
 """Calibration inside a run, against workloads whose event rate and count are known."""
 
+import itertools
 import json
+import os
 
 import pytest
+from machine import needs_tracepoints
 
 FAULTS = ("--events", "page-faults", "--stacks", "none")
 
@@ -153,3 +156,33 @@ def test_frequency_mode_gives_no_weight_to_events_that_never_came(ebs):
         ebs("run", *FAULTS, "--", "ls")
         (event,) = ebs.info()["events"]
         assert 0 < event["estimated"] <= 1.05 * event["counted"]
+
+
+# How long `late_game` works before it has threads, and then while they wait; and the values that
+# page-faults then goes through, as whether each is fixed.
+GAMES = [((0, 0), [False]), ((0.4, 0), [False, True, False]), ((0, 0.4), [False])]
+
+
+def play(ebs, events, lead):
+    game = (ebs.workload("late_game"), *lead, 60_000)
+    one_cpu = ("taskset", "-c", max(os.sched_getaffinity(0)))
+    run = ebs("run", "--no-switches", "--events", events, "--", *one_cpu, *game)
+    return json.loads(run.stdout), ebs.info()["events"]
+
+
+@needs_tracepoints
+@pytest.mark.parametrize("lead", [lead for lead, _ in GAMES])
+def test_calibration_leaves_switches_between_threads_cheap(ebs, lead):
+    """Unless two threads' events are clones, each switch between them starts the clock's timer."""
+    truth, events = play(ebs, "cpu-clock,page-faults,timer:hrtimer_start:period=1000003", lead)
+    assert truth["switches"] >= 60_000
+    assert 0 < events[2]["counted"] < truth["switches"] / 3
+
+
+@pytest.mark.parametrize("lead, fixed", GAMES)
+def test_threads_that_wait_are_sampled_in_frequency_mode(any_ebs, lead, fixed):
+    truth, (event,) = play(any_ebs, "page-faults", lead)
+    modes = [value is not None for value in values_from(event, 0)]
+    assert [mode for mode, _ in itertools.groupby(modes)] == fixed
+    assert event["counted"] == pytest.approx(truth["faults"], rel=0.02, abs=150)
+    assert event["estimated"] == pytest.approx(event["counted"], rel=0.05, abs=400)

@@ -1,6 +1,7 @@
 #include <math.h>
 
 #include "base/units.h"
+#include "calib/allowance.h"
 #include "calib/busy_meter.h"
 #include "calib/period.h"
 #include "tests/unit/suite.h"
@@ -108,7 +109,18 @@ START_TEST(busy_time_is_that_of_the_events_own_cpus_and_leaves_pauses_out)
 }
 END_TEST
 
-EBS_SUITE(calib, busy_time_is_that_of_the_events_own_cpus_and_leaves_pauses_out,
+START_TEST(bursts_are_allowed_but_a_quiet_hour_earns_no_flood)
+{
+    ebs_allowance allowance = {.burst = 10000, .per_second = 1000};
+    ck_assert(ebs_allowance_covers(&allowance, 9000, EBS_MS));
+    ck_assert(ebs_allowance_covers(&allowance, 18000, 10 * EBS_SECOND));
+    ck_assert(ebs_allowance_covers(&allowance, 18000, 3600 * EBS_SECOND));
+    ck_assert(!ebs_allowance_covers(&allowance, 30000, 3601 * EBS_SECOND));
+}
+END_TEST
+
+EBS_SUITE(calib, bursts_are_allowed_but_a_quiet_hour_earns_no_flood,
+          busy_time_is_that_of_the_events_own_cpus_and_leaves_pauses_out,
           any_rate_is_met_within_half_a_second_and_again_after_a_move,
           a_rate_that_swings_is_not_chased_for_ever, a_rare_event_gets_the_lowest_value,
           samples_spread_evenly_over_any_round_loop)

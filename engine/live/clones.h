@@ -1,0 +1,11 @@
+/* Tasks that inherited the same events have perf contexts that are clones, and the kernel switches
+ * between two of them by swapping pointers. Opening an event on a task ends that for good: each of
+ * its switches then stops and starts every counter and timer. Turning events on and off, and
+ * reading them, does no such harm. */
+#pragma once
+
+#include "engine/live/openings.h"
+
+/* Whether the tasks switch often, or are likely to: there are several, and one runs in short turns
+ * or waits for work. */
+bool ebs_clones_are_needed(const ebs_openings *tasks);
