@@ -3,15 +3,15 @@
 import json
 import statistics
 
-from measure import EBS, at_most, cpu_ms, ebs_lost, ebs_run, heading, interleave, median, run
+from measure import EBS, cpu_ms, ebs_lost, ebs_run, figure, heading, interleave, median, run
 from measure import versus, wall_ms, workload
 
 
 def stat() -> None:
     heading("Counting")
     ours, peers = interleave(41, [EBS, "stat", "--", "true"], ["perf", "stat", "--", "true"])
-    versus("`stat -- true`, start to finish, ms", median(ours, wall_ms), median(peers, wall_ms), 1)
-    versus("its own CPU time, ms", median(ours, cpu_ms), median(peers, cpu_ms), 1)
+    versus("`stat -- true`, start to finish, ms", median(ours, wall_ms), median(peers, wall_ms))
+    versus("its own CPU time, ms", median(ours, cpu_ms), median(peers, cpu_ms))
 
 
 def pair_ns(*command: object) -> float:
@@ -20,9 +20,9 @@ def pair_ns(*command: object) -> float:
 
 
 def regions() -> None:
-    heading("Regions")
+    heading("Regions", peer=None)
     marked = workload("marked")
-    at_most("a pair of calls with no ebs, ns", pair_ns(marked, "flood", 1e8), 10)
-    at_most("a pair that ebs records, ns", pair_ns(*ebs_run("--", marked, "bursts", 1e5)), 200)
-    at_most("of those, lost", ebs_lost(), 0)
-    at_most("a pair in a flood, ns", pair_ns(*ebs_run("--", marked, "flood", 1e7)), 200)
+    figure("a pair of calls with no ebs, ns", pair_ns(marked, "flood", 1e8))
+    figure("a pair that ebs records, ns", pair_ns(*ebs_run("--", marked, "bursts", 1e5)))
+    figure("of those, lost", ebs_lost())
+    figure("a pair in a flood, ns", pair_ns(*ebs_run("--", marked, "flood", 1e7)))

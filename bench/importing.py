@@ -4,7 +4,7 @@ import json
 import os
 from pathlib import Path
 
-from measure import EBS, at_least, heading, interleave, median, run, size, versus, wall_ms
+from measure import EBS, heading, interleave, median, run, size, versus, wall_ms
 from programs import real_programs
 
 ENTRY_POINTS = ("__libc_start_main", "_start")
@@ -25,9 +25,9 @@ def importing() -> None:
         ours, peers = interleave(
             3, [EBS, "report", "perf.data"], ["perf", "report", "--no-inline", "--stdio"]
         )
-        versus(f"**{name}**: time to report, ms", median(ours, wall_ms), median(peers, wall_ms), 5)
+        versus(f"**{name}**: time to report, ms", median(ours, wall_ms), median(peers, wall_ms))
         run([EBS, "import", "-o", "bench.ebs"])
         info = json.loads(run([EBS, "info", "--format", "json"], keep_output=True).stdout)
-        at_least("whole stacks, against perf's", info["complete_stacks"], perfs_whole_stacks())
-        versus("the imported result, KiB", size("bench.ebs") / 1024, size("perf.data") / 1024, 500)
+        versus("whole stacks", info["complete_stacks"], perfs_whole_stacks())
+        versus("the imported result, KiB", size("bench.ebs") / 1024, size("perf.data") / 1024)
     del os.environ["PERF_BUILDID_DIR"]

@@ -1,12 +1,14 @@
-"""Runs commands, measures them, and prints each figure beside its peer's and its target."""
+"""Runs commands, measures them, and prints each figure beside its peer's."""
 
+import contextlib
 import json
 import os
 import re
+import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -57,12 +59,49 @@ def run(command: Command, memory: bool = False, keep_output: bool = False) -> Co
         peak = max(peak, peak_mib(process.pid))
         time.sleep(0.005)
     wall_s = time.monotonic() - started
-    cpu_s = time.clock_gettime(~process.pid << 3 | 2)
+    cpu_s = own_cpu_s(process.pid)
     _, process.returncode, usage = os.wait4(process.pid, 0)
     if process.returncode:
         raise RuntimeError(f"{command} failed: {Path('stderr').read_text()}")
     printed = Path("stdout").read_text() if keep_output else ""
     return Cost(wall_s, cpu_s, usage.ru_utime + usage.ru_stime - cpu_s, peak, printed)
+
+
+def own_cpu_s(pid: int) -> float:
+    return time.clock_gettime(~pid << 3 | 2)
+
+
+@contextlib.contextmanager
+def running(commands: Sequence[Command]) -> Iterator[list[int]]:
+    """Gives their PIDs, and afterwards ends them and their children."""
+    processes = [
+        subprocess.Popen(
+            [str(word) for word in command],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+        for command in commands
+    ]
+    try:
+        yield [process.pid for process in processes]
+        if ended := [process.args for process in processes if process.poll() is not None]:
+            raise RuntimeError(f"{ended[0]!r} ended early")
+    finally:
+        for process in processes:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGTERM)
+                process.wait()
+
+
+def steady_cost(command: Command, start_s: float, seconds: float) -> tuple[float, float]:
+    """Of a command that runs until stopped: its CPU time after its start, and its peak in MiB."""
+    with running([command]) as (pid,):
+        time.sleep(start_s)
+        before_s = own_cpu_s(pid)
+        time.sleep(seconds)
+        return own_cpu_s(pid) - before_s, peak_mib(pid)
 
 
 def interleave(rounds: int, *commands: Command, keep_output: bool = False) -> list[list[Cost]]:
@@ -75,8 +114,8 @@ def interleave(rounds: int, *commands: Command, keep_output: bool = False) -> li
     return costs
 
 
-def median(costs: Sequence[Cost], figure: Callable[[Cost], float]) -> float:
-    return statistics.median(figure(cost) for cost in costs)
+def median(costs: Sequence[Cost], of: Callable[[Cost], float]) -> float:
+    return statistics.median(of(cost) for cost in costs)
 
 
 def wall_ms(cost: Cost) -> float:
@@ -124,25 +163,26 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
-def heading(title: str) -> None:
-    print(f"\n### {title}\n\n| measure | ebs | perf | target | met |\n|---|---|---|---|---|")
+_has_peer = True
 
 
-def row(measure: str, ours: str, peer: str = "", target: str = "", met: bool | None = None) -> None:
-    verdict = "" if met is None else "yes" if met else "**no**"
-    print(f"| {measure} | {ours} | {peer} | {target} | {verdict} |", flush=True)
+def heading(title: str, peer: str | None = "perf") -> None:
+    global _has_peer
+    _has_peer = peer is not None
+    print(f"\n### {title}\n")
+    row("measure", "ebs", peer or "")
+    print("|---|---|---|" if peer else "|---|---|")
 
 
-def versus(measure: str, ours: float, peer: float, share: int) -> None:
-    """The target is at most 1/`share` of the peer's figure."""
-    ratio = f"1/{number(peer / ours)}" if peer >= 2 * ours else f"{ours / peer:.2f}×"
-    target = f"1/{share:,}" if share > 1 else "1×"
-    row(measure, f"{number(ours)} ({ratio})", number(peer), target, ours * share <= peer)
+def row(measure: str, ours: str, peer: str = "") -> None:
+    assert _has_peer or not peer
+    print(f"| {measure} | {ours} |{f' {peer} |' if _has_peer else ''}", flush=True)
 
 
-def at_most(measure: str, ours: float, limit: float) -> None:
-    row(measure, number(ours), "", f"≤ {number(limit)}" if limit else "0", ours <= limit)
+def figure(measure: str, ours: float) -> None:
+    row(measure, number(ours))
 
 
-def at_least(measure: str, ours: float, limit: float) -> None:
-    row(measure, number(ours), "", f"≥ {number(limit)}", ours >= limit)
+def versus(measure: str, ours: float, peer: float) -> None:
+    ratio = f"1/{number(peer / ours)}" if peer >= 2 * ours > 0 else f"{ours / peer:.2f}×"
+    row(measure, f"{number(ours)} ({ratio})", number(peer))

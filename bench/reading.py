@@ -7,8 +7,8 @@ from measure import (
     BUILD,
     EBS,
     SOURCE,
-    at_most,
     ebs_run,
+    figure,
     heading,
     number,
     perf_count,
@@ -44,14 +44,14 @@ def timelines() -> None:
     os.remove("perf.data")
     for command in (["threads"], ["timeline", "--by", "thread"], ["timeline", "--by", "cpu"]):
         ours = run([EBS, *command, "bench.ebs"], memory=True)
-        versus(f"`{' '.join(command)}`, ms", wall_ms(ours), wall_ms(peer), 5)
-        at_most("its memory, MiB", ours.peak_mib, 100)
+        versus(f"`{' '.join(command)}`, ms", wall_ms(ours), wall_ms(peer))
+        figure("its memory, MiB", ours.peak_mib)
     moment = run([EBS, "timeline", "--at", "5s", "--interval", "100ms", "bench.ebs"])
     row("`timeline --at`, 100 ms wide, ms", number(wall_ms(moment)))
 
 
 def exports() -> None:
-    heading("Exports and the page: 1 million samples and 1 million switches")
+    heading("Exports and the page: 1 million samples and 1 million switches", peer=None)
     shape = (
         "--threads",
         32,
@@ -70,15 +70,15 @@ def exports() -> None:
         whole = run(
             [EBS, "export", "--format", kind, "-o", f"out.{kind}", "large.ebs"], memory=True
         )
-        at_most(f"`{kind}`: memory, MiB", whole.peak_mib, 100)
+        figure(f"`{kind}`: memory, MiB", whole.peak_mib)
         row("time, s (and for a quarter of the size)", f"{whole.wall_s:.2f} ({quarter.wall_s:.2f})")
     page = json.loads(run(["node", SOURCE / "bench/page.js", "out.html"], keep_output=True).stdout)
-    at_most("the page opens, ms", page["open_ms"]["median"], 3000)
-    at_most("and redraws (95th percentile), ms", page["redraw_ms"]["p95"], 50)
+    figure("the page opens, ms", page["open_ms"]["median"])
+    figure("and redraws (95th percentile), ms", page["redraw_ms"]["p95"])
 
 
 def merging() -> None:
-    heading("Merging results of 10,000 samples each")
+    heading("Merging results of 10,000 samples each", peer=None)
     for count in (250, 1000):
         os.mkdir(f"ranks{count}")
         make_result(f"ranks{count}", "--ranks", count)
@@ -87,7 +87,7 @@ def merging() -> None:
             f"`report --imbalance` on {count:,}: time and CPU, s",
             f"{cost.wall_s:.2f}, {cost.cpu_s:.2f}",
         )
-    at_most("its memory, MiB", cost.peak_mib, 256)
+    figure("its memory, MiB", cost.peak_mib)
     for query in LARGE_QUERIES:
         cost = run([EBS, *query.split(), "ranks1000"], memory=True)
-        at_most(f"`{query}` on 1,000, in {cost.wall_s:.1f} s: MiB", cost.peak_mib, 256)
+        figure(f"`{query}` on 1,000, in {cost.wall_s:.1f} s: MiB", cost.peak_mib)

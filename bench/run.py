@@ -14,8 +14,14 @@ import recording
 import runtimes
 
 PARTS: dict[str, Callable[[], None]] = {
+    "taken": recording.taken,
+    "collector": recording.collector,
+    "record-and-report": recording.record_and_report,
+    "whole-machine": recording.whole_machine,
+    "execs": recording.execs,
     "flat": recording.flat,
     "switches": recording.switches,
+    "calibrated": recording.calibrated,
     "stacks": recording.stacks,
     "slowdown": recording.slowdown,
     "runtimes": runtimes.runtimes,

@@ -9,9 +9,9 @@ from measure import (
     NOBODY,
     SOURCE,
     Command,
-    at_most,
     ebs_info,
     ebs_run,
+    figure,
     heading,
     interleave,
     number,
@@ -38,25 +38,19 @@ def costs_of(name: str, spin: Command, work: Command, ebs: Command, spy: Command
     plain, ours, *peer = taken_pct(
         [*ebs, "--no-runtimes", "--", *spin], [*ebs, "--", *spin], *([[*spy, *spin]] if spy else [])
     )
-    at_most(f"**{name}**: time taken beyond `--no-runtimes`, points", ours - plain, 2)
+    figure(f"**{name}**: time taken beyond `--no-runtimes`, points", ours - plain)
     if peer:
-        row(
-            "in all, beside py-spy at 100 Hz, %",
-            number(ours),
-            number(peer[0]),
-            "1×",
-            ours < peer[0],
-        )
+        row("in all, beside py-spy at 100 Hz, %", number(ours), number(peer[0]))
     cost = run([*ebs, "--", *work], memory=True)
-    at_most("collector's CPU, % of the program's", 100 * cost.cpu_s / cost.children_cpu_s, 3)
-    at_most("collector's memory, MiB", cost.peak_mib, 96)
-    at_most("bytes a sample", size("bench.ebs") / ebs_info()["samples"], 30)
+    figure("collector's CPU, % of the program's", 100 * cost.cpu_s / cost.children_cpu_s)
+    figure("collector's memory, MiB", cost.peak_mib)
+    figure("bytes a sample", size("bench.ebs") / ebs_info()["samples"])
     for result in Path().glob("bench.ebs*"):
         result.unlink()
 
 
 def runtimes() -> None:
-    heading("Python and Java")
+    heading("Python and Java", peer="py-spy")
     shutil.copytree(PROGRAMS, ".", dirs_exist_ok=True, copy_function=shutil.copy)
     os.chmod(".", 0o777)
     ebs = ebs_run()
