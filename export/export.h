@@ -16,7 +16,8 @@ typedef struct {
     const char *event;    /* as `report --event` takes it, or NULL for the format's default */
     uint64_t most_detail; /* the samples, and the switches, that a page keeps one by one; 0 for the
                              default */
-    const struct ebs_svg_comparison *comparison; /* for `ebs diff` alone */
+    bool without_source;  /* a page gets no text of source files */
+    const struct ebs_comparison *comparison; /* for `ebs diff` alone */
 } ebs_export_request;
 
 /* An exporter need not check its writes to `out`: ebs_export_to_file does. */
@@ -32,6 +33,12 @@ ebs_error *ebs_export_perfetto(const ebs_export_request *request, FILE *out, ebs
 ebs_error *ebs_export_pprof(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_sqlite(const ebs_export_request *request, FILE *out, ebs_notices *notices);
 ebs_error *ebs_export_svg(const ebs_export_request *request, FILE *out, ebs_notices *notices);
+
+/* These two write the request's `comparison`. The picture has its first event alone. */
+ebs_error *ebs_export_svg_comparison(const ebs_export_request *request, FILE *out,
+                                     ebs_notices *notices);
+ebs_error *ebs_export_html_comparison(const ebs_export_request *request, FILE *out,
+                                      ebs_notices *notices);
 
 /* Runs `exporter` into a file that only its owner can read, and that gets the name `path` only
  * once it is whole. Never replaces one of the request's results. Standard output ("-"), a pipe or

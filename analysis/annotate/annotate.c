@@ -21,6 +21,7 @@ typedef struct {
     ebs_function function;
     ebs_source_place recorded_place;
     uint64_t self;
+    uint64_t total;
     bool is_leaf; /* a sample was taken here, so an instruction starts here */
     ebs_annotation *annotation;
     ebs_annotated_instruction *instruction;
@@ -163,6 +164,7 @@ static void weigh_site(annotator *self G_GNUC_UNUSED, site *at, const stack_cost
                        bool is_self)
 {
     at->self += is_self ? cost->weight : 0;
+    at->total += cost->weight;
 }
 
 static const char *holder_name(const site *at)
@@ -234,8 +236,42 @@ static const char *costliest(GHashTable *weights, const char *const *names)
     return best;
 }
 
+static int higher_score_first(const void *left, const void *right, void *scores)
+{
+    const char *one = *(const char *const *)left, *other = *(const char *const *)right;
+    size_t a = GPOINTER_TO_SIZE(g_hash_table_lookup(scores, one));
+    size_t b = GPOINTER_TO_SIZE(g_hash_table_lookup(scores, other));
+    return (a < b) - (a > b) ?: strcmp(one, other);
+}
+
+/* What a function calls counts for a little, so that the main callers are among those chosen. */
+static void choose_costliest(annotator *self)
+{
+    g_autoptr(GHashTable) scores = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GPtrArray) names = g_ptr_array_new();
+    for (guint id = 0; id < self->sites->len; id++) {
+        const site *at = self->sites->pdata[id];
+        void *name = (void *)holder_name(at);
+        size_t score = GPOINTER_TO_SIZE(g_hash_table_lookup(scores, name));
+        if (g_hash_table_insert(scores, name, GSIZE_TO_POINTER(score + at->self + at->total / 16)))
+            g_ptr_array_add(names, name);
+    }
+    g_ptr_array_sort_with_data(names, higher_score_first, scores);
+    for (size_t i = self->request->costliest; i < names->len; i++)
+        g_hash_table_remove(scores, names->pdata[i]);
+    for (guint id = 0; id < self->sites->len; id++) {
+        site *at = self->sites->pdata[id];
+        if (g_hash_table_contains(scores, holder_name(at)))
+            at->annotation = annotation_for(self, at, NULL);
+    }
+}
+
 static ebs_error *choose_functions(annotator *self)
 {
+    if (self->request->costliest) {
+        choose_costliest(self);
+        return NULL;
+    }
     const char *wanted = self->request->function;
     for (int exactly = 1; wanted && exactly >= 0 && self->annotations->len == 0; exactly--)
         match_sites(self, wanted, exactly);

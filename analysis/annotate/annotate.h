@@ -71,6 +71,7 @@ typedef struct {
     const char *module;   /* NULL for any */
     const char *event;
     ebs_stack_filter *filter; /* or NULL */
+    size_t costliest; /* if not 0, up to this many functions of the binaries, in place of one */
 } ebs_annotate_request;
 
 /* `annotations` gets one for each function that goes by the name, the costliest first. The name may

@@ -367,3 +367,11 @@ ebs_error *ebs_find_sharing(const ebs_view *view, ebs_locator *locator, ebs_stac
     g_ptr_array_sort(sharing->lines, compare_lines);
     return NULL;
 }
+
+const char *ebs_line_use_access(const ebs_line_use *use)
+{
+    static const char *const accesses[] = {NULL, "load", "store", "load+store"};
+    return use->access & EBS_ACCESS_LOCKED
+               ? "atomic"
+               : accesses[use->access & (EBS_ACCESS_LOAD | EBS_ACCESS_STORE)];
+}

@@ -20,6 +20,9 @@ typedef struct {
     uint64_t samples;
 } ebs_line_use;
 
+/* "load", "store", "load+store", "atomic", or NULL if that is not known. */
+const char *ebs_line_use_access(const ebs_line_use *use);
+
 typedef struct {
     uint64_t address;     /* in the first process that was seen to touch it */
     char *data;           /* the variables that were touched, or else the mapping */

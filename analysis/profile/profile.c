@@ -142,7 +142,7 @@ static void clear_metric(void *data)
     ebs_formula_free(metric->formula);
 }
 
-ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs_profile **out)
+ebs_error *ebs_profile_outline(ebs_selection *selection, const ebs_query *query, ebs_profile **out)
 {
     g_autoptr(ebs_profile) profile = g_new0(ebs_profile, 1);
     profile->selection = selection;
@@ -154,6 +154,14 @@ ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs
     g_array_set_clear_func(profile->metrics, clear_metric);
     profile->spreads = g_array_new(FALSE, TRUE, sizeof(ebs_spread));
     EBS_TRY(ebs_profile_choose_events(profile, selection));
+    *out = g_steal_pointer(&profile);
+    return NULL;
+}
+
+ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs_profile **out)
+{
+    g_autoptr(ebs_profile) profile = NULL;
+    EBS_TRY(ebs_profile_outline(selection, query, &profile));
     EBS_TRY(ebs_keys_check(query->keys, selection));
     ebs_quality_init(&profile->quality);
     if (query->shape != EBS_FLAT)

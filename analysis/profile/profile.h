@@ -50,6 +50,8 @@ typedef struct {
 } ebs_profile;
 
 ebs_error *ebs_profile_new(ebs_selection *selection, const ebs_query *query, ebs_profile **out);
+/* A profile with only its events and metrics, for which no sample is read. */
+ebs_error *ebs_profile_outline(ebs_selection *selection, const ebs_query *query, ebs_profile **out);
 void ebs_profile_free(ebs_profile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_profile, ebs_profile_free)
 

@@ -96,16 +96,27 @@ static GPtrArray *load(ebs_sources *sources, const ebs_module *module, const cha
     return lines;
 }
 
-const char *ebs_sources_line(ebs_sources *sources, const ebs_module *module, const char *path,
-                             unsigned line)
+static const GPtrArray *lines_of(ebs_sources *sources, const ebs_module *module, const char *path)
 {
-    if (!path || line == 0)
-        return NULL;
     GPtrArray *lines = g_hash_table_lookup(sources->files, path);
     if (!lines) {
         lines = load(sources, module, path);
         g_hash_table_insert(sources->files, g_strdup(path), lines);
     }
+    return lines;
+}
+
+unsigned ebs_sources_length(ebs_sources *sources, const ebs_module *module, const char *path)
+{
+    return lines_of(sources, module, path)->len;
+}
+
+const char *ebs_sources_line(ebs_sources *sources, const ebs_module *module, const char *path,
+                             unsigned line)
+{
+    if (!path || line == 0)
+        return NULL;
+    const GPtrArray *lines = lines_of(sources, module, path);
     if (line > lines->len && lines->len > 0)
         note_changed(sources, module, path);
     return line <= lines->len ? lines->pdata[line - 1] : NULL;

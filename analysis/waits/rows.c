@@ -15,7 +15,7 @@ enum {
 #define IDLE_POOL_SHARE 0.5
 
 typedef struct {
-    const ebs_wait_sum *sum;
+    ebs_wait_sum *sum;
     uint32_t frame; /* the one that is the place, and its label */
     uint32_t place;
     uint32_t waker;     /* a label, or EBS_NONE */
@@ -194,8 +194,10 @@ static void add_row(const row_maker *self, const entry *first, const entry *end,
                         .object = first->object,
                         .waker_function = waker ? function_of(self, waker->waker) : NULL,
                         .threads = count_threads(self, first, end, &lives_ns),
+                        .id = self->waits->rows->len,
                         .idle = idle};
     for (; first < end; first++) {
+        first->sum->row_id = row.id;
         row.holder = row.holder ?: first->sum->holder;
         row.count += first->sum->count;
         row.total_ns += first->sum->total_ns;
@@ -229,7 +231,7 @@ void ebs_make_wait_rows(const ebs_wait_summary *summary, ebs_waits *waits)
     self.is_idle = idle_threads;
     g_autofree entry *entries = g_new(entry, g_hash_table_size(summary->sums) + 1);
     entry *end = entries;
-    EBS_EACH_VALUE(const ebs_wait_sum, sum, summary->sums) {
+    EBS_EACH_VALUE(ebs_wait_sum, sum, summary->sums) {
         uint32_t frame = past_wrappers(&self, sum->frames);
         uint32_t waker = sum->waker == EBS_NONE
                              ? EBS_NONE

@@ -11,6 +11,8 @@ enum {
     MOST_SUMS_WITH_OBJECTS = 1 << 19 /* locks on the heap have no end */
 };
 
+#define TOO_MANY_OBJECTS "[too many to name]"
+
 /* Waits of one segment that are alike, which are named together. */
 typedef struct {
     ebs_span span; /* the first */
@@ -18,6 +20,7 @@ typedef struct {
     uint64_t count;
     uint64_t total_ns;
     uint64_t longest_ns;
+    uint32_t row_id;
 } pending;
 
 typedef struct {
@@ -37,6 +40,9 @@ typedef struct {
     ebs_data_names *data;
     GHashTable *pending;
     lock_wait *lock_waits; /* by thread */
+    ebs_segment_watch *watch;
+    ebs_wait_visitor visit; /* if set, the summary is whole and is only looked up */
+    void *context;
 } scan;
 
 static guint hash_sum(const void *key)
@@ -104,8 +110,8 @@ static const char *name_object(const scan *self, const ebs_span *span, const ebs
 {
     if (!wait->on_futex || !span->address)
         return NULL;
-    if (g_hash_table_size(self->summary->sums) > MOST_SUMS_WITH_OBJECTS)
-        return keep(self, g_strdup("[too many to name]"));
+    if (!self->visit && g_hash_table_size(self->summary->sums) > MOST_SUMS_WITH_OBJECTS)
+        return keep(self, g_strdup(TOO_MANY_OBJECTS));
     /* A condition variable has two futexes, which it uses in turn. */
     bool is_lock = wait->kind == EBS_WAIT_LOCK;
     char *name =
@@ -131,24 +137,33 @@ static uint32_t intern_frames(const scan *self, const ebs_wait_stack *stack)
     return node;
 }
 
-static void add_pending(const scan *self, const pending *alike)
+/* False if the filter leaves the waits out. */
+static bool describe_sum(const scan *self, const pending *alike, ebs_wait_sum *key)
 {
     const ebs_span *span = &alike->span;
     ebs_wait_stack wait, waker;
-    if (!ebs_wait_stacks_read(self->stacks, span, &wait)) {
+    if (!ebs_wait_stacks_read(self->stacks, span, &wait))
+        return false;
+    bool has_waker = ebs_wait_stacks_read_waker(self->stacks, span, &waker);
+    *key = (ebs_wait_sum){.group = self->group_nodes->nodes[alike->group].label,
+                          .frames = intern_frames(self, &wait),
+                          .waker = has_waker ? intern_frames(self, &waker) : EBS_NONE,
+                          .thread = self->first_thread + span->thread,
+                          .object = name_object(self, span, &wait),
+                          .holder = span->address ? name_thread(self, span->holder) : NULL,
+                          .kind = wait.kind,
+                          .may_be_idle = wait.may_be_idle,
+                          .for_work = wait.for_work};
+    return true;
+}
+
+static void add_pending(const scan *self, const pending *alike)
+{
+    ebs_wait_sum key;
+    if (!describe_sum(self, alike, &key)) {
         self->waits->left_out_ns += alike->total_ns;
         return;
     }
-    bool has_waker = ebs_wait_stacks_read_waker(self->stacks, span, &waker);
-    ebs_wait_sum key = {.group = self->group_nodes->nodes[alike->group].label,
-                        .frames = intern_frames(self, &wait),
-                        .waker = has_waker ? intern_frames(self, &waker) : EBS_NONE,
-                        .thread = self->first_thread + span->thread,
-                        .object = name_object(self, span, &wait),
-                        .holder = span->address ? name_thread(self, span->holder) : NULL,
-                        .kind = wait.kind,
-                        .may_be_idle = wait.may_be_idle,
-                        .for_work = wait.for_work};
     ebs_wait_sum *sum = g_hash_table_lookup(self->summary->sums, &key);
     if (!sum)
         g_hash_table_add(self->summary->sums, sum = g_memdup2(&key, sizeof key));
@@ -160,8 +175,9 @@ static void add_pending(const scan *self, const pending *alike)
 static void flush(void *context)
 {
     scan *self = context;
-    EBS_EACH_VALUE(const pending, alike, self->pending)
-        add_pending(self, alike);
+    if (!self->visit)
+        EBS_EACH_VALUE(const pending, alike, self->pending)
+            add_pending(self, alike);
     g_hash_table_remove_all(self->pending);
     ebs_groups_forget_values(self->groups);
 }
@@ -243,24 +259,78 @@ static void add_lives(ebs_wait_summary *summary, const ebs_view *view)
     }
 }
 
-void ebs_wait_summary_add(ebs_wait_summary *summary, const ebs_view *view,
-                          const ebs_waits_request *request, ebs_waits *waits)
+static void open_scan(scan *self, const ebs_view *view, uint32_t first_thread,
+                      const ebs_waits_request *request, ebs_waits *waits)
 {
-    g_autoptr(ebs_ledger) group_nodes = ebs_ledger_new(0);
-    g_autoptr(ebs_groups) groups =
+    *self = (scan){.summary = waits->summary,
+                   .waits = waits,
+                   .view = view,
+                   .first_thread = first_thread,
+                   .group_nodes = ebs_ledger_new(0),
+                   .stacks = ebs_wait_stacks_new(view->result, request->locator, request->filter),
+                   .data = ebs_data_names_new(view->result, request->locator),
+                   .pending = g_hash_table_new_full(hash_pending, same_pending, g_free, NULL),
+                   .lock_waits = g_new0(lock_wait, view->result->threads->len + 1)};
+    self->groups =
         ebs_groups_new(view, &(ebs_query){.keys = request->keys, .locator = request->locator},
-                       waits->labels, group_nodes);
-    g_autoptr(ebs_wait_stacks) stacks =
-        ebs_wait_stacks_new(view->result, request->locator, request->filter);
-    g_autoptr(ebs_data_names) data = ebs_data_names_new(view->result, request->locator);
-    g_autoptr(GHashTable) alike = g_hash_table_new_full(hash_pending, same_pending, g_free, NULL);
-    g_autofree lock_wait *lock_waits = g_new0(lock_wait, view->result->threads->len + 1);
-    scan self = {summary, waits, view,      summary->lives_ns->len, group_nodes, groups, stacks,
-                 data,    alike, lock_waits};
-    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
-        ebs_result_watch_segments(view->result, flush, &self);
+                       waits->labels, self->group_nodes);
+    self->watch = ebs_result_watch_segments(view->result, flush, self);
+}
+
+static void close_scan(scan *self)
+{
+    ebs_segment_watch_free(self->watch);
+    g_free(self->lock_waits);
+    g_hash_table_unref(self->pending);
+    ebs_data_names_free(self->data);
+    ebs_wait_stacks_free(self->stacks);
+    ebs_groups_free(self->groups);
+    ebs_ledger_free(self->group_nodes);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(scan, close_scan)
+
+void ebs_wait_summary_add(const ebs_view *view, const ebs_waits_request *request, ebs_waits *waits)
+{
+    g_auto(scan) self;
+    open_scan(&self, view, waits->summary->lives_ns->len, request, waits);
     ebs_view_scan_weights(view, EBS_EVENT_OFF_CPU, add_weight, &self);
     flush(&self);
     find_cycles(&self);
-    add_lives(summary, view);
+    add_lives(waits->summary, view);
+}
+
+static uint32_t find_row(const scan *self, const pending *alike)
+{
+    ebs_wait_sum key;
+    if (!describe_sum(self, alike, &key))
+        return EBS_NONE;
+    const ebs_wait_sum *sum = g_hash_table_lookup(self->summary->sums, &key);
+    if (!sum) {
+        key.object = keep(self, g_strdup(TOO_MANY_OBJECTS));
+        sum = g_hash_table_lookup(self->summary->sums, &key);
+    }
+    return sum ? sum->row_id : EBS_NONE;
+}
+
+static void visit_wait(void *context, const ebs_weight *weight)
+{
+    scan *self = context;
+    pending key = {.span = *weight->span, .group = ebs_groups_find(self->groups, weight)};
+    const pending *alike = g_hash_table_lookup(self->pending, &key);
+    key.row_id = alike ? alike->row_id : find_row(self, &key);
+    if (!alike && g_hash_table_size(self->pending) < MOST_PENDING)
+        g_hash_table_add(self->pending, g_memdup2(&key, sizeof key));
+    if (key.row_id != EBS_NONE)
+        self->visit(self->context, weight, key.row_id);
+}
+
+void ebs_view_scan_waits(const ebs_view *view, uint32_t first_thread,
+                         const ebs_waits_request *request, ebs_waits *waits, ebs_wait_visitor visit,
+                         void *context)
+{
+    g_auto(scan) self;
+    open_scan(&self, view, first_thread, request, waits);
+    self.visit = visit;
+    self.context = context;
+    ebs_view_scan_weights(view, EBS_EVENT_OFF_CPU, visit_wait, &self);
 }

@@ -19,9 +19,10 @@ typedef struct {
     uint64_t count;
     uint64_t total_ns;
     uint64_t longest_ns;
+    uint32_t row_id; /* once there are rows */
 } ebs_wait_sum;
 
-typedef struct {
+typedef struct ebs_wait_summary {
     GHashTable *sums;   /* a set of ebs_wait_sum */
     ebs_ledger *frames; /* a tree of labels in the waits' `labels`; a node's parent is its caller */
     GArray *lives_ns;   /* of uint64_t, by thread: how long it was recorded for */
@@ -29,8 +30,14 @@ typedef struct {
 
 void ebs_wait_summary_init(ebs_wait_summary *summary);
 void ebs_wait_summary_clear(ebs_wait_summary *summary);
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_wait_summary, ebs_wait_summary_clear)
 
 /* Also adds the view's stuck threads and deadlocks to `waits`. */
-void ebs_wait_summary_add(ebs_wait_summary *summary, const ebs_view *view,
-                          const ebs_waits_request *request, ebs_waits *waits);
+void ebs_wait_summary_add(const ebs_view *view, const ebs_waits_request *request, ebs_waits *waits);
+
+typedef void (*ebs_wait_visitor)(void *context, const ebs_weight *weight, uint32_t row_id);
+
+/* Visits the waits of one of the results that `waits` was found in, each with its row.
+ * `first_thread` is the number of threads in the results before it. */
+void ebs_view_scan_waits(const ebs_view *view, uint32_t first_thread,
+                         const ebs_waits_request *request, ebs_waits *waits, ebs_wait_visitor visit,
+                         void *context);

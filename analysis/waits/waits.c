@@ -11,6 +11,8 @@ ebs_error *ebs_waits_find(ebs_selection *selection, const ebs_waits_request *req
     waits->deadlocks = ebs_notices_new();
     waits->labels = ebs_labels_new();
     waits->texts = g_string_chunk_new(4096);
+    waits->summary = g_new(ebs_wait_summary, 1);
+    ebs_wait_summary_init(waits->summary);
     EBS_TRY(ebs_keys_check(request->keys, selection));
     for (size_t i = 0; i < ebs_selection_count(selection); i++) {
         const ebs_setup *setup = ebs_selection_setup(selection, i);
@@ -19,15 +21,13 @@ ebs_error *ebs_waits_find(ebs_selection *selection, const ebs_waits_request *req
         EBS_TRY(ebs_error_append(ebs_check_measure_stacks(setup, path, EBS_EVENT_OFF_CPU),
                                  "; 'ebs threads' gives each thread's waiting without them"));
     }
-    g_auto(ebs_wait_summary) summary;
-    ebs_wait_summary_init(&summary);
     for (size_t i = 0; i < ebs_selection_count(selection); i++) {
         g_autoptr(ebs_view) view = NULL;
         EBS_TRY(ebs_selection_open(selection, i, &view));
-        ebs_wait_summary_add(&summary, view, request, waits);
+        ebs_wait_summary_add(view, request, waits);
         ebs_caveats_add(&waits->caveats, i, view);
     }
-    ebs_make_wait_rows(&summary, waits);
+    ebs_make_wait_rows(waits->summary, waits);
     return NULL;
 }
 
@@ -40,4 +40,6 @@ void ebs_waits_clear(ebs_waits *waits)
     g_ptr_array_unref(waits->deadlocks);
     ebs_labels_free(waits->labels);
     g_string_chunk_free(waits->texts);
+    ebs_wait_summary_clear(waits->summary);
+    g_free(waits->summary);
 }

@@ -18,7 +18,8 @@ typedef struct {
     uint64_t total_ns;
     uint64_t longest_ns;
     uint32_t threads;
-    bool idle; /* these threads did little but wait here, while others worked */
+    uint32_t id; /* below the number of rows */
+    bool idle;   /* these threads did little but wait here, while others worked */
 } ebs_wait_row;
 
 /* A thread that waited for a lock from the start of the recording to its end. */
@@ -37,6 +38,7 @@ typedef struct {
     ebs_caveats caveats;
     ebs_labels *labels;
     GStringChunk *texts;
+    struct ebs_wait_summary *summary;
 } ebs_waits;
 
 typedef struct {

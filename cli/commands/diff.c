@@ -8,7 +8,7 @@
 #include "cli/print/count_results.h"
 #include "cli/print/diff_rows.h"
 #include "cli/reading.h"
-#include "export/svg/svg.h"
+#include "export/comparison.h"
 
 enum {
     EXIT_REGRESSION = 3,
@@ -62,10 +62,11 @@ static ebs_error *parse(GOptionContext *context, char **argv, diff_options *opti
          "such functions",
          "any|total|REGEX"},
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &options->format,
-         "An aligned table (the default), CSV, JSON, or a red and blue flame graph",
-         "table|csv|json|svg"},
+         "An aligned table (the default), CSV, JSON, a red and blue flame graph, or a page with "
+         "both",
+         "table|csv|json|svg|html"},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options->output,
-         "Write the flame graph to this file", "FILE"},
+         "Write the flame graph or the page to this file", "FILE"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &options->limit,
          "Only N functions of each event, the significant ones first; 0 shows all", "N"},
         {0},
@@ -120,7 +121,7 @@ static bool name_regressions(const ebs_runs *runs, const ebs_diff *diff, const e
 /* What the options come to. */
 typedef struct {
     ebs_format format;
-    bool draws;
+    ebs_exporter draws; /* NULL for rows on standard output */
     uint64_t limit;
     ebs_gate gate;
     GStrv events;
@@ -146,21 +147,21 @@ static ebs_error *choose_word(const char *option, const char *word, const char *
 
 static ebs_error *choose_output(const diff_options *options, diff_plan *plan)
 {
-    static const char *const formats[] = {"table", "csv", "json", "svg", NULL};
-    bool names_svg = options->output && g_str_has_suffix(options->output, ".svg");
+    static const char *const formats[] = {"table", "csv", "json", "svg", "html", NULL};
+    static const ebs_exporter exporters[] = {NULL, NULL, NULL, ebs_export_svg_comparison,
+                                             ebs_export_html_comparison};
+    const char *ending = options->output ? strrchr(options->output, '.') : NULL;
+    bool names_format = ending && g_strv_contains(formats + EBS_FORMAT_JSON + 1, ending + 1);
+    const char *usual = names_format ? ending + 1 : "table";
     int format;
-    EBS_TRY(choose_word("--format",
-                        options->format
-                            ?: names_svg ? "svg"
-                                         : "table",
-                        formats, &format));
-    plan->draws = format > EBS_FORMAT_JSON;
+    EBS_TRY(choose_word("--format", options->format ?: usual, formats, &format));
+    plan->draws = exporters[format];
     plan->format = plan->draws ? EBS_FORMAT_CSV : (ebs_format)format;
     if (options->output && (!plan->draws || !*options->output))
         return ebs_error_usage(
-            "-o takes the name of a file for --format svg; rows go to standard output");
+            "-o takes the name of a file for --format svg or html; rows go to standard output");
     if (plan->draws && !options->output && isatty(STDOUT_FILENO))
-        return ebs_error_usage("svg is not for a terminal; give -o FILE");
+        return ebs_error_usage("%s is not for a terminal; give -o FILE", formats[format]);
     plan->limit = plan->format == EBS_FORMAT_TABLE && isatty(STDOUT_FILENO) ? TERMINAL_ROWS : 0;
     return ebs_parse_limit(options->limit, &plan->limit);
 }
@@ -211,8 +212,8 @@ static ebs_error *make_plan(const diff_options *options, ebs_reading_options *re
     return NULL;
 }
 
-static ebs_error *draw(const diff_options *options, ebs_svg_comparison comparison,
-                       ebs_notices *notices)
+static ebs_error *draw(const diff_options *options, ebs_exporter exporter,
+                       ebs_comparison comparison, ebs_notices *notices)
 {
     g_autofree char *before = g_strjoinv(" ", options->sides[0]);
     g_autofree char *after = g_strjoinv(" ", options->sides[1]);
@@ -226,8 +227,7 @@ static ebs_error *draw(const diff_options *options, ebs_svg_comparison compariso
     g_autoptr(ebs_selection) selection = NULL;
     EBS_TRY(ebs_selection_new((const char *const *)paths, NULL, &selection));
     return ebs_export_to_file(
-        ebs_export_svg_comparison,
-        &(ebs_export_request){.selection = selection, .comparison = &comparison},
+        exporter, &(ebs_export_request){.selection = selection, .comparison = &comparison},
         options->output ?: "-", notices);
 }
 
@@ -290,7 +290,8 @@ static ebs_error *compare(GOptionContext *context, char **argv, bool *regressed)
 
     g_autofree char *left = ebs_runs_describe_filter(&runs);
     if (plan.draws)
-        EBS_TRY(draw(&options, (ebs_svg_comparison){&runs, matching, .note = left}, notices));
+        EBS_TRY(draw(&options, plan.draws, (ebs_comparison){&runs, matching, &diff, .note = left},
+                     notices));
     else
         ebs_print_diff(&runs, &diff, plan.format, plan.limit, options.limit != NULL);
     if (left && plan.format == EBS_FORMAT_TABLE)
@@ -316,6 +317,6 @@ const ebs_command ebs_diff_command = {
     .examples = "ebs diff r000.ebs r001.ebs\n"
                 "ebs diff --before old/*.ebs --after new/*.ebs --fail-above 5 --fail-on total\n"
                 "ebs diff old new --event wall --no-kernel\n"
-                "ebs diff old new -o change.svg\n",
+                "ebs diff old new -o change.html\n",
     .main = diff_main,
 };

@@ -51,6 +51,7 @@ static ebs_error *choose_format(const char *name, const char *path, const export
 static ebs_error *export_results(GOptionContext *context, char **argv)
 {
     g_autofree char *format_name = NULL, *output = NULL, *event = NULL;
+    gboolean no_source = FALSE;
     g_auto(ebs_reading_options) reading = {0};
     const GOptionEntry entries[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name,
@@ -63,6 +64,8 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
          "One event; pprof, folded, svg and html also take switches, off-cpu, wall and "
          "critical-path",
          "EVENT"},
+        {"no-source", 0, 0, G_OPTION_ARG_NONE, &no_source,
+         "Leave the text of source files out of an html page, for sharing", NULL},
         {0},
     };
     EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_READS_STACKS, &reading));
@@ -75,7 +78,8 @@ static ebs_error *export_results(GOptionContext *context, char **argv)
     if (g_str_equal(path, "-") && !format->is_text && isatty(STDOUT_FILENO))
         return ebs_error_usage("%s is not for a terminal; give -o FILE", format->name);
     EBS_TRY(ebs_reading_open(&reading));
-    return ebs_reading_export(&reading, format->exporter, (ebs_export_request){.event = event},
+    return ebs_reading_export(&reading, format->exporter,
+                              (ebs_export_request){.event = event, .without_source = no_source},
                               path);
 }
 

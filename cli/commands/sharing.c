@@ -91,7 +91,6 @@ static ebs_table *new_use_table(ebs_format format, bool with_line_address)
 
 static void add_use(const printer *self, ebs_table *table, const ebs_line_use *use)
 {
-    static const char *const accesses[] = {NULL, "load", "store", "load+store"};
     const ebs_thread *thread = ebs_result_thread(self->result, use->thread);
     const char *file = use->place.file;
     if (file && self->format == EBS_FORMAT_TABLE && strrchr(file, '/'))
@@ -102,9 +101,7 @@ static void add_use(const printer *self, ebs_table *table, const ebs_line_use *u
     ebs_table_text(table, thread->name);
     ebs_table_integer(table, use->offset);
     ebs_table_id(table, use->size ? (int)use->size : -1);
-    ebs_table_text(table, use->access & EBS_ACCESS_LOCKED
-                              ? "atomic"
-                              : accesses[use->access & (EBS_ACCESS_LOAD | EBS_ACCESS_STORE)]);
+    ebs_table_text(table, ebs_line_use_access(use));
     ebs_table_text(table, use->data);
     ebs_table_text(table, use->place.function);
     ebs_table_text(table, line);

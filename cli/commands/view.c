@@ -66,7 +66,7 @@ static void announce(const char *path, bool wanted_open)
 static ebs_error *view_results(GOptionContext *context, char **argv)
 {
     g_autofree char *output = NULL, *event = NULL, *detail = NULL;
-    gboolean no_open = FALSE;
+    gboolean no_open = FALSE, no_source = FALSE;
     g_auto(ebs_reading_options) reading = {0};
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
@@ -74,9 +74,12 @@ static ebs_error *view_results(GOptionContext *context, char **argv)
         {"no-open", 0, 0, G_OPTION_ARG_NONE, &no_open, "Write the page, but start no browser",
          NULL},
         {"event", 0, 0, G_OPTION_ARG_FILENAME, &event,
-         "The event to show first: a sampled one, switches, off-cpu or wall", "EVENT"},
+         "The event to show first: a sampled one, switches, off-cpu, wall or critical-path",
+         "EVENT"},
         {"max-detail", 0, 0, G_OPTION_ARG_FILENAME, &detail,
          "Thin the page past this many samples or switches (2000000)", "N"},
+        {"no-source", 0, 0, G_OPTION_ARG_NONE, &no_source,
+         "Leave the text of source files out of the page, for sharing", NULL},
         {0},
     };
     EBS_TRY(ebs_reading_parse(context, argv, entries, EBS_READS_STACKS, &reading));
@@ -90,7 +93,8 @@ static ebs_error *view_results(GOptionContext *context, char **argv)
     EBS_TRY(ebs_reading_open(&reading));
     if (!output)
         output = default_path(reading.selection);
-    ebs_export_request request = {.event = event, .most_detail = limit};
+    ebs_export_request request = {
+        .event = event, .most_detail = limit, .without_source = no_source};
     EBS_TRY(ebs_reading_export(&reading, ebs_export_html, request, output));
     announce(output, !no_open);
     return NULL;

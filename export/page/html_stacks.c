@@ -131,6 +131,11 @@ static uint32_t add_stack(ebs_html_stacks *stacks, uint32_t stack)
 
 uint32_t ebs_html_node(ebs_html_stacks *stacks, uint32_t stack, ebs_span_kind state)
 {
+    /* The critical path says what a wait was for, as the leaf of its stack. */
+    if (state > EBS_SPAN_UNKNOWN)
+        return marker_under(
+            stacks, stack == EBS_NONE ? ROOT_NODE : ebs_html_node(stacks, stack, EBS_SPAN_WAITING),
+            ebs_stackless_name(state));
     if (stack == EBS_NONE)
         return stacks->stackless[state];
     if (stack >= stacks->by_stack->len)

@@ -115,8 +115,11 @@ void ebs_html_add_weights(ebs_html_table *table, const ebs_html_result *part, co
                           const ebs_html_detail *detail)
 {
     const ebs_measure *derived = ebs_derived_measure(event);
-    bool lasts = derived && derived->is_time;
-    uint64_t per_row = derived ? detail->switches_per_row : detail->samples_per_row;
+    bool lasts = derived && derived->is_time && derived->on_page;
+    uint64_t per_row =
+        derived && derived->from_switches ? detail->switches_per_row : detail->samples_per_row;
+    if (g_str_equal(event, EBS_EVENT_CRITICAL_PATH)) /* its weights have no one time to keep */
+        per_row = UINT64_MAX;
     g_autoptr(GArray) open =
         g_array_sized_new(FALSE, FALSE, sizeof(weight_row), per_row > 1 ? MOST_OPEN_ROWS : 0);
     g_autoptr(GHashTable) index = g_hash_table_new(hash_row, same_row);

@@ -36,9 +36,9 @@ typedef struct {
     int y; /* where the next thing goes */
 } drawing;
 
-static const ebs_flame_frame *frame_at(const ebs_flame *flame, uint32_t index)
+static const ebs_tree_frame *frame_at(const ebs_flame *flame, uint32_t index)
 {
-    return &g_array_index(flame->frames, ebs_flame_frame, index);
+    return &g_array_index(flame->frames, ebs_tree_frame, index);
 }
 
 /* At most `cells` of the text, escaped. */
@@ -60,8 +60,8 @@ static char *xml_text(const char *text, size_t cells)
 
 static int compare_names(const void *left, const void *right, void *flame)
 {
-    const ebs_flame_frame *a = frame_at(flame, *(const uint32_t *)left);
-    const ebs_flame_frame *b = frame_at(flame, *(const uint32_t *)right);
+    const ebs_tree_frame *a = frame_at(flame, *(const uint32_t *)left);
+    const ebs_tree_frame *b = frame_at(flame, *(const uint32_t *)right);
     return strcmp(a->function, b->function) ?: g_strcmp0(a->module, b->module);
 }
 
@@ -108,12 +108,12 @@ static unsigned blend(unsigned from, unsigned to, double share)
     return mixed;
 }
 
-static double change_of(const ebs_flame_frame *frame)
+static double change_of(const ebs_tree_frame *frame)
 {
     return frame->changed ? frame->weights[1] - frame->weights[0] : 0;
 }
 
-static unsigned colour_of(const drawing *self, const ebs_flame_frame *frame)
+static unsigned colour_of(const drawing *self, const ebs_tree_frame *frame)
 {
     const unsigned grey = 0xe2e2e2;
     if (self->flame->compares) {
@@ -132,7 +132,7 @@ static unsigned colour_of(const drawing *self, const ebs_flame_frame *frame)
                : blend(0xfbd968, 0xf28a52, shade);
 }
 
-static char *describe(const drawing *self, const ebs_flame_frame *frame)
+static char *describe(const drawing *self, const ebs_tree_frame *frame)
 {
     const ebs_flame *flame = self->flame;
     GString *text = g_string_new(frame->function);
@@ -153,7 +153,7 @@ static char *describe(const drawing *self, const ebs_flame_frame *frame)
 
 static void draw_box(const drawing *self, const box *own, int top)
 {
-    const ebs_flame_frame *frame = frame_at(self->flame, own->frame);
+    const ebs_tree_frame *frame = frame_at(self->flame, own->frame);
     g_autofree char *description = describe(self, frame);
     g_autofree char *tip = xml_text(description, SIZE_MAX);
     fprintf(self->out,
@@ -194,10 +194,10 @@ static void draw_graph(drawing *self, const GArray *boxes, uint32_t levels)
 
 void ebs_flame_draw(const ebs_flame *flame, FILE *out)
 {
-    const ebs_flame_frame *root = frame_at(flame, 0);
+    const ebs_tree_frame *root = frame_at(flame, 0);
     drawing self = {.flame = flame, .out = out, .whole = fmax(root->weights[0], root->weights[1])};
     self.largest_change = FULL_COLOUR_SHARE * self.whole;
-    EBS_EACH(const ebs_flame_frame, frame, flame->frames)
+    EBS_EACH(const ebs_tree_frame, frame, flame->frames)
         self.largest_change = fmax(self.largest_change, fabs(change_of(frame)));
     uint32_t levels[2] = {0};
     g_autoptr(GArray) first = lay_out(&self, 0, &levels[0]);

@@ -2,21 +2,12 @@
  * it looks the same wherever it is pasted. */
 #pragma once
 
-#include <glib.h>
-#include <stdbool.h>
-#include <stdint.h>
 #include <stdio.h>
 
-typedef struct {
-    uint32_t parent; /* a lower index; frame 0 is the root */
-    const char *function;
-    const char *module; /* or NULL */
-    double weights[2];  /* with its callees; in a comparison, before and after */
-    bool changed;       /* by more than sampling error */
-} ebs_flame_frame;
+#include "export/comparison.h"
 
 typedef struct {
-    GArray *frames; /* of ebs_flame_frame */
+    GArray *frames; /* of ebs_tree_frame */
     const char *title;
     GPtrArray *notes; /* lines under the title */
     bool is_time;

@@ -1,22 +1,8 @@
 /* From call trees to flame graphs. */
-#include "export/svg/svg.h"
-
-#include "analysis/diff/change.h"
-#include "analysis/diff/diff.h"
 #include "analysis/profile/shares.h"
-#include "base/each.h"
 #include "base/figures.h"
 #include "export/events.h"
 #include "export/svg/flame.h"
-
-/* A picture has hundreds of boxes, so one is coloured only for a change that is this unlikely. */
-#define CHANCE_OF_COLOUR 0.002
-
-static GArray *new_frames(void)
-{
-    GArray *frames = g_array_new(FALSE, FALSE, sizeof(ebs_flame_frame));
-    return g_array_append_val(frames, ((ebs_flame_frame){.function = "all"}));
-}
 
 static void describe_profile(const ebs_profile *profile, ebs_notices *notes)
 {
@@ -57,15 +43,14 @@ ebs_error *ebs_export_svg(const ebs_export_request *request, FILE *out, ebs_noti
     EBS_TRY(ebs_stack_filter_check(request->stack_filter, notices));
 
     /* There is one group, which is node 0, so nodes and frames have the same numbers. */
-    g_autoptr(GArray) frames = new_frames();
-    g_array_index(frames, ebs_flame_frame, 0).weights[0] = (double)profile->whole->self;
+    g_autoptr(GArray) frames = ebs_tree_new();
+    g_array_index(frames, ebs_tree_frame, 0).weights[0] = (double)profile->whole->self;
     for (uint32_t node = 1; node < profile->ledger->count; node++) {
         const ebs_label *label = ebs_profile_label(profile, node);
-        ebs_flame_frame frame = {
-            .parent = profile->ledger->nodes[node].parent,
-            .function = label->text[EBS_LABEL_FUNCTION],
-            .module = label->text[EBS_LABEL_MODULE],
-            .weights = {(double)ebs_ledger_sums(profile->ledger, node)->total}};
+        ebs_tree_frame frame = {.parent = profile->ledger->nodes[node].parent,
+                                .function = label->text[EBS_LABEL_FUNCTION],
+                                .module = label->text[EBS_LABEL_MODULE],
+                                .weights = {(double)ebs_ledger_sums(profile->ledger, node)->total}};
         g_array_append_val(frames, frame);
     }
     if (!profile->whole->self)
@@ -78,53 +63,6 @@ ebs_error *ebs_export_svg(const ebs_export_request *request, FILE *out, ebs_noti
                                 .is_time = ebs_profile_event(profile, 0)->is_clock},
                    out);
     return NULL;
-}
-
-typedef struct {
-    const ebs_svg_comparison *comparison;
-    const char *event;
-    ebs_ledger *tree; /* numbers the frames, by their parent and their function's ID */
-    GArray *frames;
-} merger;
-
-static void add_run(const merger *self, int side, const ebs_compared_run *run)
-{
-    const ebs_matching *matching = self->comparison->matching;
-    uint32_t series;
-    const ebs_profile *profile = ebs_run_profile(run, self->event, &series);
-    g_autofree uint32_t *merged = g_new0(uint32_t, profile->ledger->count + 1);
-    for (uint32_t node = 0; node < profile->ledger->count; node++) {
-        uint32_t parent = profile->ledger->nodes[node].parent,
-                 id = ebs_matching_id(matching, profile, node);
-        merged[node] = parent == EBS_NONE ? 0 : ebs_ledger_node(self->tree, merged[parent], id);
-        if (merged[node] == self->frames->len) {
-            ebs_label label = ebs_matching_label(matching, id);
-            ebs_flame_frame frame = {.parent = merged[parent],
-                                     .function = label.text[EBS_LABEL_FUNCTION],
-                                     .module = label.text[EBS_LABEL_MODULE]};
-            g_array_append_val(self->frames, frame);
-        }
-        g_array_index(self->frames, ebs_flame_frame, merged[node]).weights[side] +=
-            (double)ebs_ledger_sums(profile->ledger, node)[series].total /
-            self->comparison->runs->runs[side]->len;
-    }
-}
-
-static void mark_changes(const merger *self)
-{
-    const ebs_runs *runs = self->comparison->runs;
-    double typical[2] = {ebs_typical_weight(runs, 0, self->event),
-                         ebs_typical_weight(runs, 1, self->event)};
-    EBS_EACH(ebs_flame_frame, frame, self->frames) {
-        ebs_side sides[2];
-        for (int side = 0; side < 2; side++) {
-            double count = runs->runs[side]->len;
-            sides[side] = (ebs_side){.runs = count,
-                                     .sum = frame->weights[side] * count,
-                                     .typical_weight = typical[side]};
-        }
-        frame->changed = ebs_test_samples(&(ebs_change){sides[0], sides[1]}).p < CHANCE_OF_COLOUR;
-    }
 }
 
 ebs_error *ebs_export_svg_comparison(const ebs_export_request *request, FILE *out,
@@ -140,14 +78,7 @@ ebs_error *ebs_export_svg_comparison(const ebs_export_request *request, FILE *ou
     if (runs->events->len > 1)
         ebs_notice(notices, "a flame graph shows one event, here %s; --event chooses another",
                    event);
-    g_autoptr(ebs_ledger) tree = ebs_ledger_new(0);
-    ebs_ledger_node(tree, EBS_NONE, 0);
-    g_autoptr(GArray) frames = new_frames();
-    merger self = {request->comparison, event, tree, frames};
-    for (int side = 0; side < 2; side++)
-        EBS_EACH(const ebs_compared_run, run, runs->runs[side])
-            add_run(&self, side, run);
-    mark_changes(&self);
+    g_autoptr(GArray) frames = ebs_comparison_tree(request->comparison, event);
 
     g_autoptr(ebs_notices) notes = ebs_notices_new();
     ebs_notice(notes,

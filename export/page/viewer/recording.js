@@ -28,14 +28,15 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @typedef {object} Event
  * @property {string} name
  * @property {boolean} is_time its weights are nanoseconds
- * @property {boolean} is_sampled or else made from context switches
+ * @property {boolean} is_sampled
+ * @property {boolean} from_switches
  */
 
 /**
  * @typedef {object} Page
  * @property {Origin} origin
  * @property {Event[]} events
- * @property {{name: string, of: string, per: string}[]} ratios
+ * @property {{name: string, is_ratio: boolean, operands: string[]}[]} metrics
  * @property {string[]} keys those that the table can have
  * @property {string} event the one to show first
  * @property {boolean} thinned

@@ -122,22 +122,24 @@ function textColumn(key, title, kind, texts) {
 }
 
 /** @param {Recording} recording @param {Map<string, Sums>} sums by event @returns {Column<number>[]} */
-function ratioColumns({ ratios }, sums) {
-  return ratios.flatMap(({ name, of, per }) =>
-    /** @type {const} */ (["self", "total"]).flatMap((part) => {
-      const [above, below] = [sums.get(of)?.[part], sums.get(per)?.[part]];
-      if (!above || !below) return [];
-      const samples = [of, per].map(
-        (event) => sums.get(event)?.[part === "self" ? "counts" : "totalCounts"],
-      );
-      const known = (/** @type {number} */ row) =>
-        samples.every((counts) => counts && counts[row] >= FEWEST_RATIO_SAMPLES);
-      const value = (/** @type {number} */ row) => (known(row) ? above[row] / below[row] : NaN);
-      const content = (/** @type {number} */ row) => [known(row) ? quotient(value(row)) : "–"];
-      const title = part === "self" ? "Self" : "Total";
-      return [{ key: `${part}:${name}`, title, group: name, kind: "number", value, content }];
-    }),
-  );
+function ratioColumns({ metrics }, sums) {
+  return metrics
+    .filter((metric) => metric.is_ratio)
+    .flatMap(({ name, operands: [of, per] }) =>
+      /** @type {const} */ (["self", "total"]).flatMap((part) => {
+        const [above, below] = [sums.get(of)?.[part], sums.get(per)?.[part]];
+        if (!above || !below) return [];
+        const samples = [of, per].map(
+          (event) => sums.get(event)?.[part === "self" ? "counts" : "totalCounts"],
+        );
+        const known = (/** @type {number} */ row) =>
+          samples.every((counts) => counts && counts[row] >= FEWEST_RATIO_SAMPLES);
+        const value = (/** @type {number} */ row) => (known(row) ? above[row] / below[row] : NaN);
+        const content = (/** @type {number} */ row) => [known(row) ? quotient(value(row)) : "–"];
+        const title = part === "self" ? "Self" : "Total";
+        return [{ key: `${part}:${name}`, title, group: name, kind: "number", value, content }];
+      }),
+    );
 }
 
 /**

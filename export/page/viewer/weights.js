@@ -130,7 +130,8 @@ export function scanWeights(schedule, event, filter, visitAll) {
     if (state === filter.state) visitAll(weight, count, node, thread, cpu, state);
   };
   const visit = is_sampled || filter.state < 0 ? visitAll : visitSome;
-  if (is_sampled || has_derived_weights) scanTable(schedule, weights[event], filter, visit);
+  if (has_derived_weights || !["switches", "off-cpu", "wall"].includes(name))
+    scanTable(schedule, weights[event], filter, visit);
   else if (name === "switches") scanSwitches(schedule, filter, visit);
   else if (name === "wall") scanWall(schedule, filter, visit);
   else
