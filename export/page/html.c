@@ -36,14 +36,27 @@ static ebs_error *list_events(const ebs_export_request *request, GArray **events
     return NULL;
 }
 
-static json_t *describe_events(const GArray *events)
+static bool has_stacks(const ebs_selection *selection, const char *event)
+{
+    for (size_t i = 0; i < ebs_selection_count(selection); i++) {
+        const ebs_setup *setup = ebs_selection_setup(selection, i);
+        g_autoptr(ebs_error) lacking = ebs_check_measure_stacks(setup, "", event);
+        if (lacking && ebs_has_measure(setup, event))
+            return false;
+    }
+    return true;
+}
+
+static json_t *describe_events(const ebs_selection *selection, const GArray *events)
 {
     json_t *list = json_array();
     EBS_EACH(const ebs_export_event, event, events) {
         const ebs_measure *derived = ebs_derived_measure(event->name);
-        json_array_append_new(list, json_pack("{so sb sb sb}", "name", ebs_html_text(event->name),
-                                              "is_time", event->is_time, "is_sampled", !derived,
-                                              "from_switches", derived && derived->from_switches));
+        json_array_append_new(list,
+                              json_pack("{so sb sb sb sb}", "name", ebs_html_text(event->name),
+                                        "has_stacks", has_stacks(selection, event->name), "is_time",
+                                        event->is_time, "is_sampled", !derived, "from_switches",
+                                        derived && derived->from_switches));
     }
     return list;
 }
@@ -67,10 +80,10 @@ static json_t *describe_page(const ebs_export_request *request, const GArray *ev
     return json_pack("{s{sI sI si} so so so sb sb so so}", "origin", "seconds",
                      (json_int_t)(origin->start_realtime_ns / EBS_SECOND), "ns",
                      (json_int_t)(origin->start_realtime_ns % EBS_SECOND), "utc_offset_s",
-                     origin->utc_offset_s, "events", describe_events(events), "metrics", metrics,
-                     "event", ebs_html_text(first_event), "thinned", detail->thinned,
-                     "has_derived_weights", has_derived_weights(request, detail), "keys",
-                     ebs_html_keys(request->selection), "notices", texts);
+                     origin->utc_offset_s, "events", describe_events(request->selection, events),
+                     "metrics", metrics, "event", ebs_html_text(first_event), "thinned",
+                     detail->thinned, "has_derived_weights", has_derived_weights(request, detail),
+                     "keys", ebs_html_keys(request->selection), "notices", texts);
 }
 
 static ebs_error *write_results(const ebs_export_request *request, const GArray *events,

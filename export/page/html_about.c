@@ -3,6 +3,10 @@
 #include "analysis/describe.h"
 #include "base/each.h"
 
+enum {
+    MOST_PERIODS = 200 /* of one event, in all results */
+};
+
 ebs_window ebs_html_range(const ebs_view *view)
 {
     int64_t start_ns = MAX(view->from_ns, view->result->sampling_start_ns);
@@ -55,6 +59,26 @@ static void make_printable(json_t *object)
         set_text(object, key, json_string_value(value) ?: "");
 }
 
+/* Keeps the range of the sample-after values, and as many of their changes as the page has room
+ * for. Frequency mode has no value. */
+static void shorten_periods(json_t *event, size_t room)
+{
+    json_t *periods = json_object_get(event, "periods"), *period;
+    json_int_t least = json_integer_value(json_object_get(event, "sample_after")), most = least;
+    size_t index;
+    json_array_foreach(periods, index, period)
+    {
+        json_int_t value = json_integer_value(json_object_get(period, "sample_after"));
+        least = value && (!least || value < least) ? value : least;
+        most = MAX(most, value);
+    }
+    set_number(event, "least_sample_after", least);
+    set_number(event, "most_sample_after", most);
+    set_number(event, "period_count", (int64_t)json_array_size(periods));
+    while (json_array_size(periods) > room)
+        json_array_remove(periods, json_array_size(periods) - 1);
+}
+
 /* The result's description, less what would only make the page larger or give away a path. */
 static json_t *describe(const ebs_view *view)
 {
@@ -63,7 +87,7 @@ static json_t *describe(const ebs_view *view)
     size_t id;
     json_array_foreach(json_object_get(about, "events"), id, event)
     {
-        json_object_del(event, "periods");
+        shorten_periods(event, MOST_PERIODS / ebs_selection_count(view->selection));
         make_printable(event);
     }
     json_object_del(about, "online_cpus");
@@ -104,10 +128,12 @@ static void add_threads(json_t *threads, const ebs_html_result *part)
     }
 }
 
-static void add_texts(json_t *list, const ebs_notices *notices)
+static void add_notices(json_t *about, const ebs_notices *notices)
 {
-    for (guint i = 0; i < notices->len; i++)
-        json_array_append_new(list, ebs_html_text(notices->pdata[i]));
+    for (guint i = 0; i < notices->len; i++) {
+        const char *list = ebs_notice_is_routine(notices->pdata[i]) ? "routine_notices" : "notices";
+        json_array_append_new(json_object_get(about, list), ebs_html_text(notices->pdata[i]));
+    }
 }
 
 json_t *ebs_html_describe(const ebs_html_result *part)
@@ -126,8 +152,9 @@ json_t *ebs_html_describe(const ebs_html_result *part)
     json_object_set_new(about, "labels", ebs_html_key_labels(view));
     add_gaps(add_list(about, "gaps"), view);
     add_threads(add_list(about, "threads"), part);
-    json_t *notices = add_list(about, "notices");
-    add_texts(notices, result->warnings);
-    add_texts(notices, result->notices);
+    add_list(about, "notices");
+    add_list(about, "routine_notices");
+    add_notices(about, result->warnings);
+    add_notices(about, result->notices);
     return about;
 }

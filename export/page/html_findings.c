@@ -2,9 +2,9 @@
 #include <inttypes.h>
 
 #include "analysis/branches/branch_table.h"
+#include "analysis/describe.h"
 #include "analysis/memory/sharing.h"
 #include "export/page/html_analyses.h"
-#include "result/fields.h"
 
 enum {
     MOST_LINES = 200,
@@ -31,7 +31,8 @@ static json_t *describe_line(const ebs_result *result, const ebs_shared_line *li
     for (guint i = 0; i < MIN(line->uses->len, MOST_USES); i++)
         json_array_append_new(uses, describe_use(result, line->uses->pdata[i]));
     g_autofree char *address = g_strdup_printf("0x%" PRIx64, line->address);
-    return json_pack("{ss so sb si sI sI so}", "address", address, "data",
+    return json_pack("{ss ss sb so sb si sI sI so}", "address", address, "source",
+                     line->address_source ?: "", "has_more", line->uses->len > MOST_USES, "data",
                      ebs_html_text(line->data ?: ""), "is_true", line->is_true_sharing, "threads",
                      line->thread_count, "weight", (json_int_t)line->weight, "modified_hits",
                      (json_int_t)line->modified_hits, "uses", uses);
@@ -55,10 +56,11 @@ void ebs_html_put_sharing(FILE *out, const ebs_export_request *request, const eb
                                 ? g_strconcat("The recording", problem + strlen(path), NULL)
                                 : g_strdup(problem);
     ebs_html_put_json(out, "sharing",
-                      json_pack("{so si sI sI sI so}", "problem", ebs_html_text(said), "count",
-                                count, "weight", (json_int_t)sharing.weight, "samples",
-                                (json_int_t)sharing.samples, "samples_with_address",
-                                (json_int_t)sharing.samples_with_address, "lines", lines));
+                      json_pack("{so sb si sI sI sI so}", "problem", ebs_html_text(said),
+                                "from_registers", sharing.from_registers, "count", count, "weight",
+                                (json_int_t)sharing.weight, "samples", (json_int_t)sharing.samples,
+                                "samples_with_address", (json_int_t)sharing.samples_with_address,
+                                "lines", lines));
 }
 
 static json_t *describe_branch(const ebs_branch_row *row)

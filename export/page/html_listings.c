@@ -66,8 +66,8 @@ static json_t *list_lines(const lister *self)
     uint64_t unlisted = 1; /* the first line of the file at hand that has no row yet */
     for (guint i = 0; i < sampled->len; i++) {
         const ebs_annotated_line *line = sampled->pdata[i];
-        const ebs_annotated_line *next = i + 1 < sampled->len ? sampled->pdata[i + 1] : NULL;
-        bool goes_on = next && g_str_equal(next->file, line->file);
+        const ebs_annotated_line *next = sampled->pdata[MIN(i + 1, sampled->len - 1)];
+        bool goes_on = next != line && g_str_equal(next->file, line->file);
         uint64_t at = line->line, end = MIN(at + CONTEXT + 1, goes_on ? next->line : UINT64_MAX);
         add_context(self, rows, line->file, MAX(unlisted, at - MIN(at, CONTEXT)), at);
         json_array_append_new(

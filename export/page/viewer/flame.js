@@ -65,7 +65,7 @@ export class Flame {
     this.canvas.addEventListener("pointerleave", hideTooltip);
     this.canvas.addEventListener("click", (event) => {
       const node = this.#nodeAt(event);
-      if (node !== undefined) store.update({ focus: node === ROOT ? "" : String(node) });
+      if (node !== undefined) store.update({ focus: node === ROOT ? [] : [String(node)] });
       hideTooltip();
     });
   }

@@ -2,13 +2,14 @@
 
 /** @import {Recording} from "viewer/recording.js" */
 import { showSummary, whyEmpty } from "viewer/about.js";
-import { followDrag, part } from "viewer/dom.js";
+import { part } from "viewer/dom.js";
 import { listenToGestures } from "viewer/gestures.js";
 import { Lanes } from "viewer/lanes.js";
 import { applyTheme, prefersDark, themeFor } from "viewer/palette.js";
 import { Panel } from "viewer/panel.js";
 import { loadRecording } from "viewer/recording.js";
 import { Schedule } from "viewer/schedule.js";
+import { Splitter } from "viewer/splitter.js";
 import { Store } from "viewer/state.js";
 import { Timeline } from "viewer/timeline.js";
 
@@ -23,15 +24,7 @@ function listenToFrame(store) {
   addEventListener("keydown", (event) => {
     if (event.key === "?" && !(event.target instanceof HTMLInputElement)) help.showModal();
   });
-  part("splitter", HTMLElement).addEventListener("pointerdown", (press) => {
-    const lanes = part("lanes", HTMLElement);
-    const height = lanes.clientHeight;
-    followDrag(
-      press,
-      (event) =>
-        (lanes.style.maxHeight = `${Math.max(0, height + event.clientY - press.clientY)}px`),
-    );
-  });
+  new Splitter();
 }
 
 /** @param {Recording} recording */

@@ -209,7 +209,7 @@ export class Panel {
     if (zoom)
       chips.push(
         chip(`zoomed to ${this.stacks.functions[this.stacks.func[Number(focus)]].name}`, {
-          focus: "",
+          focus: [],
         }),
       );
     part("chips", HTMLElement).replaceChildren(...(chips.length ? chips : [hint]));

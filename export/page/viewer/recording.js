@@ -30,6 +30,7 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {boolean} is_time its weights are nanoseconds
  * @property {boolean} is_sampled
  * @property {boolean} from_switches
+ * @property {boolean} has_stacks
  */
 
 /**
@@ -51,7 +52,13 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {boolean} is_clock
  * @property {boolean} user
  * @property {boolean} kernel
- * @property {number} sample_after
+ * @property {number} sample_after at the end; 0 in frequency mode
+ * @property {number} least_sample_after
+ * @property {number} most_sample_after
+ * @property {{time_s: number, sample_after: number | null}[]} periods the first of the changes
+ * @property {number} period_count
+ * @property {number} running_pct
+ * @property {number | null} unsampled
  * @property {number} samples
  * @property {number} estimated
  * @property {number} counted
@@ -97,7 +104,10 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {RecordedEvent[]} events
  * @property {Range[]} windows
  * @property {Gap[]} gaps
+ * @property {number} stolen_s
+ * @property {boolean} has_stacks
  * @property {string[]} notices
+ * @property {string[]} routine_notices those that every run on such a machine gets
  * @property {Thread[]} threads
  * @property {Record<string, string[][]>} labels by key, for each thread or for all: a name, and perhaps an ID
  */
