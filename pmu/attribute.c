@@ -41,6 +41,7 @@ struct perf_event_attr ebs_attr_for_sampling(struct perf_event_attr attr, const 
 struct perf_event_attr ebs_attr_for_counting(struct perf_event_attr attr)
 {
     attr.precise_ip = 0;
-    attr.sample_type = attr.branch_sample_type = attr.sample_regs_user = 0;
+    attr.sample_type &= PERF_SAMPLE_READ | PERF_SAMPLE_TID; /* see ebs_uprobe_sample_fields */
+    attr.branch_sample_type = attr.sample_regs_user = 0;
     return attr;
 }

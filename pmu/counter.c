@@ -7,20 +7,16 @@
 
 #include "pmu/limits.h"
 
-/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
-#define FORMAT_LOST (1U << 4)
-
 int ebs_counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
 {
     if (ebs_limit_filtered()) /* the filter may be one that kills */
         return -EPERM;
     struct perf_event_attr full = *attr;
     full.size = sizeof full;
-    full.read_format =
-        PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | FORMAT_LOST;
+    full.read_format = EBS_READ_FORMAT;
     long fd = syscall(SYS_perf_event_open, &full, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
     if (fd < 0 && errno == EINVAL) {
-        full.read_format &= ~FORMAT_LOST;
+        full.read_format &= ~EBS_FORMAT_LOST;
         fd = syscall(SYS_perf_event_open, &full, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
     }
     return fd < 0 ? -errno : (int)fd;

@@ -6,6 +6,11 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+/* PERF_FORMAT_LOST, which headers before Linux 6.0 lack. */
+#define EBS_FORMAT_LOST (1U << 4)
+#define EBS_READ_FORMAT                                                                            \
+    (PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING | EBS_FORMAT_LOST)
+
 typedef struct {
     uint64_t count;
     uint64_t enabled_ns;

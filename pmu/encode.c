@@ -317,10 +317,15 @@ static ebs_error *encode(const char *name, GPtrArray *events)
 
 ebs_error *ebs_event_encode(const char *name, GPtrArray *events)
 {
+    return ebs_event_encode_as(name, name, events);
+}
+
+ebs_error *ebs_event_encode_as(const char *name, const char *shown, GPtrArray *events)
+{
     g_autoptr(GPtrArray) found = ebs_events_new();
     ebs_error *error = encode(name, found);
     if (error)
-        return ebs_error_prefix(error, "event '%.200s': ", name);
+        return ebs_error_prefix(error, "event '%.200s': ", shown);
     while (found->len) {
         ebs_event *event = g_ptr_array_steal_index(found, 0);
         event->requested = g_strdup(name);

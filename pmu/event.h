@@ -33,12 +33,13 @@ typedef enum {
 
 typedef struct {
     const char *name;
-    const char *code; /* terms for the cores' PMU, which make `name` a label; or NULL */
-    const char *pmu;  /* the one core PMU that it is wanted on, or NULL */
-    int precise;      /* 0 to 3 or EBS_PRECISE_*; a level in the name is used when unset */
-    uint64_t period;  /* given beside the name, or 0 */
-    bool has_rivals;  /* other events may be precise too */
-    bool strict;      /* fail instead of substituting or stepping down */
+    const char *code;  /* terms for the cores' PMU, which make `name` a label; or NULL */
+    const char *probe; /* the tracepoint that was made for a probe, with any modifiers; or NULL */
+    const char *pmu;   /* the one core PMU that it is wanted on, or NULL */
+    int precise;       /* 0 to 3 or EBS_PRECISE_*; a level in the name is used when unset */
+    uint64_t period;   /* given beside the name, or 0 */
+    bool has_rivals;   /* other events may be precise too */
+    bool strict;       /* fail instead of substituting or stepping down */
     ebs_event_use use;
 } ebs_event_request;
 
@@ -61,6 +62,7 @@ typedef struct {
     int precise_asked;       /* by the name or the request: 0 to 3 or EBS_PRECISE_* */
     bool spares_level_3;     /* EBS_PRECISE_BEST stops at 2 */
     bool guests_named;       /* the name chose between host and guests */
+    bool is_probe;           /* a uprobe or a USDT site */
     bool levels_named;       /* the name chose among user, kernel and hypervisor code */
 } ebs_event;
 

@@ -5,10 +5,12 @@
 #include <sched.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/each.h"
 #include "pmu/counter.h"
 #include "pmu/limits.h"
 #include "pmu/sysfs.h"
+#include "pmu/tracepoint.h"
 
 /* An online CPU that has the event's PMU. */
 static int cpu_for(const ebs_event *event)
@@ -52,6 +54,15 @@ static void add_member(GArray *group, const ebs_event *event, uint64_t period, u
     g_array_append_val(group, attr);
 }
 
+/* Without this, each tracepoint would cost a slow close after its trial, and one after the run. */
+static void linger(const ebs_event *event)
+{
+    struct perf_event_attr idle = ebs_attr_for_counting(event->attr);
+    idle.disabled = 1;
+    ebs_autoclose int fd = ebs_counter_open(&idle, 0, -1, -1);
+    ebs_tracepoint_linger(fd);
+}
+
 /* The kernel checks at open that a group fits an empty PMU. It leaves disabled members out of that
  * check, so only the leader is disabled. Returns 0 or errno. */
 static int open_group(const GArray *group, const ebs_event *place)
@@ -71,6 +82,8 @@ static int open_group(const GArray *group, const ebs_event *place)
         }
         opened++;
     }
+    if (opened && place->attr.type == PERF_TYPE_TRACEPOINT && !place->is_probe)
+        linger(place);
     while (opened > 0)
         close(fds[--opened]);
     return errnum;

@@ -140,7 +140,7 @@ static ebs_error *substitute(const ebs_event_request *request, ebs_event *event,
 static char *spelling_of(const ebs_event_request *request)
 {
     if (!request->code)
-        return g_strdup(request->name);
+        return g_strdup(request->probe ? request->probe : request->name);
     const char *modifiers = strchr(request->name, ':');
     return g_strdup_printf("cpu/%s,name=%s/%s", request->code, request->name,
                            modifiers ? modifiers : "");
@@ -153,11 +153,16 @@ static ebs_error *encode(const ebs_event_request *request, GPtrArray *found)
         return unusable(request, request->name, ENOENT, advice);
     }
     g_autofree char *spelling = spelling_of(request);
-    EBS_TRY(ebs_event_encode(spelling, found));
+    EBS_TRY(ebs_event_encode_as(spelling, request->probe ? request->name : spelling, found));
     for (guint i = found->len; i-- > 0;) {
         ebs_event *event = found->pdata[i];
         g_free(event->requested);
         event->requested = g_strdup(request->name);
+        if (request->probe) {
+            g_free(event->name);
+            event->name = g_strdup(request->name);
+            event->is_probe = true;
+        }
         if (request->pmu && event->cpus && !g_str_equal(event->pmu, request->pmu))
             g_ptr_array_remove_index(found, i);
     }

@@ -1,6 +1,8 @@
 #include "pmu/sample_fields.h"
 
+#include "pmu/counter.h"
 #include "pmu/cpu.h"
+#include "pmu/uprobes.h"
 
 /* Intel's event codes. Those of retired loads and stores have had addresses since Haswell. */
 enum {
@@ -49,6 +51,10 @@ void ebs_event_set_sample_fields(ebs_event *event)
     struct perf_event_attr *attr = &event->attr;
     event->addresses = event->use.addresses ? address_source(event) : EBS_NO_ADDRESSES;
     attr->sample_type = fields[event->addresses];
+    if (event->is_probe) {
+        attr->sample_type |= ebs_uprobe_sample_fields();
+        attr->read_format = EBS_READ_FORMAT; /* for the decoder, which passes over the reading */
+    }
     attr->sample_regs_user = attr->sample_type & PERF_SAMPLE_REGS_USER ? event->use.registers : 0;
     attr->branch_sample_type = 0;
     if (!event->use.branches || event->kind != EBS_EVENT_HARDWARE)

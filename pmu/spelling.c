@@ -186,14 +186,29 @@ bool ebs_spelling_has(const ebs_spelling *spelling, char letter)
     return strchr(spelling->letters->str, letter) != NULL;
 }
 
+bool ebs_name_is_probe(const char *name)
+{
+    return g_str_has_prefix(name, "uprobe:") || g_str_has_prefix(name, "usdt:");
+}
+
+bool ebs_name_has_wildcard(const char *name)
+{
+    return strpbrk(name, "*?") != NULL;
+}
+
+/* A PMU's terms stand between slashes, and a C++ function's types between brackets. */
 GStrv ebs_event_split_list(const char *list)
 {
     GPtrArray *names = g_ptr_array_new();
-    bool in_terms = false;
+    int depth = 0;
     for (const char *start = list, *at = list;; at++) {
-        if (*at == '/')
-            in_terms = !in_terms;
-        if (*at && (*at != ',' || in_terms))
+        if (!ebs_name_is_probe(start + strspn(start, " ")))
+            depth ^= *at == '/';
+        else if (*at == '(' || *at == '<')
+            depth++;
+        else if (*at == ')' || *at == '>')
+            depth = MAX(depth - 1, 0);
+        if (*at && (*at != ',' || depth))
             continue;
         char *name = g_strstrip(g_strndup(start, at - start));
         if (*name)

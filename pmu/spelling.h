@@ -21,4 +21,9 @@ ebs_error *ebs_spelling_parse(const char *name, bool capitals_are_masks, ebs_spe
 void ebs_spelling_clear(ebs_spelling *spelling);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_spelling, ebs_spelling_clear)
 
+/* "uprobe:..." or "usdt:...": it holds a path and a symbol, and is not taken apart here. */
+bool ebs_name_is_probe(const char *name);
+
+bool ebs_name_has_wildcard(const char *name);
+
 bool ebs_spelling_has(const ebs_spelling *spelling, char letter);

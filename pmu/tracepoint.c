@@ -22,7 +22,7 @@ static int mount_detached(void)
     ebs_autoclose int context = (int)syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
     if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0) != 0)
         return -1;
-    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, MOUNT_ATTR_RDONLY);
+    return (int)syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
 }
 
 static int find_tracefs(void)
@@ -46,14 +46,18 @@ static int tracefs(void)
     return root;
 }
 
-/* NULL with errno set on failure. */
-static char *read_file(const char *path)
+int ebs_tracefs_open(const char *path, int flags)
 {
     if (tracefs() < 0) {
         errno = EACCES;
-        return NULL;
+        return -1;
     }
-    int fd = openat(tracefs(), path, O_RDONLY | O_CLOEXEC);
+    return openat(tracefs(), path, flags | O_CLOEXEC);
+}
+
+char *ebs_tracefs_read(const char *path)
+{
+    int fd = ebs_tracefs_open(path, O_RDONLY);
     if (fd < 0)
         return NULL;
     GString *text = g_string_new(NULL);
@@ -67,7 +71,7 @@ static char *read_file(const char *path)
 ebs_error *ebs_tracepoint_load(const char *system, const char *name, ebs_tracepoint **tracepoint)
 {
     g_autofree char *path = g_strdup_printf("events/%s/%s/format", system, name);
-    g_autofree char *format = read_file(path);
+    g_autofree char *format = ebs_tracefs_read(path);
     int errnum = format ? ENOENT : errno;
     const char *id = format ? strstr(format, "\nID: ") : NULL;
     if (!id) {
@@ -116,7 +120,7 @@ int ebs_tracepoint_offset(const ebs_tracepoint *tracepoint, const char *field)
 
 GStrv ebs_tracepoint_names(void)
 {
-    g_autofree char *text = read_file("available_events");
+    g_autofree char *text = ebs_tracefs_read("available_events");
     return g_strsplit(text ? g_strstrip(text) : "", "\n", -1);
 }
 

@@ -7,6 +7,10 @@
 
 #include "base/error.h"
 
+/* A file of tracefs. They fail with -1 or NULL, and errno. */
+int ebs_tracefs_open(const char *path, int flags);
+char *ebs_tracefs_read(const char *path);
+
 typedef struct ebs_tracepoint ebs_tracepoint;
 
 ebs_error *ebs_tracepoint_load(const char *system, const char *name, ebs_tracepoint **tracepoint);

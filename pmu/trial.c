@@ -10,7 +10,8 @@
 #include "pmu/sysfs.h"
 
 enum {
-    CGROUP_SWITCHES = 11, /* PERF_COUNT_SW_CGROUP_SWITCHES, which headers before Linux 5.13 lack */
+    CGROUP_SWITCHES = 11,  /* PERF_COUNT_SW_CGROUP_SWITCHES, which headers before Linux 5.13 lack */
+    KERNEL_ENOTSUPP = 524, /* not meant to leave the kernel, but it does */
 };
 
 static bool is_refusal(int errnum)
@@ -111,7 +112,7 @@ static ebs_error *unusable(int errnum, const char *advice)
 static bool happens_in_kernel_only(const ebs_event *event)
 {
     if (event->attr.type == PERF_TYPE_TRACEPOINT) /* system calls are charged to their caller */
-        return !g_str_has_prefix(event->name, "syscalls:") &&
+        return !event->is_probe && !g_str_has_prefix(event->name, "syscalls:") &&
                !g_str_has_prefix(event->name, "probe_") && !g_str_has_prefix(event->name, "sdt_") &&
                !g_str_has_prefix(event->name, "uprobes:");
     uint64_t id = event->attr.config;
@@ -152,6 +153,9 @@ ebs_error *ebs_event_try(ebs_event *event, const ebs_event_use *use)
         event->use.branches = false;
         errnum = probe_precisions(event);
     }
+    if (event->is_probe && (errnum == KERNEL_ENOTSUPP || errnum == EINVAL || errnum == ENOEXEC))
+        return unusable(errnum, "the kernel cannot put a probe on the instruction there; probe a "
+                                "caller or a callee instead");
     if (errnum)
         return explain(event, event->default_period, 0, errnum);
     find_lowest_period(event);

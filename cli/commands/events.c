@@ -1,11 +1,14 @@
 #include <string.h>
 
 #include "activity/event_file.h"
+#include "base/each.h"
 #include "cli/commands.h"
 #include "cli/print/table.h"
+#include "engine/plan/probes.h"
 #include "pmu/catalog.h"
 #include "pmu/encode.h"
 #include "pmu/resolve.h"
+#include "pmu/spelling.h"
 
 enum {
     TABLE_DESCRIPTION_LENGTH = 72
@@ -90,7 +93,7 @@ static bool opens(const ebs_event_setting *setting)
 {
     g_autoptr(GPtrArray) events = ebs_events_new();
     g_autoptr(ebs_notices) notices = ebs_notices_new();
-    ebs_event_request request = {setting->name, setting->code, setting->pmu, .precise = 0};
+    ebs_event_request request = {.name = setting->name, .code = setting->code, .pmu = setting->pmu};
     ebs_error_free(ebs_event_resolve(&request, events, notices));
     const ebs_event *event = events->len ? events->pdata[0] : NULL;
     return event && (event->kind != EBS_EVENT_CLOCK || strcasestr(setting->name, "clock"));
@@ -131,8 +134,34 @@ static ebs_error *explain_no_match(const char *pattern)
     return ebs_error_failed("no name or description matches; %s", error ? error->message : pattern);
 }
 
+/* Without a symbol or a site, it lists all that the file has. */
+static ebs_error *list_probes(listing *list)
+{
+    bool is_whole = strchr(strchr(list->pattern, ':') + 1, ':');
+    g_autofree char *name = g_strconcat(list->pattern, is_whole ? "" : ":*", NULL);
+    g_autoptr(ebs_probe_list) found = NULL;
+    EBS_TRY(ebs_probes_find(name, &found));
+    g_autoptr(ebs_error) refusal = ebs_uprobes_check();
+    start_table(list);
+    EBS_EACH(ebs_probe, probe, found->probes) {
+        guint count = probe->sites->len;
+        bool has_semaphore = g_array_index(probe->sites, ebs_uprobe_site, 0).semaphore;
+        g_autofree char *sites = g_strdup_printf("%u site%s%s", count, count == 1 ? "" : "s",
+                                                 has_semaphore ? ", with a semaphore" : "");
+        print_row(list, &(row){probe->name, "probe", !refusal, NULL, 1, sites,
+                               refusal ? refusal->message : NULL});
+    }
+    ebs_table_finish(list->table);
+    fflush(stdout);
+    if (refusal && list->format == EBS_FORMAT_TABLE)
+        ebs_say("not usable: %s", refusal->message);
+    return NULL;
+}
+
 static ebs_error *list_events(listing *list)
 {
+    if (list->pattern && ebs_name_is_probe(list->pattern))
+        return list_probes(list);
     g_autoptr(GPtrArray) groups = NULL;
     EBS_TRY(ebs_event_file_load(list->event_file, false, &groups));
     g_autoptr(ebs_notices) notes = list->notes = ebs_notices_new();
@@ -177,6 +206,7 @@ const ebs_command ebs_events_command = {
     .summary = "list events and event groups, and say which work here",
     .examples = "ebs events --usable\n"
                 "ebs events 'l2*miss'\n"
-                "ebs events sched: --format json",
+                "ebs events sched: --format json\n"
+                "ebs events usdt:python3",
     .run = run,
 };

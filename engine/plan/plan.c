@@ -40,6 +40,7 @@ void ebs_plan_free(ebs_plan *plan)
     g_clear_pointer(&plan->waking, ebs_tracepoint_free);
     g_clear_pointer(&plan->sending, ebs_tracepoint_free);
     g_clear_pointer(&plan->switching, ebs_tracepoint_free);
+    ebs_uprobes_free(plan->uprobes);
     g_free(plan);
 }
 

@@ -6,6 +6,7 @@
 #include "cpumask/mask.h"
 #include "pmu/event.h"
 #include "pmu/tracepoint.h"
+#include "pmu/uprobes.h"
 #include "result/metric.h"
 #include "result/model.h"
 
@@ -34,8 +35,9 @@ typedef struct {
     ebs_cpuset *online;
     ebs_cpuset *available;
 
-    GArray *events;  /* of ebs_planned_event */
-    GArray *metrics; /* of ebs_metric */
+    GArray *events;       /* of ebs_planned_event */
+    GArray *metrics;      /* of ebs_metric */
+    ebs_uprobes *uprobes; /* NULL unless some events are probes */
     uint32_t group_count;
     double rate; /* the activity's, unless the kernel's throttle needs less */
     ebs_stacks stacks;

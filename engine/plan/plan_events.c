@@ -8,8 +8,8 @@
 #include "base/each.h"
 #include "base/units.h"
 #include "calib/period.h"
+#include "engine/plan/plan_names.h"
 #include "pmu/limits.h"
-#include "pmu/resolve.h"
 #include "pmu/spelling.h"
 #include "pmu/sysfs.h"
 #include "pmu/trial.h"
@@ -23,6 +23,13 @@ uint64_t ebs_plan_given_period(const ebs_plan *plan, const ebs_planned_event *pl
         return planned->event->period;
     uint64_t own = planned->setting->sample_after;
     return own ? own : plan->activity->sample_after;
+}
+
+/* A tracepoint or a probe, but for the scheduler's statistics, which count nanoseconds. */
+static bool counts_hits(const ebs_event *event)
+{
+    return event->attr.type == PERF_TYPE_TRACEPOINT &&
+           !g_str_has_prefix(event->name, "sched:sched_stat_");
 }
 
 static ebs_error *choose_period(ebs_plan *plan, ebs_planned_event *planned)
@@ -41,6 +48,8 @@ static ebs_error *choose_period(ebs_plan *plan, ebs_planned_event *planned)
         planned->calibrated = activity->calibration == EBS_CALIBRATE_ALL;
     if (!planned->calibrated)
         planned->period = given ? given : event->default_period;
+    else if (counts_hits(event)) /* it keeps this value for as long as it is rare */
+        planned->period = 1;
     return NULL;
 }
 
@@ -153,7 +162,7 @@ static ebs_error *add_setting(ebs_plan *plan, const ebs_event_setting *setting,
     request.precise = setting->precise;
     request.period = setting->sample_after ? setting->sample_after : plan->activity->sample_after;
     g_autoptr(GPtrArray) events = ebs_events_new();
-    g_autoptr(ebs_error) error = ebs_event_resolve(&request, events, plan->notices);
+    g_autoptr(ebs_error) error = ebs_plan_resolve(plan, request, events);
     if (error && !setting->optional)
         return g_steal_pointer(&error);
     if (error) {

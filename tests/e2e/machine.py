@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 from harness import IS_ROOT
 
+KERNEL = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
 PMUS = {path.name for path in Path("/sys/bus/event_source/devices").iterdir()}
 # A hybrid CPU has cpu_core and cpu_atom instead, or several Arm PMUs.
 HAS_ONE_PMU = len([name for name in PMUS if name == "cpu" or name.startswith("armv")]) == 1
@@ -18,18 +19,24 @@ def succeeds(*command):
     return subprocess.run(command, capture_output=True).returncode == 0
 
 
+def read_tracefs(name):
+    """None if it cannot be read. An unmounted tracefs is mounted where nobody else sees it."""
+    path = f"/sys/kernel/tracing/{name}"
+    script = f"mount -t tracefs none /sys/kernel/tracing && cat {path}"
+    for command in (("cat", path), ("unshare", "-m", "sh", "-c", script)):
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode == 0:
+            return done.stdout
+    return None
+
+
 def has_tracepoints():
-    waking = "/sys/kernel/tracing/events/sched/sched_waking/id"
-    script = f"cat {waking} || {{ mount -t tracefs none /sys/kernel/tracing && cat {waking}; }}"
-    return IS_ROOT and (succeeds("cat", waking) or succeeds("unshare", "-m", "sh", "-c", script))
+    return IS_ROOT and read_tracefs("events/sched/sched_waking/id") is not None
 
 
 def has_bpf():
-    version = tuple(map(int, re.findall(r"\d+", platform.release())[:2]))
     return (
-        IS_ROOT
-        and version >= (5, 8)
-        and Path("/proc/sys/kernel/unprivileged_bpf_disabled").exists()
+        IS_ROOT and KERNEL >= (5, 8) and Path("/proc/sys/kernel/unprivileged_bpf_disabled").exists()
     )
 
 
@@ -47,3 +54,6 @@ needs_tracepoints = pytest.mark.skipif(not has_tracepoints(), reason="needs root
 needs_ptrace = pytest.mark.skipif(not may_ptrace_children(), reason="ptrace is not allowed")
 needs_large_rings = pytest.mark.skipif(not may_lock(2**28), reason="needs more locked memory")
 needs_bpf = pytest.mark.skipif(not has_bpf(), reason="needs root, and BPF")
+needs_uprobes = pytest.mark.skipif(
+    not IS_ROOT or read_tracefs("uprobe_events") is None, reason="needs root, and uprobes"
+)

@@ -1,11 +1,12 @@
 /* An ELF file, through all that ebs itself parses of one: headers, symbols and their manglings,
- * .gnu_debugdata, compressed sections, call-frame data, instructions, line programs and Go's table.
- * The rest of DWARF is libdw's to parse. */
+ * .gnu_debugdata, compressed sections, call-frame data, instructions, line programs, USDT notes and
+ * Go's table. The rest of DWARF is libdw's to parse. */
 #include "binary/access/accesses.h"
 #include "binary/dwarf/line_table.h"
 #include "binary/elf/compression.h"
 #include "binary/symbols/lines.h"
 #include "binary/symbols/names.h"
+#include "binary/symbols/probe_sites.h"
 #include "binary/symbols/symbols.h"
 #include "binary/unwind/frame_rules.h"
 #include "tests/fuzz/fuzz.h"
@@ -56,6 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     if (!text)
         return 0;
     g_autoptr(ebs_symbols) functions = ebs_symbols_of_pair(elf, NULL);
+    g_array_unref(ebs_usdt_sites(elf));
     ebs_code code = {.end = UINT64_MAX, .rules = ebs_frame_rules_new(elf)};
     ebs_line_table *table = read_line_table(elf);
     ebs_lines *go_lines = ebs_elf_has_dwarf(elf) ? NULL : ebs_lines_new(elf, NULL);
