@@ -5,9 +5,9 @@
 
 import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
-import { VIEWPORT, launch, settled } from "../tests/viewer/browser.js";
+import { launch, settled } from "../tests/viewer/browser.js";
 
-/** @import {Page} from "playwright-core" */
+/** @import {Page} from "puppeteer-core" */
 
 // From the whole recording down to single slices, along it, and out again.
 const KEYS = [..."wd".repeat(24), ..."sa".repeat(24)];
@@ -41,9 +41,12 @@ function timeFrame(page, action) {
   }, action);
 }
 
+/** @param {Page} page @param {string} selector */
+const textOf = (page, selector) => page.$eval(selector, (found) => found.textContent ?? "");
+
 /** @param {Page} page */
 async function selectionTimes(page) {
-  const seconds = parseFloat((await page.textContent("#view-length")) ?? "");
+  const seconds = parseFloat(await textOf(page, "#view-length"));
   const times = [];
   for (let i = 1; i <= SELECTIONS; i++)
     times.push(await timeFrame(page, { fragment: `#range=0,${(seconds * i) / SELECTIONS}` }));
@@ -52,21 +55,20 @@ async function selectionTimes(page) {
 
 /** @param {string} path @param {number} opens */
 async function measure(path, opens) {
-  const browser = await launch();
+  const browser = await launch("chromium");
   /** @type {Record<"open" | "openCpu" | "redraw" | "select", number[]>} */
   const times = { open: [], openCpu: [], redraw: [], select: [] };
   try {
     for (let run = 0; run < opens; run++) {
-      const page = await browser.newPage({ viewport: VIEWPORT });
-      const session = await page.context().newCDPSession(page);
+      const page = await browser.newPage();
+      const session = await page.createCDPSession();
       await session.send("Performance.enable", { timeDomain: "threadTicks" });
       await page.goto(pathToFileURL(path).href, { timeout: 0 });
       await settled(page);
       times.open.push(await page.evaluate(() => performance.now()));
       const { metrics } = await session.send("Performance.getMetrics");
       times.openCpu.push(1000 * (metrics.find(({ name }) => name === "ThreadTime")?.value ?? NaN));
-      if (!(await page.isVisible("#timeline")))
-        throw new Error(`${await page.textContent("#status")}`);
+      if (!(await page.$("body.ready"))) throw new Error(await textOf(page, "#status"));
       times.select.push(...(await selectionTimes(page)));
       for (const key of KEYS) times.redraw.push(await timeFrame(page, { key }));
       await page.close();

@@ -1,10 +1,11 @@
-"""The page of `ebs view` in real Chromium, used as a person would use it."""
+"""The page of `ebs view` in real Chromium and Firefox, used as a person would use it."""
 
 import json
 import subprocess
 import time
 from urllib.parse import parse_qsl, urlsplit
 
+import pytest
 from harness import SOURCE
 
 ROWS = """[...document.querySelectorAll('#grid-body [role=row]')].map(row => ({
@@ -18,9 +19,10 @@ TOOLTIP = """Object.fromEntries([...document.querySelectorAll('#tooltip:not([hid
 class Browser:
     """Every call fails the test if the page raised an error or asked for anything."""
 
-    def __init__(self):
+    def __init__(self, name="chromium"):
+        self.name = name
         self.driver = subprocess.Popen(
-            ["node", SOURCE / "tests/viewer/driver.js"],
+            ["node", SOURCE / "tests/viewer/driver.js", name],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             encoding="utf-8",
@@ -89,3 +91,11 @@ class Browser:
 
     def total(self):
         return float(self("getAttribute", "#total", "data-value"))
+
+
+@pytest.fixture(scope="module", params=["chromium", "firefox"])
+def browser(request):
+    """A test that takes this runs once in each."""
+    started = Browser(request.param)
+    yield started
+    started.close()

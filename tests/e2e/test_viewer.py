@@ -1,12 +1,10 @@
 """`ebs view` and its page. Every figure on the page is compared with the command line's."""
 
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
-from browser import Browser
 from harness import CPUS, Ebs, finish, needs_root, wait_until
 from pytest import approx
 from scripted import CLOCK, Script
@@ -17,13 +15,6 @@ NO_DISPLAY = {"DISPLAY": "", "WAYLAND_DISPLAY": "", "BROWSER": ""}
 TALL = {"width": 1440, "height": 2400}
 EVENTS = ["cpu-clock", "page-faults", "switches", "off-cpu", "wall"]
 HOSTILE = '</script><b>";\n<!--<img src=x onerror=alert(1)>\udcff'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    chromium = Browser()
-    yield chromium
-    chromium.close()
 
 
 def view(ebs, *arguments, name="page.html"):
@@ -334,13 +325,12 @@ def test_losses_and_the_recording_are_in_plain_sight(browser, made):
 
 
 def test_the_policy_forbids_loading_anything_else(browser, made):
-    shutil.copy(made.page, made.folder / "other.js")
-    browser.open(made.page)
-    script = """new Promise(done => {
-        addEventListener('securitypolicyviolation', event => done(event.effectiveDirective));
-        document.head.append(Object.assign(document.createElement('script'), {src: 'other.js'}));
-    })"""
-    assert browser("evaluate", script, allowed="other.js") == "script-src-elem"
+    (made.folder / "other.js").write_text("document.body.dataset.other = 'ran';")
+    # The tag is in the file, since Firefox exempts what its driver does from the policy.
+    added = made.folder / "added.html"
+    added.write_text(made.page.read_text().replace("</body>", '<script src="other.js"></script>'))
+    browser.open(added, allowed="other.js")
+    assert browser("getAttribute", "body", "data-other") is None and browser.total()
     assert not re.search("https?:", made.page.read_text())
 
 
