@@ -1,6 +1,7 @@
 """`ebs view` and its page. Every figure on the page is compared with the command line's."""
 
 import re
+import socket
 import sys
 from pathlib import Path
 
@@ -325,12 +326,16 @@ def test_losses_and_the_recording_are_in_plain_sight(browser, made):
 
 
 def test_the_policy_forbids_loading_anything_else(browser, made):
-    (made.folder / "other.js").write_text("document.body.dataset.other = 'ran';")
-    # The tag is in the file, since Firefox exempts what its driver does from the policy.
-    added = made.folder / "added.html"
-    added.write_text(made.page.read_text().replace("</body>", '<script src="other.js"></script>'))
-    browser.open(added, allowed="other.js")
-    assert browser("getAttribute", "body", "data-other") is None and browser.total()
+    browser.open(made.page)
+    # Firefox lets a local file load other local files whatever its policy, so this is a server.
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        url = f"http://127.0.0.1:{server.getsockname()[1]}/other.js"
+        script = """new Promise(done => {
+            addEventListener('securitypolicyviolation', event => done(event.effectiveDirective));
+            setTimeout(done, 20000);
+            document.head.append(Object.assign(document.createElement('script'), {src: '%s'}));
+        })"""
+        assert browser("evaluate", script % url, allowed="other.js") == "script-src-elem"
     assert not re.search("https?:", made.page.read_text())
 
 
