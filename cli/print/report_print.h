@@ -19,6 +19,7 @@ ebs_error *ebs_report_print_records(const ebs_report *report);
 /* In any format: the table of `--by branch`, for the results and events of the profile. */
 ebs_error *ebs_report_print_branches(const ebs_report *report);
 
-/* For people: events side by side. These two give the number of rows that they left out. */
+/* For people: events side by side, but tracepoints and probes one after another. These two give the
+ * number of rows that they left out. */
 ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out);
 ebs_error *ebs_report_print_imbalance(const ebs_report *report, size_t *left_out);

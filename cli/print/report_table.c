@@ -1,3 +1,4 @@
+#include <linux/perf_event.h>
 #include <math.h>
 
 #include "analysis/measures.h"
@@ -14,6 +15,8 @@ enum {
 typedef struct {
     const ebs_report *report;
     ebs_table *table;
+    uint32_t series;    /* that the shares are of */
+    bool alone;         /* a tracepoint or probe, which has a table of its own */
     bool by_total;      /* which figure the other events and the metrics show */
     bool has_totals;    /* they can differ from self */
     bool compact;       /* an only callee goes straight under its caller */
@@ -25,9 +28,17 @@ static bool is_tree(const layout *self)
     return self->report->profile->query.shape != EBS_FLAT;
 }
 
-static bool has_error_bars(const ebs_profile *profile)
+/* Where every hit is a sample, nothing is estimated. */
+static bool has_error_bars(const layout *self)
 {
-    return profile->whole[0].squares > 0;
+    const ebs_sums *whole = &self->report->profile->whole[self->series];
+    return whole->squares > 0 && !(self->alone && whole->samples == whole->self);
+}
+
+static bool shows_event(const layout *self, uint32_t series)
+{
+    return self->alone ? series == self->series
+                       : !ebs_profile_only_feeds_metrics(self->report->profile, series);
 }
 
 /* There is room for a tree's first level, and for the parts of a metric that was asked for. On a
@@ -51,12 +62,12 @@ static void add_columns(const layout *self)
     ebs_table *table = self->table;
     ebs_report_key_columns(self->report->keys, EBS_KEYS_GROUPS, table);
     ebs_table_column(table, "self", EBS_ALIGN_RIGHT);
-    if (has_error_bars(profile))
+    if (has_error_bars(self))
         ebs_table_column(table, "+/-", EBS_ALIGN_RIGHT);
     if (self->has_totals)
         ebs_table_column(table, "total", EBS_ALIGN_RIGHT);
     for (guint i = 0; i < profile->events->len; i++)
-        if (!ebs_profile_only_feeds_metrics(profile, i))
+        if (shows_event(self, i))
             ebs_table_column(table, profile->events->pdata[i], EBS_ALIGN_RIGHT);
     EBS_EACH(const ebs_series_metric, metric, profile->metrics)
         if (has_column(profile, metric))
@@ -80,7 +91,7 @@ static void put_amount(const layout *self, const ebs_sums *sums, bool is_clock)
 
 static void put_share(const layout *self, uint64_t weight)
 {
-    double pct = ebs_profile_pct(self->report->profile, 0, weight);
+    double pct = ebs_profile_pct(self->report->profile, self->series, weight);
     ebs_table_text(self->table, weight ? ebs_pct_figure(pct).text : "-");
 }
 
@@ -88,17 +99,18 @@ static void put_share(const layout *self, uint64_t weight)
 static void put_figures(const layout *self, const ebs_sums *sums, bool is_part)
 {
     const ebs_profile *profile = self->report->profile;
-    put_share(self, sums->self);
-    if (has_error_bars(profile) && sums->squares > 0)
-        ebs_table_real(self->table, ebs_profile_error_pct(profile, sums, 0), 1);
-    else if (has_error_bars(profile))
+    const ebs_sums *own = &sums[self->series];
+    put_share(self, own->self);
+    if (has_error_bars(self) && own->squares > 0)
+        ebs_table_real(self->table, ebs_profile_error_pct(profile, sums, self->series), 1);
+    else if (has_error_bars(self))
         ebs_table_empty(self->table);
     if (self->has_totals && is_part)
         ebs_table_empty(self->table);
     else if (self->has_totals)
-        put_share(self, sums->total);
+        put_share(self, own->total);
     for (guint i = 0; i < profile->events->len; i++)
-        if (!ebs_profile_only_feeds_metrics(profile, i))
+        if (shows_event(self, i))
             put_amount(self, &sums[i], ebs_profile_event(profile, i)->is_clock);
     EBS_EACH(const ebs_series_metric, metric, profile->metrics) {
         if (!has_column(profile, metric))
@@ -145,10 +157,12 @@ static void put_row(void *context, const ebs_row *row)
     ebs_report_place_cells(self->report->keys, row->place, branches, self->table);
 }
 
-static ebs_error *choose_rows(const ebs_report *report, ebs_rows **rows)
+static ebs_error *choose_rows(const layout *self, ebs_rows **rows)
 {
+    const ebs_report *report = self->report;
     ebs_row_choice choice = report->choice;
-    choice.any_series = true;
+    choice.series = self->series;
+    choice.any_series = !self->alone;
     EBS_TRY(ebs_rows_new(report->profile, &choice, rows));
     if (ebs_rows_count(*rows) || !ebs_rows_left_out(*rows) || !report->never_empty)
         return NULL;
@@ -158,15 +172,17 @@ static ebs_error *choose_rows(const ebs_report *report, ebs_rows **rows)
     return ebs_rows_new(report->profile, &choice, rows);
 }
 
-ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
+static ebs_error *print_table(layout self, size_t *left_out)
 {
+    const ebs_report *report = self.report;
     const ebs_profile *profile = report->profile;
     g_autoptr(ebs_rows) rows = NULL;
-    EBS_TRY(choose_rows(report, &rows));
-    *left_out = ebs_rows_left_out(rows);
+    EBS_TRY(choose_rows(&self, &rows));
+    *left_out += ebs_rows_left_out(rows);
     g_autoptr(ebs_table) table = ebs_table_new(report->out, EBS_FORMAT_TABLE);
     g_autoptr(GPtrArray) indents = g_ptr_array_new_with_free_func(g_free);
-    layout self = {.report = report, .table = table, .indents = indents};
+    self.table = table;
+    self.indents = indents;
     self.by_total =
         is_tree(&self) ? profile->query.shape != EBS_BOTTOM_UP : report->choice.by_total;
     self.has_totals =
@@ -176,4 +192,35 @@ ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
         EBS_TRY(ebs_rows_visit(rows, note_depth, &self));
     add_columns(&self);
     return ebs_rows_visit(rows, put_row, &self);
+}
+
+/* Tracepoints and probes are each hit in a place of their own, and a wildcard brings dozens, so
+ * side by side they would make a wide table that is nearly empty. */
+static bool has_only_hits(const ebs_profile *profile)
+{
+    const ebs_setup *setup = ebs_selection_setup(profile->selection, 0);
+    EBS_EACH(const ebs_recorded_event, event, setup->events) {
+        size_t size = 0;
+        const uint32_t *type = event->attr ? g_bytes_get_data(event->attr, &size) : NULL;
+        if (size < sizeof *type || *type != PERF_TYPE_TRACEPOINT)
+            return false;
+    }
+    return profile->events->len && !profile->metrics->len &&
+           !ebs_derived_measure(profile->query.event);
+}
+
+ebs_error *ebs_report_print_table(const ebs_report *report, size_t *left_out)
+{
+    const ebs_profile *profile = report->profile;
+    *left_out = 0;
+    if (!has_only_hits(profile))
+        return print_table((layout){.report = report}, left_out);
+    for (uint32_t series = 0, printed = 0; series < profile->events->len; series++) {
+        if (!profile->whole[series].self)
+            continue;
+        if (printed++)
+            fputc('\n', report->out);
+        EBS_TRY(print_table((layout){report, .series = series, .alone = true}, left_out));
+    }
+    return NULL;
 }

@@ -11,6 +11,10 @@
 #include "cli/print/figures.h"
 #include "cli/print/metrics.h"
 
+enum {
+    MOST_SILENT_LINES = 3 /* a wildcard can bring many events with nothing to say */
+};
+
 static ebs_notices *list_doubts(const ebs_profile *profile, unsigned shown)
 {
     ebs_notices *doubts = ebs_notices_new();
@@ -80,15 +84,27 @@ static void print_recording(FILE *out, const ebs_profile *profile)
     fputc('\n', out);
 }
 
+static bool never_happened(const ebs_profile *profile, guint series)
+{
+    const ebs_event_quality *event = ebs_profile_event(profile, series);
+    return !profile->whole[series].samples && !event->counted && event->least_running > 0 &&
+           !profile->filtered && !profile->quality.imported &&
+           !ebs_profile_only_feeds_metrics(profile, series);
+}
+
 void ebs_print_trust(FILE *out, const ebs_profile *profile)
 {
-    unsigned unlisted = 0;
+    unsigned unlisted = 0, silent = 0;
+    for (guint i = 0; i < profile->events->len; i++)
+        silent += never_happened(profile, i);
     for (guint i = 0; i < profile->events->len; i++) {
         if (ebs_profile_only_feeds_metrics(profile, i))
             unlisted++;
-        else
+        else if (silent <= MOST_SILENT_LINES || !never_happened(profile, i))
             print_event(out, profile, i);
     }
+    if (silent > MOST_SILENT_LINES)
+        fprintf(out, "%u events never happened: see 'ebs info'\n", silent);
     if (unlisted)
         fprintf(out, "%u more event%s for the metrics: see 'ebs info'\n", unlisted,
                 ebs_plural(unlisted));

@@ -150,6 +150,10 @@ static const char *cause_of_shortfall(const ebs_feed *feed, const ebs_event *eve
         return "samples were lost";
     if (totals->throttles)
         return "the kernel throttled it";
+    if (g_str_has_prefix(event->name, "sched:sched_wak") &&
+        feed->plan->target != EBS_TARGET_MACHINE)
+        return "the kernel also counts wake-ups of the target, but samples only those by it; "
+               "--system-wide has both";
     if (remainders > missing / 2 && threads <= 4)
         return "the run was too short for its sample-after value";
     if (event->kind == EBS_EVENT_CLOCK && event->attr.exclude_kernel)
@@ -190,6 +194,8 @@ static void notice_event(const ebs_feed *feed, const ebs_event *event,
                    advice);
     }
     if (!totals->counted && !totals->samples && totals->running_fraction > 0) {
+        if (ran && event->attr.type == PERF_TYPE_TRACEPOINT) /* as most of a wildcard's are */
+            return;
         g_autofree char *doubt = ebs_event_doubt(event);
         ebs_notice(notices, "%s never counted: %s", event->name,
                    !ran    ? "nothing ran on the masked CPUs while sampling was on"

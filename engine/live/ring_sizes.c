@@ -6,7 +6,8 @@
 #include "base/units.h"
 #include "pmu/limits.h"
 
-#define SAMPLE_SECONDS 0.12 /* what a ring of samples should hold */
+#define BURST_BYTES (128 * EBS_MIB) /* on all CPUs together, for events that record every hit */
+#define SAMPLE_SECONDS 0.12         /* what a ring of samples should hold */
 
 enum {
     PLAIN_RECORD = 48,
@@ -17,6 +18,7 @@ enum {
     SMALL_PERIOD_RATE = 20000,
     SWITCH_RATE = 4000,
     HIGH_RATE = 10000,
+    BURST_RECORDS = 10000,
     MANY_CPUS = 8,
     SMALLEST_RING = 16 * 1024,
 };
@@ -33,6 +35,15 @@ static double expected_rate(const ebs_plan *plan)
             rate += planned->period < SMALL_PERIOD ? SMALL_PERIOD_RATE : FIXED_EVENT_RATE;
     }
     return rate;
+}
+
+/* A rare probe's hits may all come within a millisecond, faster than any collector. */
+static bool records_every_hit(const ebs_plan *plan)
+{
+    EBS_EACH(ebs_planned_event, planned, plan->events)
+        if (planned->event->attr.type == PERF_TYPE_TRACEPOINT && planned->period == 1)
+            return true;
+    return false;
 }
 
 static bool copies_stack(const ebs_plan *plan)
@@ -104,6 +115,10 @@ ebs_ring_sizes ebs_ring_sizes_choose(const ebs_plan *plan)
     if (rate > 0)
         sizes.bytes[EBS_SAMPLE_RING] =
             power_of_two_from(rate * (double)record * SAMPLE_SECONDS, EBS_MIB, most);
+    size_t *samples = &sizes.bytes[EBS_SAMPLE_RING];
+    while (records_every_hit(plan) && *samples < BURST_RECORDS * record &&
+           2 * *samples * (size_t)hwloc_bitmap_weight(plan->cpus) <= BURST_BYTES)
+        *samples *= 2;
     if (plan->switches)
         sizes.bytes[EBS_SWITCH_RING] =
             (cpus > MANY_CPUS ? 1 : 2) * (plan->waking ? 2 : 1) * EBS_MIB;

@@ -12,6 +12,7 @@ ABOUT_THE_MACHINE = [
     r"needs root(, and (tracefs|uprobes|BPF|leave to make namespaces))?",
     r"needs two CPUs(, and perf_event_paranoid at most 2)?",
     r"needs more locked memory",
+    r"with many CPUs, each has a small buffer",
     r"needs recordings: set EBS_RECORDINGS",
     r"needs vendors' event lists: set EBS_VENDOR_EVENTS",
     r"this machine has no hardware PMU, or a hybrid one",

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -57,6 +58,20 @@ def test_each_hit_of_a_rare_probe_is_a_sample_with_its_callers(ebs, event):
 def test_each_hit_of_a_rare_tracepoint_is_a_sample(ebs):
     ebs("run", "--events", "syscalls:sys_enter_clock_nanosleep", "--", "./probed", 930, 0.0005)
     assert sum(samples(ebs).values()) == 930
+
+
+@pytest.mark.skipif(os.cpu_count() > 8, reason="with many CPUs, each has a small buffer")
+def test_a_burst_of_hits_fits_the_buffers(ebs):
+    ebs("run", "--events", ORDER, "--", "./probed", 930 * 2 // max(os.cpu_count(), 2))
+    info = ebs.info()
+    assert info["lost"] == 0 and info["samples"] == info["events"][0]["counted"] > 200
+
+
+def test_each_match_that_was_hit_has_a_table_of_its_own(ebs):
+    ebs("run", "--events", "syscalls:sys_enter_clock_*", "--", "./probed", 25, 0.0001)
+    text = ebs("report").stdout
+    assert re.search(r"total +syscalls:sys_enter_clock_nanosleep +module.*\n100.0% .* 25 ", text)
+    assert "clock_settime" not in text and "events never happened" in text
 
 
 def test_a_frequent_probe_is_calibrated_and_still_counted_exactly(ebs):
