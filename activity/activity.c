@@ -93,6 +93,11 @@ void ebs_activity_free(ebs_activity *activity)
     g_free(activity->directory);
     g_strfreev(activity->environment);
     g_array_unref(activity->pids);
+    g_array_unref(activity->tids);
+    g_free(activity->cgroup);
+    g_free(activity->user);
+    g_free(activity->process_name);
+    g_free(activity->target_place);
     g_ptr_array_unref(activity->events);
     g_ptr_array_unref(activity->metrics);
     g_free(activity->cpus);

@@ -84,13 +84,19 @@ ebs_metric_setting *ebs_metric_setting_copy(const ebs_metric_setting *metric);
 void ebs_metric_setting_free(ebs_metric_setting *metric);
 
 typedef struct {
-    char *name;        /* NULL if it has none */
-    char *description; /* likewise */
+    char *name;                /* NULL if it has none */
+    char *description;         /* likewise */
+    bool named_by_name_option; /* --name, which elsewhere chooses processes */
 
     GStrv command;     /* NULL without an application; a path is ready to use from `directory` */
     char *directory;   /* NULL for the current one */
     GStrv environment; /* NAME=VALUE entries to add, or NULL */
     GArray *pids;      /* of pid_t */
+    GArray *tids;      /* likewise */
+    char *cgroup;      /* these three are the criteria, as they were given; each may be NULL */
+    char *user;
+    char *process_name;
+    char *target_place;
     bool system_wide;
     bool terminate;
     bool detach;
@@ -130,6 +136,17 @@ typedef struct {
     char *control_fifo; /* NULL without --control */
     char *ack_fifo;     /* NULL without one */
 } ebs_activity;
+
+static inline bool ebs_activity_has_criteria(const ebs_activity *activity)
+{
+    return activity->cgroup || activity->user || activity->process_name;
+}
+
+/* The IDs of --pid or of --tid, as pid_t. It cannot have both. */
+static inline GArray *ebs_activity_attached(const ebs_activity *activity)
+{
+    return activity->tids->len ? activity->tids : activity->pids;
+}
 
 void ebs_activity_free(ebs_activity *activity);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity, ebs_activity_free)

@@ -27,6 +27,18 @@ static bool is_option(const ebs_draft *draft, int id)
     return id == EVENTS ? draft->events_by_option : draft->by_option[id];
 }
 
+/* Of those that the activity has, one that is an option comes first. */
+static ebs_setting_id first_criterion(const ebs_draft *draft)
+{
+    for (ebs_setting_id id = EBS_SET_CGROUP; id <= EBS_SET_PROCESS_NAME; id++)
+        if (draft->by_option[id])
+            return id;
+    return draft->activity->cgroup ? EBS_SET_CGROUP
+           : draft->activity->user ? EBS_SET_USER
+                                   : EBS_SET_PROCESS_NAME;
+}
+
+#define BESIDE(target) "cannot go with " target ", which is another target; give one or the other"
 #define NEEDS_LAUNCH "is for an application that ebs launches; name one after --, or leave it out"
 #define NEEDS_SWITCHES "needs context switches, which are off; turn them on, or leave it out"
 #define NEEDS_SAMPLES "needs samples, but the events are 'none'; name an event, or leave it out"
@@ -37,12 +49,26 @@ static bool find_conflict(const ebs_draft *draft, conflict *found)
     const ebs_activity *a = draft->activity;
     bool attached = a->pids->len > 0, launched = a->command, sampled = a->events->len > 0;
     bool switches = a->context_switches != EBS_NO;
+    bool threads = a->tids->len > 0, chosen = ebs_activity_has_criteria(a);
+    ebs_setting_id criterion = first_criterion(draft);
     const conflict conflicts[] = {
         {attached && launched, EBS_SET_PIDS, COMMAND,
          "attaches to a running process, so no command can be launched; give one or the other"},
         {attached && a->system_wide, EBS_SET_PIDS, EBS_SET_SYSTEM_WIDE,
          "cannot go with system-wide, which samples every process; give one or the other"},
         {attached && a->system_wide, EBS_SET_SYSTEM_WIDE, EBS_SET_PIDS, "cannot go with pid"},
+        {threads && launched, EBS_SET_TIDS, COMMAND,
+         "attaches to running threads, so no command can be launched; give one or the other"},
+        {threads && attached, EBS_SET_TIDS, EBS_SET_PIDS, BESIDE("pid")},
+        {threads && attached, EBS_SET_PIDS, EBS_SET_TIDS, BESIDE("tid")},
+        {threads && a->system_wide, EBS_SET_TIDS, EBS_SET_SYSTEM_WIDE, BESIDE("system-wide")},
+        {threads && a->system_wide, EBS_SET_SYSTEM_WIDE, EBS_SET_TIDS, BESIDE("tid")},
+        {chosen && attached, criterion, EBS_SET_PIDS, BESIDE("pid")},
+        {chosen && attached, EBS_SET_PIDS, criterion, BESIDE("cgroup, user or name")},
+        {chosen && threads, criterion, EBS_SET_TIDS, BESIDE("tid")},
+        {chosen && threads, EBS_SET_TIDS, criterion, BESIDE("cgroup, user or name")},
+        {chosen && a->system_wide, criterion, EBS_SET_SYSTEM_WIDE, BESIDE("system-wide")},
+        {chosen && a->system_wide, EBS_SET_SYSTEM_WIDE, criterion, BESIDE("cgroup, user or name")},
         {a->terminate && !launched, EBS_SET_TERMINATE, COMMAND, NEEDS_LAUNCH},
         {a->detach && !launched, EBS_SET_DETACH, COMMAND, NEEDS_LAUNCH},
         {a->directory && !launched, EBS_SET_DIRECTORY, COMMAND, NEEDS_LAUNCH},
@@ -118,7 +144,8 @@ ebs_error *ebs_draft_settle_conflicts(ebs_draft *draft)
         if (draft->by_option[found.setting] || !is_option(draft, found.other)) {
             g_autofree char *name = spell(draft, found.setting);
             ebs_error *error = ebs_error_usage("%s %s", name, found.problem);
-            if (found.setting == EBS_SET_PIDS && found.other == COMMAND)
+            if (ebs_activity_settings[found.setting].type == &ebs_type_pids &&
+                found.other == COMMAND)
                 suggest_duration(error, draft->activity->command);
             return ebs_error_at(error, draft->places[found.setting]);
         }

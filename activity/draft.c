@@ -24,7 +24,7 @@ void ebs_draft_forget(ebs_draft *draft, ebs_setting_id id)
         *(uint64_t *)field = 0;
     else if (setting->type == &ebs_type_pids)
         g_array_set_size(*(GArray **)field, 0);
-    else if (setting->type == &ebs_type_path)
+    else if (setting->type == &ebs_type_path || setting->type == &ebs_type_name)
         g_clear_pointer((char **)field, g_free);
 }
 

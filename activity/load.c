@@ -53,7 +53,11 @@ ebs_error *ebs_draft_load(ebs_draft *draft, const ebs_activity_options *options,
     }
     activity->cpus_place = g_strdup(draft->places[EBS_SET_CPUS]);
     EBS_TRY(settle_events(draft));
-    return ebs_draft_settle_conflicts(draft);
+    EBS_TRY(ebs_draft_settle_conflicts(draft));
+    char *const *places = draft->places;
+    activity->target_place =
+        g_strdup(places[EBS_SET_CGROUP] ?: places[EBS_SET_USER] ?: places[EBS_SET_PROCESS_NAME]);
+    return NULL;
 }
 
 ebs_error *ebs_activity_load(const ebs_activity_options *options, const char *file,

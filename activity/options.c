@@ -164,7 +164,7 @@ static ebs_error *apply_setting(ebs_draft *draft, ebs_setting_id id, const given
         return set(draft, id, said->on ? "true" : "false");
     if (!said->values)
         return NULL;
-    if (id == EBS_SET_PIDS) {
+    if (ebs_activity_settings[id].type == &ebs_type_pids) {
         g_autofree char *all = g_strjoinv(",", said->values);
         return ebs_error_prefix(set(draft, id, all), "--%s: ", option);
     }
@@ -265,12 +265,27 @@ static ebs_error *apply_control(ebs_draft *draft, const char *text)
     return ends[1] ? (is_fd ? set_descriptor : set)(draft, EBS_SET_ACK_FIFO, ends[1]) : NULL;
 }
 
+/* In the first release, --name named the activity. It still does beside the targets of that
+ * release, which leave it nothing to choose. */
+static ebs_error *apply_name(ebs_draft *draft, const given *said)
+{
+    ebs_activity *activity = draft->activity;
+    activity->named_by_name_option =
+        said->values && !draft->by_option[EBS_SET_NAME] && !ebs_activity_has_criteria(activity) &&
+        (activity->command || activity->pids->len || activity->system_wide);
+    return apply_setting(
+        draft, activity->named_by_name_option ? EBS_SET_NAME : EBS_SET_PROCESS_NAME, said);
+}
+
 ebs_error *ebs_draft_apply_options(ebs_draft *draft, const ebs_activity_options *options)
 {
-    if (options->settings[EBS_SET_PIDS].values && !draft->command_by_option)
+    const given *said = options->settings;
+    if ((said[EBS_SET_PIDS].values || said[EBS_SET_TIDS].values) && !draft->command_by_option)
         ebs_draft_forget_application(draft);
     for (int id = 0; id < EBS_SETTINGS; id++)
-        EBS_TRY(apply_setting(draft, id, &options->settings[id]));
+        if (id != EBS_SET_PROCESS_NAME)
+            EBS_TRY(apply_setting(draft, id, &said[id]));
+    EBS_TRY(apply_name(draft, &said[EBS_SET_PROCESS_NAME]));
     EBS_TRY(apply_events(draft, options));
     EBS_TRY(apply_variables(draft, options->variables));
     return options->control ? apply_control(draft, options->control) : NULL;

@@ -24,7 +24,7 @@ static const char *const stacks[] = {[EBS_STACKS_AUTO] = "auto",
 /* clang-format off */
 const ebs_setting ebs_activity_settings[EBS_SETTINGS + 1] = {
     [EBS_SET_NAME] = {XML("activity", "name"), ACTIVITY(name, text),
-        OPTION("name", "NAME", "A name for the activity")},
+        OPTION("activity-name", "NAME", "A name for the activity")},
     [EBS_SET_DESCRIPTION] = {XML("activity", "description"), ACTIVITY(description, text)},
     [EBS_SET_STRICT] = {XML("activity", "strict"), ACTIVITY(strict, boolean), .initial = "false",
         FLAG("strict", "Fail rather than substitute or leave out anything")},
@@ -43,6 +43,14 @@ const ebs_setting ebs_activity_settings[EBS_SETTINGS + 1] = {
 
     [EBS_SET_PIDS] = {XML("target", "pid"), ACTIVITY(pids, pids),
         OPTION("pid", "P[,P...]", "Attach to running processes")},
+    [EBS_SET_TIDS] = {XML("target", "tid"), ACTIVITY(tids, pids),
+        OPTION("tid", "T[,T...]", "Attach to these threads alone")},
+    [EBS_SET_CGROUP] = {XML("target", "cgroup"), ACTIVITY(cgroup, name),
+        OPTION("cgroup", "PATH", "Follow a cgroup: its path, a systemd unit or a container's ID")},
+    [EBS_SET_USER] = {XML("target", "user"), ACTIVITY(user, name),
+        OPTION("user", "NAME", "Follow this user's processes")},
+    [EBS_SET_PROCESS_NAME] = {XML("target", "name"), ACTIVITY(process_name, name),
+        OPTION("name", "REGEX", "Follow the processes with such a name, and their descendants")},
     [EBS_SET_SYSTEM_WIDE] = {XML("target", "system-wide"), ACTIVITY(system_wide, boolean),
         .initial = "false",
         FLAG("system-wide", "Sample everything on the masked CPUs")},
@@ -140,6 +148,7 @@ ebs_activity *ebs_activity_new(void)
 {
     ebs_activity *activity = g_new0(ebs_activity, 1);
     activity->pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    activity->tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     activity->events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
     activity->metrics = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_metric_setting_free);
     activity->context_switches = activity->wakers = EBS_UNSET;

@@ -215,7 +215,8 @@ PARSER(parse_pids)
         if (g_hash_table_add(seen, GINT_TO_POINTER(pid)))
             g_array_append_val(pids, pid);
     }
-    return pids->len ? NULL : ebs_error_usage("the list is empty; give the ID of a process");
+    return pids->len ? NULL
+                     : ebs_error_usage("the list is empty; give the ID of a process or thread");
 }
 
 FORMATTER(format_pids)

@@ -54,6 +54,20 @@ static void label_process(const ebs_key_context *context, const ebs_weight *weig
     label->number[EBS_LABEL_PID] = thread->pid;
 }
 
+static void label_cgroup(const ebs_key_context *context, const ebs_weight *weight, ebs_label *label)
+{
+    label->text[EBS_LABEL_CGROUP] =
+        ebs_result_thread(context->view->result, weight->thread)->cgroup ?: "[unknown]";
+}
+
+static ebs_error *check_cgroups(const ebs_setup *setup, const char *path)
+{
+    return setup->has_cgroups
+               ? NULL
+               : ebs_error_failed("%s has no cgroups; record it again with this ebs's 'ebs run'",
+                                  path);
+}
+
 static uint64_t cpu_value(const ebs_key_context *context G_GNUC_UNUSED, const ebs_weight *weight)
 {
     return (uint32_t)weight->cpu;
@@ -230,6 +244,14 @@ const ebs_key ebs_keys[] = {
      .close = free_shared_names,
      .label = label_process,
      .value = thread_value},
+    {.name = "cgroup",
+     .bit = EBS_BY_CGROUP,
+     .of_thread = true,
+     .on_page = true,
+     .columns = {{"cgroup", EBS_COLUMN_TEXT, EBS_LABEL_CGROUP, true}},
+     .label = label_cgroup,
+     .value = thread_value,
+     .check = check_cgroups},
     {.name = "cpu",
      .bit = EBS_BY_CPU,
      .on_page = true,

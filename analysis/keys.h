@@ -19,6 +19,7 @@ typedef enum {
     EBS_BY_RANK = 1 << 7,
     EBS_BY_FILE = 1 << 8,
     EBS_BY_REASON = 1 << 9,
+    EBS_BY_CGROUP = 1 << 10,
     EBS_BY_DATA = 1 << 16,
     EBS_BY_CACHE_LINE = 1 << 17,
     EBS_BY_NODE = 1 << 18,
@@ -47,6 +48,7 @@ typedef enum {
     EBS_LABEL_PROCESS,
     EBS_LABEL_PROCESS_NAME,
     EBS_LABEL_COMMAND, /* only where it tells processes of one name apart */
+    EBS_LABEL_CGROUP,
     EBS_LABEL_DATA,
     EBS_LABEL_DATA_KIND,
     EBS_LABEL_DATA_MODULE,

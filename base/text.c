@@ -99,3 +99,12 @@ void ebs_strv_add_all(GStrvBuilder *builder, char *const *words)
     for (; *words; words++)
         g_strv_builder_add(builder, *words);
 }
+
+const char *ebs_path_within(const char *path, const char *folder)
+{
+    size_t length = strlen(folder);
+    while (length > 0 && folder[length - 1] == '/')
+        length--;
+    bool within = strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
+    return within ? path + length : NULL;
+}

@@ -19,3 +19,6 @@ char *ebs_text_shell_word(const char *word);
 
 /* Adds a copy of each of `words`, which ends with NULL. */
 void ebs_strv_add_all(GStrvBuilder *builder, char *const *words);
+
+/* What follows `folder` in `path`, or NULL if `path` is not in it. */
+const char *ebs_path_within(const char *path, const char *folder);

@@ -168,16 +168,28 @@ GArray *ebs_proc_threads(pid_t pid)
     return list_numbers(path);
 }
 
+bool ebs_proc_is_owned_by(pid_t tid, uid_t user)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d", tid);
+    struct stat status;
+    return stat(path, &status) == 0 && status.st_uid == user;
+}
+
+pid_t ebs_proc_latest_pid(void)
+{
+    g_autofree char *text = NULL;
+    g_file_get_contents("/proc/loadavg", &text, NULL, NULL);
+    const char *last = text ? strrchr(text, ' ') : NULL;
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
 GArray *ebs_proc_processes(bool own_only)
 {
     GArray *pids = list_numbers("/proc");
     guint kept = 0;
-    EBS_EACH(pid_t, pid, pids) {
-        g_autofree char *path = g_strdup_printf("/proc/%d", *pid);
-        struct stat status;
-        if (!own_only || (stat(path, &status) == 0 && status.st_uid == geteuid()))
+    EBS_EACH(pid_t, pid, pids)
+        if (!own_only || ebs_proc_is_owned_by(*pid, geteuid()))
             g_array_index(pids, pid_t, kept++) = *pid;
-    }
     return g_array_set_size(pids, kept);
 }
 
@@ -185,9 +197,14 @@ GArray *ebs_proc_family(const pid_t *roots, size_t count)
 {
     g_autoptr(GArray) pids = ebs_proc_processes(false);
     g_autofree pid_t *parents = g_new0(pid_t, pids->len + 1);
+    g_autoptr(GHashTable) is_root = g_hash_table_new(NULL, NULL);
+    for (size_t i = 0; i < count; i++)
+        g_hash_table_add(is_root, GINT_TO_POINTER(roots[i]));
     for (guint i = 0; i < pids->len; i++) {
+        pid_t pid = g_array_index(pids, pid_t, i);
         ebs_task_status status;
-        if (ebs_proc_status(g_array_index(pids, pid_t, i), &status) && !has_ended(&status))
+        if (!g_hash_table_contains(is_root, GINT_TO_POINTER(pid)) &&
+            ebs_proc_status(pid, &status) && !has_ended(&status))
             parents[i] = status.parent_pid;
     }
     GArray *family =

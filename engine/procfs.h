@@ -22,6 +22,8 @@ int64_t ebs_proc_cpu_ns(pid_t tid);
 char *ebs_proc_command_line(pid_t pid);  /* its start, with spaces; NULL if it has none */
 pid_t ebs_proc_innermost_tid(pid_t tid); /* as it sees itself, in its own PID namespace; or 0 */
 bool ebs_proc_in_pid_namespace(void);
+bool ebs_proc_is_owned_by(pid_t tid, uid_t user); /* as its effective user */
+pid_t ebs_proc_latest_pid(void); /* the last that the kernel gave to a process or thread */
 
 /* These give arrays of pid_t. */
 GArray *ebs_proc_threads(pid_t pid);

@@ -7,19 +7,30 @@
 
 #include "pmu/limits.h"
 
-int ebs_counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
+static int open_event(const struct perf_event_attr *attr, int task_or_cgroup, int cpu, int leader,
+                      unsigned long flags)
 {
     if (ebs_limit_filtered()) /* the filter may be one that kills */
         return -EPERM;
     struct perf_event_attr full = *attr;
     full.size = sizeof full;
     full.read_format = EBS_READ_FORMAT;
-    long fd = syscall(SYS_perf_event_open, &full, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+    long fd = syscall(SYS_perf_event_open, &full, task_or_cgroup, cpu, leader, flags);
     if (fd < 0 && errno == EINVAL) {
         full.read_format &= ~EBS_FORMAT_LOST;
-        fd = syscall(SYS_perf_event_open, &full, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+        fd = syscall(SYS_perf_event_open, &full, task_or_cgroup, cpu, leader, flags);
     }
     return fd < 0 ? -errno : (int)fd;
+}
+
+int ebs_counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader)
+{
+    return open_event(attr, tid, cpu, leader, PERF_FLAG_FD_CLOEXEC);
+}
+
+int ebs_counter_open_in_cgroup(const struct perf_event_attr *attr, int cgroup, int cpu, int leader)
+{
+    return open_event(attr, cgroup, cpu, leader, PERF_FLAG_FD_CLOEXEC | PERF_FLAG_PID_CGROUP);
 }
 
 int ebs_counter_probe(const struct perf_event_attr *attr, pid_t tid, int cpu)

@@ -22,6 +22,10 @@ typedef struct {
  * `tid` is -1 for all tasks, `cpu` is -1 for all CPUs, `leader` is -1 outside a group. */
 int ebs_counter_open(const struct perf_event_attr *attr, pid_t tid, int cpu, int leader);
 
+/* The same for the tasks of a cgroup and of those below it. `cgroup` is a descriptor of its folder.
+ */
+int ebs_counter_open_in_cgroup(const struct perf_event_attr *attr, int cgroup, int cpu, int leader);
+
 /* Whether an event like this opens: 0 or errno. */
 int ebs_counter_probe(const struct perf_event_attr *attr, pid_t tid, int cpu);
 

@@ -93,6 +93,7 @@ typedef struct {
     bool has_mappings;
     bool has_marks;
     bool has_counts;
+    bool has_cgroups;
 } ebs_setup;
 
 ebs_setup *ebs_setup_new(void); /* empty arrays, NULL texts, no rank */
@@ -199,9 +200,9 @@ typedef struct {
     int64_t start_ns;  /* EBS_NO_TIME if it was there before; negative never */
     int64_t end_ns;    /* EBS_NO_TIME if it outlived the recording */
     int64_t unrecorded_cpu_ns; /* used before ebs attached, in the delay and in pauses */
-    /* On a process's first thread; NULL if not known. */
-    const char *command_line; /* the last one that it had, with spaces between the arguments */
-    const char *cgroup;
+    /* These are the last that it had, or NULL if not known. */
+    const char *command_line; /* on a process's first thread, with spaces between the arguments */
+    const char *cgroup;       /* "/system.slice/nginx.service" */
 } ebs_thread;
 
 typedef enum {

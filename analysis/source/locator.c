@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 
 #include "base/cleanup.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "binary/dwarf/members.h"
 #include "binary/elf/debug_file.h"
@@ -215,15 +216,6 @@ static bool find_symbol(binary *file, uint64_t address, ebs_symbol *symbol)
     return ebs_symbols_find(file->symbols, address, symbol);
 }
 
-/* What follows `folder` in `path`, or NULL if `path` is not in it. */
-static const char *path_within(const char *path, const char *folder, size_t length)
-{
-    while (length > 0 && folder[length - 1] == '/')
-        length--;
-    bool within = strncmp(path, folder, length) == 0 && (path[length] == '/' || !path[length]);
-    return within ? path + length : NULL;
-}
-
 static const char *map_path(ebs_locator *locator, const char *path)
 {
     if (!path || !locator->source_maps)
@@ -233,7 +225,8 @@ static const char *map_path(ebs_locator *locator, const char *path)
         return mapped;
     for (char **map = locator->source_maps; *map && !mapped; map++) {
         const char *equals = strchr(*map, '=');
-        const char *rest = path_within(path, *map, equals - *map);
+        g_autofree char *old = g_strndup(*map, equals - *map);
+        const char *rest = ebs_path_within(path, old);
         g_autofree char *moved =
             rest ? g_build_filename(equals[1] ? equals + 1 : ".", rest, NULL) : NULL;
         mapped = moved ? keep(locator, moved) : NULL;
@@ -337,7 +330,7 @@ static bool is_in_mapped_folder(const ebs_locator *locator, const char *path)
 {
     for (char **map = locator->source_maps; map && *map; map++) {
         const char *folder = strchr(*map, '=')[1] ? strchr(*map, '=') + 1 : ".";
-        const char *rest = path_within(path, folder, strlen(folder));
+        const char *rest = ebs_path_within(path, folder);
         if (rest && !strstr(rest, "/../"))
             return true;
     }

@@ -87,7 +87,7 @@ static void note_missing_command(char **argv, const ebs_plan *plan)
 {
     const ebs_activity *activity = plan->activity;
     if (g_str_equal(argv[g_strv_length(argv) - 1], "--") && !activity->command &&
-        !activity->pids->len)
+        !ebs_activity_attached(activity)->len && !ebs_activity_has_criteria(activity))
         g_ptr_array_insert(plan->notices, 0,
                            g_strdup("no command follows '--', so nothing is launched and ebs "
                                     "samples what is running already; to profile a program, name "

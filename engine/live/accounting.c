@@ -142,7 +142,7 @@ static const char *cause_of_shortfall(const ebs_feed *feed, const ebs_event *eve
     double missing = (double)totals->counted - (double)totals->estimated,
            period = (double)totals->sample_after / totals->running_fraction;
     double threads =
-        feed->plan->target == EBS_TARGET_MACHINE ? 1 : (double)feed->counters->openings.added;
+        ebs_target_is_cpu_wide(feed->plan->target) ? 1 : (double)feed->counters->openings.added;
     double remainders = period * threads * MIN(hwloc_bitmap_weight(feed->plan->cpus), 2);
     if (missing < 0)
         return "the kernel gave samples more weight than it counted";

@@ -76,8 +76,7 @@ ebs_arena_finder *ebs_arena_finder_new(const ebs_target *target, ebs_notices *no
         return finder;
     g_autoptr(GArray) pids = ebs_target_processes(target);
     EBS_EACH(pid_t, pid, pids)
-        if (ebs_process_maps_arena(*pid, 0))
-            g_hash_table_add(finder->mappers, GINT_TO_POINTER(*pid));
+        ebs_arena_finder_note_process(finder, *pid);
     return finder;
 }
 
@@ -100,6 +99,12 @@ int ebs_arena_finder_fd(const ebs_arena_finder *finder)
 void ebs_arena_finder_note_mapping(ebs_arena_finder *finder, pid_t pid, const char *path)
 {
     if (g_str_equal(path, ARENA_PATH))
+        g_hash_table_add(finder->mappers, GINT_TO_POINTER(pid));
+}
+
+void ebs_arena_finder_note_process(ebs_arena_finder *finder, pid_t pid)
+{
+    if (ebs_process_maps_arena(pid, 0))
         g_hash_table_add(finder->mappers, GINT_TO_POINTER(pid));
 }
 

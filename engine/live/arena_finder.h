@@ -13,6 +13,9 @@ void ebs_arena_finder_free(ebs_arena_finder *finder);
 int ebs_arena_finder_fd(const ebs_arena_finder *finder); /* the socket, or -1 */
 void ebs_arena_finder_note_mapping(ebs_arena_finder *finder, pid_t pid, const char *path);
 
+/* For a process whose earlier mappings were not seen. */
+void ebs_arena_finder_note_process(ebs_arena_finder *finder, pid_t pid);
+
 /* Calls `found` with a borrowed descriptor for each new find in a process that `is_followed`. An
  * arena may come more than once, and nothing about it is checked. Returns whether a program has
  * connected whose descriptor is still to come. */

@@ -65,7 +65,8 @@ static ebs_collector *collector_new(const ebs_plan *plan, const ebs_target *targ
         .notices = plan->notices,
         .runtimes = collector->runtimes,
         .observer = ebs_discovery_observer(&collector->discovery),
-        .descendants_only = plan->cpu_wide_births,
+        .descendants_only = plan->cpu_wide_births || ebs_target_has_outsiders(plan->target),
+        .cgroup = plan->activity->cgroup ? plan->criteria->cgroup->path : NULL,
         .max_samples = plan->activity->max_samples,
         .max_size = plan->activity->max_size,
     });
@@ -100,6 +101,7 @@ void ebs_collector_free(ebs_collector *collector)
 {
     if (!collector)
         return;
+    ebs_discovery_clear(&collector->discovery);
     ebs_counters_clear(&collector->counters);
     ebs_rings_close(&collector->rings);
     ebs_tuner_clear(&collector->tuner);
@@ -237,6 +239,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
         ebs_recorder_flush(collector->recorder);
         follow_recorder(collector);
     }
+    next_read_ns = MIN(next_read_ns, ebs_discovery_next_update_ns(&collector->discovery));
     return MIN(MIN(collector->next_flush_ns, next_read_ns), status->time_ns + step_ns(collector));
 }
 
@@ -259,6 +262,8 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     ebs_feed_drain(&collector->feed);
     ebs_accounting_give_readings(accounting);
     ebs_accounting_add_notices(accounting, usage);
+    if (collector->discovery.newcomers)
+        ebs_newcomers_add_notice(collector->discovery.newcomers);
     if (collector->runtimes)
         ebs_runtimes_add_notices(collector->runtimes);
     return ebs_recorder_finish(collector->recorder);

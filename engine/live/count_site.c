@@ -75,16 +75,19 @@ static ebs_error *open_counter(const ebs_count_site *site, struct perf_event_att
     opened->leads = leader < 0;
     attr.disabled = opened->leads;
     attr.enable_on_exec = opened->leads && place->from_exec;
-    attr.inherit = place->tid != -1;
+    const ebs_plan *plan = site->request->plan;
+    attr.inherit = place->tid != -1 && plan->target != EBS_TARGET_THREADS;
     if (place->reports_exits) {
         attr.inherit_stat = attr.use_clockid = 1;
         attr.clockid = EBS_RING_CLOCK;
     }
-    int fd = ebs_counter_open(&attr, place->tid, place->cpu, leader);
+    int fd = place->tid == -1 && plan->cgroup_fd >= 0
+                 ? ebs_counter_open_in_cgroup(&attr, plan->cgroup_fd, place->cpu, leader)
+                 : ebs_counter_open(&attr, place->tid, place->cpu, leader);
     opened->fd = MAX(fd, -1);
     if (fd >= 0 && place->reports_exits)
         open_exits(site, opened);
-    if (fd >= 0 || (place->tid != -1 && ebs_target_may_skip(site->request->plan->target, -fd)))
+    if (fd >= 0 || (place->tid != -1 && ebs_target_may_skip(plan->target, -fd)))
         return NULL;
     g_autofree char *advice = ebs_advice_for_open(&attr, place->tid, -fd);
     return ebs_error_failed("cannot count %s: %s", name, advice);

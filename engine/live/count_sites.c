@@ -3,11 +3,14 @@
 #include <sys/resource.h>
 
 #include "base/each.h"
+#include "engine/live/newcomers.h"
+#include "engine/procfs.h"
 #include "pmu/ring.h"
 
 #define EXITS_STEP_NS (10 * EBS_MS)
 /* Intel's top-down counters hold 8-bit fractions, which each read turns into counts and resets. */
 #define HARDWARE_STEP_NS EBS_SECOND
+#define CGROUP_STEP_NS (50 * EBS_MS)
 #define LONG_LIVED_NS (10 * EBS_MS)
 enum {
     MOST_REPORTING_SITES = 256, /* each takes a buffer for every event */
@@ -16,7 +19,10 @@ enum {
 
 struct ebs_count_sites {
     const ebs_count_request *request;
-    ebs_counted_threads *threads; /* NULL unless counting by thread */
+    const ebs_target *target;
+    ebs_counted_threads *threads; /* NULL unless counting by thread, or looking for newcomers */
+    ebs_newcomers *newcomers;     /* NULL unless they need counters of their own */
+    bool counts_leavers;          /* until all counters are opened anew */
     GPtrArray *sites;
     uint32_t threads_opened; /* threads with a lower ID have sites of their own */
     GHashTable *sums;        /* a set of ebs_recorded_count, by event, thread and CPU */
@@ -83,27 +89,98 @@ static ebs_error *open_each_thread(ebs_count_sites *self, bool from_exec, GPtrAr
     const GArray *table = ebs_counted_threads_table(self->threads);
     g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
     guint cpus = (guint)hwloc_bitmap_weight(self->request->plan->cpus);
-    bool reports_exits = alive->len == 1 || alive->len * cpus <= MOST_REPORTING_SITES;
-    self->hides_exits |= !reports_exits;
+    bool by_thread = self->request->by_thread;
+    bool reports_exits =
+        by_thread && (alive->len == 1 || alive->len * cpus <= MOST_REPORTING_SITES);
+    self->hides_exits |= by_thread && !reports_exits;
     EBS_EACH(uint32_t, id, alive) {
-        ebs_count_place place = {g_array_index(table, ebs_thread, *id).tid, -1, *id, from_exec,
-                                 reports_exits};
+        ebs_count_place place = {g_array_index(table, ebs_thread, *id).tid, -1,
+                                 by_thread ? *id : EBS_NONE, from_exec, reports_exits};
         EBS_TRY(open_task(self->request, place, sites));
     }
     return NULL;
 }
 
+static bool is_followed(void *context, pid_t tid)
+{
+    return ebs_counted_threads_has(((ebs_count_sites *)context)->threads, tid);
+}
+
+static void drop_leavers(void *context)
+{
+    ebs_count_sites *self = context;
+    const GArray *table = ebs_counted_threads_table(self->threads);
+    g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
+    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    EBS_EACH(uint32_t, id, alive)
+        g_array_append_val(tids, g_array_index(table, ebs_thread, *id).tid);
+    ebs_target_keep_leavers(self->target, tids);
+    EBS_EACH(pid_t, tid, tids) {
+        ebs_task_status status;
+        if (ebs_proc_status(*tid, &status) && !status.exiting) {
+            ebs_counted_threads_drop(self->threads, *tid);
+            self->counts_leavers = true;
+        }
+    }
+}
+
+/* A child shows in /proc just before its fork is reported, and runs only after that. */
+static bool may_have_inherited(ebs_count_sites *self, pid_t pid, pid_t tid)
+{
+    ebs_task_status status;
+    if (is_followed(self, tid) || !ebs_proc_status(tid, &status) || status.exiting ||
+        (is_followed(self, tid == pid ? status.parent_pid : pid) && !ebs_proc_cpu_ns(tid)))
+        return true;
+    ebs_counted_threads_update(self->threads);
+    return is_followed(self, tid);
+}
+
+static ebs_error *add_newcomer(ebs_count_sites *self, pid_t pid, pid_t tid)
+{
+    uint32_t id;
+    EBS_TRY(ebs_counted_threads_follow(self->threads, pid, tid, &id));
+    if (id == EBS_NONE)
+        return NULL;
+    bool by_thread = self->request->by_thread;
+    guint first = self->sites->len;
+    ebs_count_place place = {tid, -1, by_thread ? id : EBS_NONE, false, by_thread};
+    EBS_TRY(open_task(self->request, place, self->sites));
+    for (guint i = first; self->enabled && i < self->sites->len; i++)
+        ebs_count_site_set_enabled(self->sites->pdata[i], true);
+    ebs_newcomers_note_attached(self->newcomers, pid, tid);
+    return NULL;
+}
+
+static ebs_error *add_newcomers(ebs_count_sites *self)
+{
+    g_autoptr(GArray) tids = ebs_target_threads(self->target);
+    EBS_EACH(pid_t, tid, tids) {
+        pid_t pid = is_followed(self, *tid) ? 0 : ebs_proc_process_of(*tid);
+        if (pid && !may_have_inherited(self, pid, *tid))
+            EBS_TRY(add_newcomer(self, pid, *tid));
+    }
+    return NULL;
+}
+
+static ebs_error *open_cpus(const ebs_count_request *request, GPtrArray *sites)
+{
+    return open_task(request, (ebs_count_place){-1, -1, EBS_NONE, false, false}, sites);
+}
+
 static ebs_error *open_target(ebs_count_sites *self, const ebs_target *target, bool from_exec)
 {
     const ebs_count_request *request = self->request;
-    if (request->by_thread) {
+    if (request->by_thread || target->kind == EBS_TARGET_MATCHES) {
+        if (target->criteria)
+            self->newcomers =
+                ebs_newcomers_new(request->plan, (ebs_follower){self, is_followed, drop_leavers});
         EBS_TRY(ebs_counted_threads_new(request->plan, target, &self->threads));
         ebs_counted_threads_update(self->threads);
         self->first_born = self->threads_opened = ebs_counted_threads_table(self->threads)->len;
         return open_each_thread(self, from_exec, self->sites);
     }
-    if (target->kind == EBS_TARGET_MACHINE)
-        return open_task(request, (ebs_count_place){-1, -1, EBS_NONE, false, false}, self->sites);
+    if (ebs_target_is_cpu_wide(target->kind))
+        return open_cpus(request, self->sites);
     /* All are listed before any is opened, so no thread both inherits counters and gets its own.
      * One that is born in between may be missed, with its events and its time alike. */
     g_autoptr(GArray) tids =
@@ -127,6 +204,7 @@ ebs_error *ebs_count_sites_open(const ebs_count_request *request, const ebs_targ
     g_autoptr(ebs_count_sites) self = g_new(ebs_count_sites, 1);
     *self =
         (ebs_count_sites){.request = request,
+                          .target = target,
                           .sites = new_site_array(),
                           .sums = g_hash_table_new_full(hash_count, is_same_counter, g_free, NULL),
                           .enabled = enabled && target->kind == EBS_TARGET_APPLICATION};
@@ -145,6 +223,9 @@ void ebs_count_sites_free(ebs_count_sites *sites)
     if (!sites)
         return;
     g_ptr_array_unref(sites->sites);
+    if (sites->newcomers)
+        ebs_newcomers_add_notice(sites->newcomers);
+    ebs_newcomers_free(sites->newcomers);
     ebs_counted_threads_free(sites->threads);
     g_hash_table_unref(sites->sums);
     setrlimit(RLIMIT_NOFILE, &sites->file_limit);
@@ -192,8 +273,20 @@ static bool has_inheritor(const ebs_count_sites *self, int64_t born_before_ns)
     return false;
 }
 
-/* The kernel tells an inheritor's own counts only when it ends. To read them earlier, every thread
- * that is alive gets new counters, in place of the old ones. */
+static void replace_sites(ebs_count_sites *self, GPtrArray *fresh)
+{
+    if (self->enabled) {
+        switch_sites(self->sites, false);
+        switch_sites(fresh, true);
+    }
+    read_into_sums(self);
+    g_ptr_array_unref(self->sites);
+    self->sites = g_ptr_array_ref(fresh);
+}
+
+/* The kernel tells an inheritor's own counts only when it ends. To read them earlier, or to stop
+ * counting one that has left, every thread that is alive gets new counters, in place of the old
+ * ones. */
 static void reopen(ebs_count_sites *self)
 {
     const GArray *table = ebs_counted_threads_table(self->threads);
@@ -204,17 +297,13 @@ static void reopen(ebs_count_sites *self)
     /* A thread that was born meanwhile may not have inherited the new ones. */
     if (error || table->len > known)
         return;
-    if (self->enabled) {
-        switch_sites(self->sites, false);
-        switch_sites(fresh, true);
-    }
-    read_into_sums(self);
-    g_ptr_array_unref(self->sites);
-    self->sites = g_steal_pointer(&fresh);
+    replace_sites(self, fresh);
     self->threads_opened = known;
-    ebs_notice(self->request->plan->notices,
-               "for its first moments, usually 20 ms, a new thread that lives on is counted as "
-               "part of the one that made it");
+    self->counts_leavers = false;
+    if (self->request->by_thread)
+        ebs_notice(self->request->plan->notices,
+                   "for its first moments, usually 20 ms, a new thread that lives on is counted as "
+                   "part of the one that made it");
 }
 
 static bool has_hardware_group(const ebs_count_request *request)
@@ -227,30 +316,50 @@ static bool has_hardware_group(const ebs_count_request *request)
     return false;
 }
 
+/* Returns how soon it is to be done again. */
+static int64_t follow_target(ebs_count_sites *self)
+{
+    const ebs_plan *plan = self->request->plan;
+    g_autoptr(ebs_error) error = NULL;
+    if (self->newcomers && ebs_newcomers_look(self->newcomers)) {
+        error = add_newcomers(self);
+    } else if (!self->threads && ebs_target_renew_cgroup(plan)) {
+        g_autoptr(GPtrArray) fresh = new_site_array();
+        error = open_cpus(self->request, fresh);
+        replace_sites(self, fresh);
+    }
+    if (error)
+        ebs_notice(plan->notices, "some threads are left out: %s", error->message);
+    return self->threads ? EXITS_STEP_NS : plan->cgroup_fd >= 0 ? CGROUP_STEP_NS : INT64_MAX / 2;
+}
+
 int64_t ebs_count_sites_step(ebs_count_sites *sites, bool read_early)
 {
     take_exits(sites);
-    int64_t now_ns = ebs_ring_now_ns();
-    if (sites->threads && read_early && now_ns >= sites->next_reopening_ns &&
-        has_inheritor(sites, now_ns - LONG_LIVED_NS)) {
+    int64_t rest_ns = follow_target(sites), now_ns = ebs_ring_now_ns();
+    bool by_thread = sites->request->by_thread;
+    if (now_ns >= sites->next_reopening_ns &&
+        (sites->counts_leavers ||
+         (by_thread && read_early && has_inheritor(sites, now_ns - LONG_LIVED_NS)))) {
         reopen(sites);
         sites->next_reopening_ns = now_ns + REST_PER_REOPENING * (ebs_ring_now_ns() - now_ns);
     }
-    if (sites->threads)
-        return EXITS_STEP_NS;
-    if (!has_hardware_group(sites->request))
-        return INT64_MAX / 2;
+    if (by_thread || !has_hardware_group(sites->request))
+        return rest_ns;
     if (now_ns >= sites->next_read_ns) {
         read_into_sums(sites);
         sites->next_read_ns = now_ns + HARDWARE_STEP_NS;
     }
-    return sites->next_read_ns - now_ns;
+    return MIN(rest_ns, sites->next_read_ns - now_ns);
 }
 
 GArray *ebs_count_sites_read(ebs_count_sites *sites)
 {
     read_into_sums(sites);
-    if (sites->threads && has_inheritor(sites, ebs_ring_now_ns() - 5 * LONG_LIVED_NS))
+    if (sites->counts_leavers)
+        ebs_notice(sites->request->plan->notices,
+                   "a process that left the target is still counted");
+    if (sites->request->by_thread && has_inheritor(sites, ebs_ring_now_ns() - 5 * LONG_LIVED_NS))
         ebs_notice(sites->request->plan->notices,
                    "some threads that had not ended are counted as part of the one that made them");
     if (sites->hides_exits && ebs_count_sites_threads(sites)->len > sites->first_born)
@@ -266,5 +375,5 @@ GArray *ebs_count_sites_read(ebs_count_sites *sites)
 
 const GArray *ebs_count_sites_threads(const ebs_count_sites *sites)
 {
-    return sites->threads ? ebs_counted_threads_table(sites->threads) : NULL;
+    return sites->request->by_thread ? ebs_counted_threads_table(sites->threads) : NULL;
 }

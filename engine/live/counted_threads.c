@@ -14,7 +14,7 @@
 #define RING_SIZE (128 * EBS_KIB)
 
 struct ebs_counted_threads {
-    ebs_notices *notices;
+    const ebs_plan *plan;
     GArray *rings; /* of ebs_ring, one for each online CPU */
     GArray *fds;   /* of the events that write to them */
     GArray *table;
@@ -56,7 +56,8 @@ static ebs_thread *add(ebs_counted_threads *self, pid_t pid, pid_t tid, const ch
 static int follow_on(ebs_counted_threads *self, pid_t tid, int cpu, const ebs_ring *ring)
 {
     struct perf_event_attr attr = ebs_counter_dummy();
-    attr.inherit = attr.comm = attr.task = attr.sample_id_all = attr.use_clockid = 1;
+    attr.inherit = self->plan->target != EBS_TARGET_THREADS;
+    attr.comm = attr.task = attr.sample_id_all = attr.use_clockid = 1;
     attr.sample_type = EBS_TRACE_FIELDS;
     attr.clockid = EBS_RING_CLOCK;
     int fd = ebs_counter_open(&attr, tid, cpu, -1);
@@ -73,25 +74,41 @@ static ebs_error *failure(pid_t tid, int errnum)
     return ebs_error_failed("cannot count by thread: %s", advice);
 }
 
-static ebs_error *follow(ebs_counted_threads *self, const ebs_plan *plan, pid_t pid, pid_t tid)
+ebs_error *ebs_counted_threads_follow(ebs_counted_threads *threads, pid_t pid, pid_t tid,
+                                      uint32_t *id)
 {
-    const ebs_ring *ring = (ebs_ring *)self->rings->data;
+    const ebs_plan *plan = threads->plan;
+    const ebs_ring *ring = (ebs_ring *)threads->rings->data;
+    *id = EBS_NONE;
     EBS_EACH_CPU(cpu, plan->online) {
-        int errnum = follow_on(self, tid, cpu, ring++);
+        int errnum = follow_on(threads, tid, cpu, ring++);
         if (errnum)
             return ebs_target_may_skip(plan->target, errnum) ? NULL : failure(tid, errnum);
     }
     ebs_task_status status = {.name = "[unknown]"};
     ebs_proc_status(tid, &status);
-    add(self, pid, tid, status.name)->priority = status.nice;
+    ebs_thread *thread = add(threads, pid, tid, status.name);
+    thread->priority = status.nice;
+    *id = thread->id;
     return NULL;
+}
+
+void ebs_counted_threads_drop(ebs_counted_threads *threads, pid_t tid)
+{
+    find(threads, tid)->end_ns = ebs_ring_now_ns();
+}
+
+bool ebs_counted_threads_has(const ebs_counted_threads *threads, pid_t tid)
+{
+    const ebs_thread *thread = find(threads, tid);
+    return thread && thread->end_ns == EBS_NO_TIME;
 }
 
 ebs_error *ebs_counted_threads_new(const ebs_plan *plan, const ebs_target *target,
                                    ebs_counted_threads **out)
 {
     g_autoptr(ebs_counted_threads) self = g_new(ebs_counted_threads, 1);
-    *self = (ebs_counted_threads){plan->notices,
+    *self = (ebs_counted_threads){plan,
                                   g_array_new(FALSE, FALSE, sizeof(ebs_ring)),
                                   g_array_new(FALSE, FALSE, sizeof(int)),
                                   g_array_new(FALSE, FALSE, sizeof(ebs_thread)),
@@ -105,10 +122,12 @@ ebs_error *ebs_counted_threads_new(const ebs_plan *plan, const ebs_target *targe
         g_array_append_val(self->rings, ring);
     }
     g_autoptr(GArray) pids = ebs_target_processes(target);
+    g_autoptr(GHashTable) chosen = ebs_target_chosen_threads(target);
     EBS_EACH(pid_t, pid, pids) {
         g_autoptr(GArray) tids = ebs_proc_threads(*pid);
         EBS_EACH(pid_t, tid, tids)
-            EBS_TRY(follow(self, plan, *pid, *tid));
+            if (ebs_is_chosen(chosen, *tid))
+                EBS_TRY(ebs_counted_threads_follow(self, *pid, *tid, &(uint32_t){0}));
     }
     *out = g_steal_pointer(&self);
     return NULL;
@@ -145,8 +164,9 @@ static void gather(ebs_counted_threads *self, ebs_ring *ring, int64_t until_ns, 
             item.pid = comm->pid, item.tid = comm->tid;
             item.name = g_string_chunk_insert_const(self->names, comm->name);
         } else if (header->type == PERF_RECORD_LOST) {
-            ebs_notice(self->notices, "threads came faster than ebs could follow, so some have no "
-                                      "name or the wrong one");
+            ebs_notice(self->plan->notices,
+                       "threads came faster than ebs could follow, so some have no "
+                       "name or the wrong one");
         } else {
             const ebs_task_record *task = (const void *)header;
             item.pid = task->pid, item.tid = task->tid, item.parent_tid = task->parent_tid;
@@ -162,6 +182,9 @@ static void take(ebs_counted_threads *self, const news *item)
     ebs_thread *thread = find(self, item->tid);
     if (item->type == PERF_RECORD_FORK && (!thread || thread->end_ns != EBS_NO_TIME)) {
         const ebs_thread *parent = find(self, item->parent_tid);
+        if (self->plan->target == EBS_TARGET_THREADS ||
+            (self->plan->criteria && !ebs_counted_threads_has(self, item->parent_tid)))
+            return;
         uint32_t parent_id = parent ? parent->id : EBS_NONE;
         thread = add(self, item->pid, item->tid, parent ? parent->name : "[unknown]");
         thread->parent = parent_id;

@@ -1,4 +1,5 @@
-/* The threads of a run that counts by thread: their births, names and ends. */
+/* The threads of a run that counts by thread, or whose target tasks can join: their births, names
+ * and ends. */
 #pragma once
 
 #include "engine/live/target.h"
@@ -10,6 +11,17 @@ ebs_error *ebs_counted_threads_new(const ebs_plan *plan, const ebs_target *targe
                                    ebs_counted_threads **out);
 void ebs_counted_threads_free(ebs_counted_threads *threads);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_counted_threads, ebs_counted_threads_free)
+
+/* Follows a thread that has joined the target. `*id` is EBS_NONE if it is gone or not this user's.
+ */
+ebs_error *ebs_counted_threads_follow(ebs_counted_threads *threads, pid_t pid, pid_t tid,
+                                      uint32_t *id);
+
+/* A thread that has left the target is taken to have ended. */
+void ebs_counted_threads_drop(ebs_counted_threads *threads, pid_t tid);
+
+/* Whether the TID is that of a thread that is followed and has not ended. */
+bool ebs_counted_threads_has(const ebs_counted_threads *threads, pid_t tid);
 
 /* Catches up with the kernel's records. */
 void ebs_counted_threads_update(ebs_counted_threads *threads);

@@ -104,6 +104,37 @@ void ebs_counters_reopen(ebs_counters *counters, int cpu)
                                   &counters->past);
 }
 
+void ebs_counters_reopen_cgroup(ebs_counters *counters)
+{
+    EBS_EACH(ebs_live_group, group, counters->groups) {
+        if (group->current->cgroup_fd < 0)
+            continue;
+        EBS_EACH_CPU(cpu, group->current->cpus)
+            ebs_generation_reopen(group->current, counters->rings, cpu,
+                                  is_on(counters, group) ? EBS_OPEN_ON : EBS_OPEN_OFF,
+                                  &counters->past);
+    }
+}
+
+void ebs_counters_watch_mappings(ebs_counters *counters, pid_t tid)
+{
+    EBS_EACH(ebs_live_group, group, counters->groups)
+        if (group->role == EBS_GROUP_MAPPINGS)
+            ebs_generation_open(group->current, counters->rings, tid, 0, EBS_OPEN_ON);
+}
+
+void ebs_counters_close_unused(ebs_counters *counters)
+{
+    EBS_EACH(ebs_live_group, group, counters->groups) {
+        if (group->current->cpu_wide)
+            continue;
+        g_autoptr(GHashTable) serials = g_hash_table_new(NULL, NULL);
+        EBS_EACH_VALUE(ebs_covered_task, task, counters->openings.by_tid)
+            g_hash_table_add(serials, GUINT_TO_POINTER(task->slots[group->current->slot].serial));
+        ebs_generation_keep_openings(group->current, serials, &counters->past);
+    }
+}
+
 ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, pid_t pid, bool sampling)
 {
     counters->sampling = sampling;
@@ -171,8 +202,7 @@ static ebs_error *cover_task(ebs_counters *counters, ebs_covered_task *task)
         }
         bool forbidden = errnum == EACCES || errnum == EPERM;
         if (forbidden && g_hash_table_add(counters->forbidden, GINT_TO_POINTER(task->tid)))
-            ebs_notice(counters->plan->notices, "some processes are left out: the kernel does not "
-                                                "let this user watch them; run ebs as root");
+            ebs_notice(counters->plan->notices, EBS_FORBIDDEN_NOTICE);
         if (group->role == EBS_GROUP_MAPPINGS && (errnum == ESRCH || forbidden))
             g_array_append_val(counters->vanished, task->tid);
         if (errnum)

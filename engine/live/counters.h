@@ -70,6 +70,14 @@ void ebs_counters_clear(ebs_counters *counters);
 ebs_error *ebs_counters_open_cpu_wide(ebs_counters *counters);
 void ebs_counters_reopen(ebs_counters *counters, int cpu); /* those of that whole CPU */
 
+void ebs_counters_reopen_cgroup(ebs_counters *counters);
+
+/* Reports the mappings that a thread makes, though it is not followed. */
+void ebs_counters_watch_mappings(ebs_counters *counters, pid_t tid);
+
+/* Closes the openings that reach no followed task any more. */
+void ebs_counters_close_unused(ebs_counters *counters);
+
 /* For a held application: everything starts at its exec, sampling too if `sampling`. */
 ebs_error *ebs_counters_open_at_exec(ebs_counters *counters, pid_t pid, bool sampling);
 

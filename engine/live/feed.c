@@ -51,6 +51,12 @@ static void charge_to_user_code(ebs_decoded_sample *sample)
     sample->kernel_length = 0;
 }
 
+static bool is_outsider(const ebs_feed *feed, pid_t tid)
+{
+    return ebs_target_has_outsiders(feed->plan->target) && tid > 0 &&
+           !ebs_recorder_knows_task(feed->recorder, tid);
+}
+
 static void take_sample(ebs_feed *feed, const ebs_sample_id *origin,
                         const ebs_sample_record *record)
 {
@@ -71,7 +77,8 @@ static void take_sample(ebs_feed *feed, const ebs_sample_id *origin,
         return;
     }
     uint64_t weight = weight_of(feed, stream, &sample);
-    if (ebs_counters_is_duplicate(feed->counters, stream, origin->tid) ||
+    if (is_outsider(feed, origin->tid) ||
+        ebs_counters_is_duplicate(feed->counters, stream, origin->tid) ||
         !ebs_recorder_sample(feed->recorder, &sample, stream->event, weight))
         feed->set_aside[stream->event] += weight;
 }
@@ -136,10 +143,12 @@ static void take_comm(ebs_feed *feed, const ebs_sample_id *origin, const ebs_com
 static void take_task(ebs_feed *feed, const ebs_sample_id *origin, const ebs_task_record *record)
 {
     ebs_sample_id task = about(origin, record->pid, record->tid);
-    if (record->header.type == PERF_RECORD_FORK)
-        ebs_recorder_fork(feed->recorder, &task, record->parent_pid, record->parent_tid);
-    else if (!ebs_execs_take_false_exit(&feed->execs, &task))
+    if (record->header.type == PERF_RECORD_FORK) {
+        if (feed->plan->target != EBS_TARGET_THREADS)
+            ebs_recorder_fork(feed->recorder, &task, record->parent_pid, record->parent_tid);
+    } else if (!ebs_execs_take_false_exit(&feed->execs, &task)) {
         ebs_recorder_exit(feed->recorder, &task);
+    }
 }
 
 static void take_throttle(ebs_feed *feed, const ebs_sample_id *origin,

@@ -14,7 +14,8 @@ enum {
 typedef struct {
     int fd;
     int cpu;
-    int member;  /* or REFERENCE */
+    int member; /* or REFERENCE */
+    uint32_t serial;
     uint64_t id; /* 0 unless it has a stream */
 } descriptor;
 
@@ -77,12 +78,13 @@ static int open_member(ebs_generation *generation, const opening *where, int ind
     const ebs_member *member =
         index == REFERENCE ? NULL : &g_array_index(generation->members, ebs_member, index);
     struct perf_event_attr attr = member ? member->attr : ebs_counter_dummy();
-    attr.inherit = where->tid != -1;
+    attr.inherit = where->tid != -1 && generation->inherited;
     attr.disabled = leader < 0;
     attr.enable_on_exec = leader < 0 && where->mode == EBS_OPEN_ON_AT_EXEC;
-    descriptor opened = {.fd = ebs_counter_open(&attr, where->tid, where->cpu, leader),
-                         .cpu = where->cpu,
-                         .member = index};
+    int fd = generation->cgroup_fd >= 0
+                 ? ebs_counter_open_in_cgroup(&attr, generation->cgroup_fd, where->cpu, leader)
+                 : ebs_counter_open(&attr, where->tid, where->cpu, leader);
+    descriptor opened = {.fd = fd, .serial = where->serial, .cpu = where->cpu, .member = index};
     if (opened.fd < 0)
         return opened.fd;
     int errnum = member ? ebs_ring_connect(where->ring, opened.fd) : 0;
@@ -198,4 +200,20 @@ void ebs_generation_reopen(ebs_generation *generation, const ebs_rings *rings, i
     open_on_cpu(generation, &(opening){-1, cpu, 0, mode, ring_of(generation, rings, cpu)});
     if (mode == EBS_OPEN_ON)
         set_enabled_from(generation, first, true);
+}
+
+void ebs_generation_keep_openings(ebs_generation *generation, GHashTable *serials, ebs_usage *usage)
+{
+    ebs_generation unused = *generation;
+    g_autoptr(GArray) closing = unused.descriptors = g_array_new(FALSE, FALSE, sizeof(descriptor));
+    guint kept = 0;
+    EBS_EACH(descriptor, opened, generation->descriptors) {
+        if (g_hash_table_contains(serials, GUINT_TO_POINTER(opened->serial)))
+            g_array_index(generation->descriptors, descriptor, kept++) = *opened;
+        else
+            g_array_append_val(closing, *opened);
+    }
+    g_array_set_size(generation->descriptors, kept);
+    ebs_generation_read(&unused, usage);
+    ebs_generation_close_some(&unused, SIZE_MAX);
 }

@@ -34,6 +34,8 @@ typedef struct {
     const ebs_cpuset *cpus;
     ebs_ring_kind ring_kind;
     bool cpu_wide;
+    int cgroup_fd;        /* confines the events of whole CPUs; -1 for none */
+    bool inherited;       /* by what a task makes */
     bool needs_reference; /* a software event beside it, to tell how long it could have run */
     unsigned slot;
     int bpf_program;     /* runs at each sample; 0 for none */
@@ -67,6 +69,11 @@ void ebs_generation_read(const ebs_generation *generation, ebs_usage *usage);
 uint64_t ebs_generation_enabled_ns(const ebs_generation *generation, int cpu);
 void ebs_generation_reopen(ebs_generation *generation, const ebs_rings *rings, int cpu,
                            ebs_open_mode mode, ebs_usage *usage);
+
+/* Closes the openings whose serial numbers are not in the set, and adds their readings to `usage`.
+ */
+void ebs_generation_keep_openings(ebs_generation *generation, GHashTable *serials,
+                                  ebs_usage *usage);
 
 /* Closes up to `count` descriptors; true once none is left. */
 bool ebs_generation_close_some(ebs_generation *generation, size_t count);

@@ -137,6 +137,10 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
                 add_planned(&model, plan, tuning, id);
         break;
     }
+    /* Switches and wake-ups are of whole CPUs, since they involve tasks outside the cgroup. */
+    model.cgroup_fd = model.ring_kind == EBS_SWITCH_RING ? -1 : plan->cgroup_fd;
+    /* Any thread of a process may map the code that a chosen one runs. */
+    model.inherited = plan->target != EBS_TARGET_THREADS || model.ring_kind == EBS_MAPPING_RING;
     return ebs_generation_new(&model);
 }
 

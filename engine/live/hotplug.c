@@ -10,7 +10,8 @@
 static const ebs_generation *find_witness(const ebs_counters *counters)
 {
     EBS_EACH(ebs_live_group, group, counters->groups)
-        if (group->current->cpu_wide && group->role != EBS_GROUP_SAMPLES)
+        if (group->current->cpu_wide && group->current->cgroup_fd < 0 &&
+            group->role != EBS_GROUP_SAMPLES)
             return group->current;
     return NULL;
 }

@@ -86,6 +86,11 @@ int ebs_regions_fd(const ebs_regions *regions)
     return ebs_arena_finder_fd(regions->finder);
 }
 
+void ebs_regions_note_process(ebs_regions *regions, pid_t pid)
+{
+    ebs_arena_finder_note_process(regions->finder, pid);
+}
+
 void ebs_regions_note_mapping(ebs_regions *regions, pid_t pid, const char *path)
 {
     ebs_arena_finder_note_mapping(regions->finder, pid, path);

@@ -18,6 +18,9 @@ int ebs_regions_fd(const ebs_regions *regions);
 /* Any executable mapping may be the sign of a program's first region. */
 void ebs_regions_note_mapping(ebs_regions *regions, pid_t pid, const char *path);
 
+/* For a process that has joined the target, and may have begun its regions before. */
+void ebs_regions_note_process(ebs_regions *regions, pid_t pid);
+
 /* Takes in new programs and marks. Marks are kept while the recorder is sampling. Returns whether
  * it needs to be called again within milliseconds. */
 bool ebs_regions_update(ebs_regions *regions);

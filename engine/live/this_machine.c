@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "binary/elf/process_image.h"
+#include "engine/cgroups.h"
 #include "engine/procfs.h"
 #include "pmu/advice.h"
 
@@ -21,6 +22,11 @@ static int64_t task_cpu_ns(void *context G_GNUC_UNUSED, pid_t tid)
 static char *command_line(void *context G_GNUC_UNUSED, pid_t pid)
 {
     return ebs_proc_command_line(pid);
+}
+
+static char *cgroup(void *context G_GNUC_UNUSED, pid_t tid)
+{
+    return ebs_cgroup_of_task(tid);
 }
 
 static void list_mappings(void *context G_GNUC_UNUSED, pid_t tid, ebs_mapping_visitor visit,
@@ -76,6 +82,7 @@ const ebs_machine ebs_this_machine = {
     .describe_task = describe_task,
     .task_cpu_ns = task_cpu_ns,
     .command_line = command_line,
+    .cgroup = cgroup,
     .list_mappings = list_mappings,
     .node_of = node_of,
     .open_mapped_file = open_mapped_file,

@@ -12,6 +12,13 @@
 #include "engine/recorder/sample_fields.h"
 #include "pmu/cpu.h"
 
+static void add_criterion(GString *text, const char *kind, const char *value)
+{
+    g_autofree char *shown = value ? ebs_text_shell_word(value) : NULL;
+    if (shown)
+        g_string_append_printf(text, "%s%s %s", text->len ? ", " : "", kind, shown);
+}
+
 static char *describe_target(const ebs_plan *plan)
 {
     const ebs_activity *activity = plan->activity;
@@ -20,6 +27,11 @@ static char *describe_target(const ebs_plan *plan)
                                                                             : "");
     EBS_EACH(pid_t, pid, activity->pids)
         g_string_append_printf(text, "%s%d", text->len ? "," : "pid ", *pid);
+    EBS_EACH(pid_t, tid, activity->tids)
+        g_string_append_printf(text, "%s%d", text->len ? "," : "tid ", *tid);
+    add_criterion(text, "cgroup", activity->cgroup ? plan->criteria->cgroup->path : NULL);
+    add_criterion(text, "user", activity->user);
+    add_criterion(text, "name", activity->process_name);
     if (text->len && activity->command)
         g_string_append(text, ", while running");
     for (char **word = activity->command; word && *word; word++) {
@@ -106,6 +118,7 @@ ebs_setup *ebs_describe_run(const ebs_plan *plan)
     setup->rate = (int)plan->rate;
     setup->whole_machine = plan->target == EBS_TARGET_MACHINE;
     setup->has_mappings = true;
+    setup->has_cgroups = !plan->activity->counting;
     setup->has_stacks = plan->stacks != EBS_STACKS_NONE;
     setup->has_lifetimes = plan->activity->track_threads;
     setup->has_switches = plan->switches;

@@ -1,14 +1,15 @@
 #include "engine/plan/plan.h"
 
-#include <errno.h>
 #include <unistd.h>
 
+#include "base/cleanup.h"
 #include "base/each.h"
 #include "base/units.h"
 #include "binary/unwind/unwind.h"
 #include "engine/plan/plan_events.h"
 #include "engine/plan/plan_groups.h"
 #include "engine/plan/plan_metrics.h"
+#include "engine/plan/plan_target.h"
 #include "engine/procfs.h"
 #include "pmu/advice.h"
 #include "pmu/counter.h"
@@ -32,6 +33,8 @@ void ebs_plan_free(ebs_plan *plan)
     if (!plan)
         return;
     g_ptr_array_unref(plan->notices);
+    ebs_criteria_free(plan->criteria);
+    ebs_close(&plan->cgroup_fd);
     hwloc_bitmap_free(plan->cpus);
     hwloc_bitmap_free(plan->online);
     hwloc_bitmap_free(plan->available);
@@ -48,7 +51,7 @@ bool ebs_plan_is_cpu_wide(const ebs_plan *plan, ebs_ring_kind ring_kind)
 {
     if (ring_kind == EBS_SWITCH_RING)
         return plan->cpu_wide_switches;
-    return plan->target == EBS_TARGET_MACHINE ||
+    return ebs_target_is_cpu_wide(plan->target) ||
            (ring_kind == EBS_MAPPING_RING && plan->cpu_wide_births);
 }
 
@@ -58,7 +61,7 @@ ebs_event_use ebs_plan_event_use(const ebs_plan *plan, size_t copy)
 {
     const ebs_activity *activity = plan->activity;
     ebs_event_use use = {.counting = activity->counting,
-                         .system_wide = plan->target == EBS_TARGET_MACHINE};
+                         .system_wide = ebs_target_is_cpu_wide(plan->target)};
     if (use.counting)
         return use;
     use.call_chain = plan->stacks != EBS_STACKS_NONE;
@@ -75,31 +78,7 @@ struct perf_event_attr ebs_plan_switch_event(void)
         .type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_CONTEXT_SWITCHES, .sample_period = 1};
 }
 
-/* What was asked for by name is an error under --strict; otherwise it is left out, and said. */
-static ebs_error *leave_out(ebs_plan *plan, bool by_name, const char *what, const char *advice)
-{
-    if (by_name && plan->activity->strict)
-        return ebs_error_usage("%s: %s", what, advice);
-    ebs_notice(plan->notices, "%s: %s", what, advice);
-    return NULL;
-}
-
-static ebs_error *check_process(pid_t pid)
-{
-    if (ebs_proc_has_ended(pid))
-        return ebs_error_usage("there is no process %d; 'ps -e' lists those that run", pid);
-    pid_t owner = ebs_proc_process_of(pid);
-    if (owner != pid)
-        return ebs_error_usage("%d is a thread of process %d; use --pid %d", pid, owner, owner);
-    struct perf_event_attr dummy = ebs_counter_dummy();
-    int errnum = ebs_counter_probe(&dummy, pid, -1);
-    if (!errnum || errnum == ESRCH) /* only its first thread has ended */
-        return NULL;
-    g_autofree char *advice = ebs_advice_for_open(&dummy, pid, errnum);
-    return ebs_error_usage("cannot attach to process %d: %s", pid, advice);
-}
-
-static ebs_error *check_kernel(const ebs_activity *activity)
+static ebs_error *check_kernel(void)
 {
     struct perf_event_attr dummy = ebs_counter_dummy();
     int errnum = ebs_counter_probe(&dummy, 0, -1);
@@ -107,8 +86,6 @@ static ebs_error *check_kernel(const ebs_activity *activity)
         g_autofree char *advice = ebs_advice_for_open(&dummy, 0, errnum);
         return ebs_error_failed("cannot sample anything here: %s", advice);
     }
-    EBS_EACH(pid_t, pid, activity->pids)
-        EBS_TRY(check_process(*pid));
     return NULL;
 }
 
@@ -116,8 +93,10 @@ static ebs_error *plan_cpus(ebs_plan *plan)
 {
     const ebs_activity *activity = plan->activity;
     g_autoptr(ebs_topology) topology = NULL;
-    EBS_TRY(ebs_topology_load((pid_t *)activity->pids->data, activity->pids->len, &topology));
-    bool has_application = (activity->command || activity->pids->len) && !activity->system_wide;
+    const GArray *attached = ebs_activity_attached(activity);
+    EBS_TRY(ebs_topology_load((pid_t *)attached->data, attached->len, &topology));
+    bool has_application = (activity->command || attached->len) && !activity->system_wide &&
+                           !ebs_activity_has_criteria(activity);
     EBS_TRY(ebs_error_at(
         ebs_mask_resolve(topology, activity->cpus, has_application, &plan->cpus, plan->notices),
         activity->cpus_place));
@@ -133,27 +112,6 @@ static bool may_watch_cpus(const ebs_plan *plan)
 {
     struct perf_event_attr dummy = ebs_counter_dummy();
     return ebs_counter_probe(&dummy, -1, hwloc_bitmap_first(plan->online)) == 0;
-}
-
-static ebs_error *plan_target(ebs_plan *plan, bool privileged)
-{
-    const ebs_activity *activity = plan->activity;
-    if (activity->pids->len) {
-        plan->target = EBS_TARGET_PROCESSES;
-    } else if (activity->command && !activity->system_wide) {
-        plan->target = EBS_TARGET_APPLICATION;
-    } else if (privileged) {
-        plan->target = EBS_TARGET_MACHINE;
-        if (plan->in_pid_namespace)
-            ebs_notice(plan->notices, "ebs runs in a PID namespace: threads outside it have no "
-                                      "names, symbols or switches; run it on the host to see them");
-    } else {
-        plan->target = EBS_TARGET_OWN_PROCESSES;
-        g_autofree char *advice = ebs_advice_for_cpu_wide_events();
-        return leave_out(plan, true,
-                         "only your own processes can be sampled, not the whole machine", advice);
-    }
-    return NULL;
 }
 
 static ebs_tracepoint *load_sched_tracepoint(const char *name)
@@ -174,10 +132,11 @@ static ebs_error *plan_wakers(ebs_plan *plan)
         return NULL;
     }
     g_autofree char *advice = ebs_advice_for_wakers();
-    return leave_out(plan, plan->activity->wakers == EBS_YES,
-                     plan->cpu_wide_switches ? "wakers cannot be recorded"
-                                             : "next threads and wakers cannot be recorded",
-                     advice);
+    return ebs_plan_leave_out(plan, plan->activity->wakers == EBS_YES,
+                              plan->cpu_wide_switches
+                                  ? "wakers cannot be recorded"
+                                  : "next threads and wakers cannot be recorded",
+                              advice);
 }
 
 static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
@@ -187,9 +146,9 @@ static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
     if (!plan->switches)
         return NULL;
     plan->cpu_wide_switches = privileged;
-    plan->blocked_stacks = plan->stacks != EBS_STACKS_NONE &&
-                           plan->target != EBS_TARGET_APPLICATION &&
-                           (plan->target == EBS_TARGET_PROCESSES || activity->switch_stacks);
+    plan->blocked_stacks =
+        plan->stacks != EBS_STACKS_NONE && plan->target != EBS_TARGET_APPLICATION &&
+        (ebs_activity_attached(activity)->len || plan->criteria || activity->switch_stacks);
     if (activity->wakers != EBS_NO)
         EBS_TRY(plan_wakers(plan));
     if (!activity->switch_stacks)
@@ -199,7 +158,7 @@ static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
     if (plan->switch_stacks)
         return NULL;
     g_autofree char *advice = ebs_advice_for_kernel_samples();
-    return leave_out(plan, true, "stacks at switches cannot be recorded", advice);
+    return ebs_plan_leave_out(plan, true, "stacks at switches cannot be recorded", advice);
 }
 
 /* A thread that has any event of its own pays for it at every switch. With nothing to sample, a
@@ -217,7 +176,7 @@ static ebs_error *plan_stacks(ebs_plan *plan)
         ebs_unwind_register_mask())
         return NULL;
     plan->stacks = EBS_STACKS_FP;
-    return leave_out(
+    return ebs_plan_leave_out(
         plan, plan->activity->stacks == EBS_STACKS_DWARF, "stacks follow frame pointers only",
         "call-frame rules are read on x86-64 and arm64; build with -fno-omit-frame-pointer");
 }
@@ -227,7 +186,7 @@ static void plan_duration(ebs_plan *plan)
     const ebs_activity *activity = plan->activity;
     plan->duration_ns = MAX(activity->duration_ns, 0);
     bool ends_with_application =
-        (activity->command || activity->pids->len) && activity->stop_on_exit;
+        (activity->command || ebs_activity_attached(activity)->len) && activity->stop_on_exit;
     if (activity->duration_ns == EBS_DURATION_UNSET && !ends_with_application &&
         !activity->max_samples && !activity->max_size) {
         plan->duration_ns = activity->delay_ns + DEFAULT_SAMPLING_NS;
@@ -241,6 +200,7 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
 {
     g_autoptr(ebs_plan) plan = g_new0(ebs_plan, 1);
     plan->activity = activity;
+    plan->cgroup_fd = -1;
     plan->notices = ebs_notices_new();
     plan->events = g_array_new(FALSE, TRUE, sizeof(ebs_planned_event));
     plan->metrics = ebs_metrics_new();
@@ -252,10 +212,11 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
         return ebs_error_usage("the application's directory, %s, does not exist or is not a "
                                "folder; make it, or name another",
                                activity->directory);
-    EBS_TRY(check_kernel(activity));
+    EBS_TRY(check_kernel());
+    EBS_TRY(ebs_plan_check_attached(activity));
     EBS_TRY(plan_cpus(plan));
     bool privileged = may_watch_cpus(plan);
-    EBS_TRY(plan_target(plan, privileged));
+    EBS_TRY(ebs_plan_target(plan, privileged));
     EBS_TRY(plan_stacks(plan));
     bool unwinds = plan->stacks == EBS_STACKS_AUTO || plan->stacks == EBS_STACKS_DWARF;
     ebs_event_use use = ebs_plan_event_use(plan, unwinds ? TRIAL_COPY : 0);

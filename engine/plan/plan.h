@@ -4,6 +4,7 @@
 
 #include "activity/activity.h"
 #include "cpumask/mask.h"
+#include "engine/plan/criteria.h"
 #include "pmu/event.h"
 #include "pmu/tracepoint.h"
 #include "pmu/uprobes.h"
@@ -15,7 +16,25 @@ typedef enum {
     EBS_TARGET_PROCESSES,     /* those of --pid and their descendants */
     EBS_TARGET_MACHINE,       /* everything on the masked CPUs */
     EBS_TARGET_OWN_PROCESSES, /* the user's, where the machine is forbidden */
+    EBS_TARGET_THREADS,       /* those of --tid, and nothing that they make */
+    EBS_TARGET_CGROUP,        /* a cgroup, to which the kernel confines events of whole CPUs */
+    EBS_TARGET_MATCHES,       /* the tasks that meet the criteria, each with events of its own */
 } ebs_target_kind;
+
+/* Whether events of whole CPUs reach its tasks, so that none is opened on them. */
+static inline bool ebs_target_is_cpu_wide(ebs_target_kind kind)
+{
+    return kind == EBS_TARGET_MACHINE || kind == EBS_TARGET_CGROUP;
+}
+
+/* Whether its tasks' own events may reach tasks that are not part of it, or not any more. */
+static inline bool ebs_target_has_outsiders(ebs_target_kind kind)
+{
+    return kind == EBS_TARGET_THREADS || kind == EBS_TARGET_MATCHES;
+}
+
+#define EBS_FORBIDDEN_NOTICE                                                                       \
+    "some processes are left out: the kernel does not let this user watch them; run ebs as root"
 
 typedef struct {
     ebs_event *event;
@@ -31,7 +50,9 @@ typedef struct {
     const ebs_activity *activity;
     ebs_notices *notices;
     ebs_target_kind target;
-    ebs_cpuset *cpus; /* the mask */
+    ebs_criteria *criteria; /* NULL without --cgroup, --user or --name */
+    int cgroup_fd;          /* its folder, for EBS_TARGET_CGROUP; else -1 */
+    ebs_cpuset *cpus;       /* the mask */
     ebs_cpuset *online;
     ebs_cpuset *available;
 
@@ -59,6 +80,16 @@ typedef struct {
 ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out);
 void ebs_plan_free(ebs_plan *plan);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_plan, ebs_plan_free)
+
+/* What was asked for by name is an error under --strict; otherwise it is left out, and said. */
+static inline ebs_error *ebs_plan_leave_out(const ebs_plan *plan, bool by_name, const char *what,
+                                            const char *advice)
+{
+    if (by_name && plan->activity->strict)
+        return ebs_error_usage("%s: %s", what, advice);
+    ebs_notice(plan->notices, "%s: %s", what, advice);
+    return NULL;
+}
 
 static inline ebs_planned_event *ebs_plan_event(const ebs_plan *plan, uint32_t id)
 {

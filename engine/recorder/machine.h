@@ -47,6 +47,8 @@ typedef struct {
     int64_t (*task_cpu_ns)(void *context, pid_t tid);
     /* With spaces between the arguments, or NULL. The caller frees it. */
     char *(*command_line)(void *context, pid_t pid);
+    /* The path of the task's cgroup, or NULL. The caller frees it. */
+    char *(*cgroup)(void *context, pid_t tid);
     /* Visits the mappings that a task's process has now. */
     void (*list_mappings)(void *context, pid_t tid, ebs_mapping_visitor visit, void *visit_context);
 

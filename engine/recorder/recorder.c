@@ -20,6 +20,7 @@ ebs_recorder *ebs_recorder_new(const ebs_recorder_options *options)
     recorder->tracker.descendants_only = options->descendants_only;
     recorder->tracker.observer = options->observer;
     ebs_tracker_init(&recorder->tracker, &recorder->journal, &recorder->files);
+    recorder->tracker.tasks.cgroup = options->cgroup;
     recorder->stacks = ebs_stacks_new(&recorder->journal, &recorder->files, options->setup);
     return recorder;
 }
@@ -228,8 +229,11 @@ ebs_error *ebs_recorder_finish(ebs_recorder *recorder)
     note_register_addresses(recorder);
     ebs_tasks *tasks = &recorder->tracker.tasks;
     ebs_tasks_read_forked_command_lines(tasks);
-    EBS_EACH_VALUE(ebs_task, task, tasks->by_tid)
+    EBS_EACH_VALUE(ebs_task, task, tasks->by_tid) {
+        if (task->sampled_since_cgroup)
+            ebs_tasks_read_cgroup(tasks, task);
         ebs_tasks_store(tasks, task);
+    }
     /* With no process left, the files of JIT code retire, and their late names are looked up. */
     ebs_tasks_clear(tasks);
     ebs_code_files_retire(&recorder->files, recorder->journal.retired);

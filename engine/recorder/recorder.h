@@ -21,6 +21,7 @@ typedef struct {
     ebs_runtimes *runtimes; /* borrowed; NULL unless the processes are there to be read */
     ebs_task_observer observer;
     bool descendants_only; /* the records cover other tasks too: follow only forks of known ones */
+    const char *cgroup;    /* borrowed: the path of one that holds all that is followed, or NULL */
     uint64_t max_samples;  /* the recorder stops itself at these; 0 for no limit */
     uint64_t max_size;
 } ebs_recorder_options;
@@ -119,13 +120,16 @@ void ebs_recorder_add_task(ebs_recorder *recorder, pid_t pid, pid_t tid,
 /* A task that is gone, though no exit record came. */
 void ebs_recorder_remove_task(ebs_recorder *recorder, pid_t tid);
 
-/* A task that lives on, but will give no more records. It gets no end. */
+/* A task that lives on, but is followed no more. It gets no end. */
 void ebs_recorder_lose_task(ebs_recorder *recorder, const ebs_sample_id *origin);
 
 /* Ask the machine again, for all tasks: for their mappings, or for the state of those that have not
  * switched since they were added. */
 void ebs_recorder_reload_mappings(ebs_recorder *recorder);
 void ebs_recorder_reload_states(ebs_recorder *recorder);
+
+/* Asks again for one task's name and, if it is its process's first, for the mappings. */
+void ebs_recorder_reload_task(ebs_recorder *recorder, pid_t tid);
 
 /* Whether the task is followed, or was a moment ago. */
 bool ebs_recorder_knows_task(const ebs_recorder *recorder, pid_t tid);

@@ -34,6 +34,8 @@ bool ebs_recorder_sample(ebs_recorder *recorder, const ebs_decoded_sample *sampl
     ebs_task *task = ebs_tracker_find_or_adopt(&recorder->tracker, origin->pid, origin->tid);
     if (!journal->status.sampling)
         return false;
+    if (task)
+        ebs_tasks_note_sample(&recorder->tracker.tasks, task);
     ebs_address_space *space = task ? &task->process->space : NULL;
     const ebs_recorded_event *declared =
         &g_array_index(recorder->options.setup->events, ebs_recorded_event, event);
@@ -76,8 +78,12 @@ void ebs_recorder_mapping(ebs_recorder *recorder, const ebs_sample_id *origin,
     if (!begin_record(recorder, (int64_t)origin->time))
         return;
     ebs_task *task = ebs_tracker_find_or_adopt(&recorder->tracker, origin->pid, origin->tid);
-    if (task)
-        ebs_address_space_map(&task->process->space, task->tid, report);
+    /* A process may be followed without the thread that made the mapping. */
+    ebs_process *process =
+        task ? task->process
+             : g_hash_table_lookup(recorder->tracker.tasks.processes, GINT_TO_POINTER(origin->pid));
+    if (process)
+        ebs_address_space_map(&process->space, task ? task->tid : origin->tid, report);
     ebs_recorder_write_if_full(recorder);
 }
 
@@ -207,6 +213,19 @@ void ebs_recorder_reload_mappings(ebs_recorder *recorder)
     EBS_EACH_VALUE(ebs_task, task, recorder->tracker.tasks.by_tid)
         if (!task->exiting && g_hash_table_add(loaded, task->process))
             ebs_address_space_load(&task->process->space, task->tid);
+}
+
+void ebs_recorder_reload_task(ebs_recorder *recorder, pid_t tid)
+{
+    ebs_tasks *tasks = &recorder->tracker.tasks;
+    ebs_task *task = ebs_tasks_find(tasks, tid);
+    ebs_task_status status;
+    if (!task || task->exiting || !ebs_tasks_describe(tasks, tid, &status))
+        return;
+    g_strlcpy(task->name, status.name, sizeof task->name);
+    ebs_tasks_store(tasks, task);
+    if (task->entry.id == task->process->first_thread)
+        ebs_address_space_load(&task->process->space, tid);
 }
 
 void ebs_recorder_reload_states(ebs_recorder *recorder)

@@ -1,12 +1,22 @@
 #include "engine/recorder/tasks.h"
 
 #include "base/each.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "result/fields.h"
 
 /* How long after its exit record a task may still be named by other records. */
 #define LONGEST_EXIT_NS EBS_SECOND
 #define SHORT_PROCESS_NS (5 * EBS_MS)
+#define SHORTEST_CGROUP_TRUST_NS (50 * EBS_MS)
+#define LONGEST_CGROUP_TRUST_NS (30 * EBS_SECOND)
+
+static void free_task(void *data)
+{
+    ebs_task *task = data;
+    g_clear_pointer(&task->cgroup, g_ref_string_release);
+    g_free(task);
+}
 
 static void free_process(void *data)
 {
@@ -23,7 +33,7 @@ void ebs_tasks_init(ebs_tasks *tasks, ebs_journal *journal, ebs_code_files *file
     tasks->files = files;
     tasks->machine = files->machine;
     tasks->setup = setup;
-    tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    tasks->by_tid = g_hash_table_new_full(NULL, NULL, NULL, free_task);
     tasks->processes = g_hash_table_new_full(NULL, NULL, NULL, free_process);
 }
 
@@ -77,10 +87,29 @@ void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task)
     if (task->process->command_line && entry->id == entry->process)
         entry->command_line =
             g_string_chunk_insert_const(batch->strings, task->process->command_line);
+    const char *cgroup = task->cgroup ?: tasks->cgroup;
+    if (cgroup)
+        entry->cgroup = g_string_chunk_insert_const(batch->strings, cgroup);
     if (!tasks->setup->has_lifetimes) {
         entry->parent = EBS_NONE;
         entry->start_ns = entry->end_ns = EBS_NO_TIME;
     }
+}
+
+void ebs_tasks_read_cgroup(ebs_tasks *tasks, ebs_task *task)
+{
+    const ebs_machine *machine = tasks->machine;
+    int64_t now_ns = tasks->journal->status.time_ns;
+    task->sampled_since_cgroup = false;
+    task->cgroup_due_ns =
+        now_ns + CLAMP(now_ns - task->seen_ns, SHORTEST_CGROUP_TRUST_NS, LONGEST_CGROUP_TRUST_NS);
+    g_autofree char *path = machine->cgroup ? machine->cgroup(machine->context, task->tid) : NULL;
+    if (!path || !g_strcmp0(path, task->cgroup) ||
+        (tasks->cgroup && !ebs_path_within(path, tasks->cgroup)))
+        return;
+    g_clear_pointer(&task->cgroup, g_ref_string_release);
+    task->cgroup = g_ref_string_new_intern(path);
+    ebs_tasks_store(tasks, task);
 }
 
 static bool has_data_addresses(const ebs_setup *setup)
@@ -133,6 +162,7 @@ ebs_task *ebs_tasks_add_born(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_t
         task->entry.parent = parent->entry.id;
         task->entry.priority = parent->entry.priority;
         g_strlcpy(task->name, parent->name, sizeof task->name);
+        task->cgroup = parent->cgroup ? g_ref_string_acquire(parent->cgroup) : NULL;
     }
     ebs_tasks_store(tasks, task);
     return task;
@@ -180,6 +210,7 @@ void ebs_tasks_read_new_command_lines(ebs_tasks *tasks)
             return;
         first->process->exec_ns = 0;
         read_command_line(tasks, first->process);
+        ebs_tasks_read_cgroup(tasks, first);
         ebs_tasks_store(tasks, first);
     }
 }
@@ -190,6 +221,7 @@ void ebs_tasks_read_forked_command_lines(ebs_tasks *tasks)
         ebs_task *first = ebs_tasks_find(tasks, process->pid);
         if (!process->command_line_inherited || !first)
             continue;
+        ebs_tasks_read_cgroup(tasks, first);
         g_autofree char *inherited = g_steal_pointer(&process->command_line);
         read_command_line(tasks, process);
         if (!process->command_line)
@@ -211,6 +243,7 @@ ebs_task *ebs_tasks_add_found(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_
         read_command_line(tasks, task->process);
     }
     ebs_tasks_store(tasks, task);
+    ebs_tasks_read_cgroup(tasks, task);
     return task;
 }
 

@@ -60,6 +60,9 @@ typedef struct {
     ebs_process *process;
     bool exiting; /* its exit record has come, and its last switch has not */
     int64_t seen_ns;
+    char *cgroup;          /* a GRefString, or NULL */
+    int64_t cgroup_due_ns; /* when a sample makes it worth asking again */
+    bool sampled_since_cgroup;
     uint64_t stack_pointer; /* the last that lay in a stack of its own; 0 unless data is followed */
     uint64_t stored_in_batch;
     guint stored_at;
@@ -75,6 +78,7 @@ typedef struct {
     ebs_code_files *files;
     const ebs_machine *machine;
     const ebs_setup *setup;
+    const char *cgroup; /* if not NULL, tasks are followed only while they are within it */
     GHashTable *by_tid;
     GHashTable *processes;
     GQueue execs; /* the PIDs of processes with an `exec_ns`, the oldest first */
@@ -127,6 +131,18 @@ void ebs_tasks_read_new_command_lines(ebs_tasks *tasks);
 /* A forked process may give itself a title, as PostgreSQL's do, and no record tells of that. This
  * asks once for each process that has been forked since the last call. */
 void ebs_tasks_read_forked_command_lines(ebs_tasks *tasks);
+
+/* Asks the machine for the task's cgroup. */
+void ebs_tasks_read_cgroup(ebs_tasks *tasks, ebs_task *task);
+
+/* No record tells of a move to another cgroup. Most come early in a task's life, so the machine is
+ * asked at ever longer intervals, and only about tasks that have samples. */
+static inline void ebs_tasks_note_sample(ebs_tasks *tasks, ebs_task *task)
+{
+    task->sampled_since_cgroup = true;
+    if (tasks->journal->status.time_ns >= task->cgroup_due_ns)
+        ebs_tasks_read_cgroup(tasks, task);
+}
 
 /* Writes the task's entry again after a change. */
 void ebs_tasks_store(ebs_tasks *tasks, ebs_task *task);

@@ -87,6 +87,7 @@ void ebs_tracker_add_held(ebs_tracker *tracker, pid_t pid, int nice)
 {
     ebs_task *task = ebs_tasks_add_born(&tracker->tasks, pid, pid, NULL, now_ns(tracker));
     task->entry.priority = nice;
+    ebs_tasks_read_cgroup(&tracker->tasks, task);
     task->entry.unrecorded_cpu_ns = ebs_tasks_cpu_ns(&tracker->tasks, pid);
     tell_added(tracker, pid, 0, EBS_TASK_GIVEN);
 }
@@ -133,6 +134,7 @@ void ebs_tracker_lose(ebs_tracker *tracker, const ebs_sample_id *origin)
         tracker->observer.removed(tracker->observer.context, task->tid);
     ebs_switching_leave(&tracker->switching, task, now_ns(tracker));
     ebs_tasks_remove(&tracker->tasks, task, now_ns(tracker));
+    tracker->tasks.ended[(unsigned)origin->tid % EBS_ENDED_TASKS].tid = 0;
 }
 
 /* For a record that gives the TID to another task, if the one that has it is exiting. */

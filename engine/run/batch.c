@@ -34,7 +34,7 @@ static bool fits_in_pass(const ebs_plan *plan, const GArray *pass, const ebs_eve
         return true;
     g_ptr_array_add(rivals, (ebs_event *)event);
     return ebs_events_fit_together((const ebs_event *const *)rivals->pdata, rivals->len,
-                                   plan->target == EBS_TARGET_MACHINE);
+                                   ebs_target_is_cpu_wide(plan->target));
 }
 
 /* Each event goes into the first pass that has a counter left for it. A pass is an array of IDs. */

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from browser import browser  # noqa: F401
+from cgroups import cgroup  # noqa: F401
 from harness import BUILD, IS_ROOT, NOBODY, PARANOID, Ebs
 from skips import pytest_runtest_makereport  # noqa: F401
 

@@ -9,7 +9,7 @@ import pytest
 
 # What a machine or its user cannot help.
 ABOUT_THE_MACHINE = [
-    r"needs root(, and (tracefs|uprobes|BPF|leave to make namespaces))?",
+    r"needs root(, and (tracefs|uprobes|BPF|leave to make (namespaces|cgroups)))?",
     r"needs two CPUs(, and perf_event_paranoid at most 2)?",
     r"needs more locked memory",
     r"with many CPUs, each has a small buffer",
