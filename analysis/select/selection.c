@@ -17,6 +17,7 @@ struct ebs_selection {
     const ebs_setup *origin;
 
     bool filtered;
+    bool chooses_threads;
     ebs_time_range range;
     ebs_thread_filter *threads;
     bool *cpus;
@@ -174,6 +175,7 @@ ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
     g_mutex_init(&made->lock);
     made->filtered = filter->from || filter->to || filter->at || filter->threads || filter->pids ||
                      filter->cpus || filter->regions;
+    made->chooses_threads = filter->threads || filter->pids || filter->cpus;
 
     EBS_TRY(ebs_thread_filter_new(filter->threads, filter->pids, &made->threads));
     EBS_TRY(ebs_region_filter_new(filter->regions, filter->slowest, &made->regions));
@@ -223,6 +225,11 @@ const ebs_setup *ebs_selection_setup(const ebs_selection *selection, size_t inde
 const ebs_setup *ebs_selection_origin(const ebs_selection *selection)
 {
     return selection->origin;
+}
+
+bool ebs_selection_chooses_threads(const ebs_selection *selection)
+{
+    return selection->chooses_threads;
 }
 
 int64_t ebs_selection_interval_ns(const ebs_selection *selection)

@@ -69,6 +69,9 @@ const ebs_setup *ebs_selection_origin(const ebs_selection *selection);
 /* How much later than the origin a result started. */
 int64_t ebs_selection_offset_ns(const ebs_selection *selection, size_t index);
 
+/* Whether --thread, --pid or --cpu was given. */
+bool ebs_selection_chooses_threads(const ebs_selection *selection);
+
 /* --interval, or 0 if it was not given. */
 int64_t ebs_selection_interval_ns(const ebs_selection *selection);
 

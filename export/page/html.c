@@ -15,9 +15,11 @@ static bool offers(const ebs_export_request *request, const ebs_measure *derived
     size_t count = ebs_selection_count(request->selection);
     for (size_t i = 0; i < count; i++) {
         const ebs_setup *setup = ebs_selection_setup(request->selection, i);
-        /* A critical path ends where wakers are not known, as at the edge of a rank. */
+        /* A critical path ends where wakers are not known, as at the edge of a rank. It also
+         * runs through threads that the filters leave out. */
         bool tells =
-            derived->on_page || !derived->from_switches || (count == 1 && setup->has_wakers);
+            derived->on_page || !derived->from_switches ||
+            (count == 1 && setup->has_wakers && !ebs_selection_chooses_threads(request->selection));
         if (ebs_has_measure(setup, derived->name) &&
             (tells || derived == ebs_derived_measure(request->event)))
             return true;

@@ -20,7 +20,7 @@ void ebs_html_put_listings(FILE *out, const ebs_export_request *request, const e
                            const GArray *events);
 
 /* The rows of `ebs sharing` and of `ebs report --by branch`, where the results have what they need,
- * for viewer/sharing.js and viewer/branches.js. */
+ * for viewer/findings.js. */
 void ebs_html_put_sharing(FILE *out, const ebs_export_request *request, const ebs_view *view);
 ebs_error *ebs_html_put_branches(FILE *out, const ebs_export_request *request);
 

@@ -31,11 +31,11 @@ static json_t *describe_line(const ebs_result *result, const ebs_shared_line *li
     for (guint i = 0; i < MIN(line->uses->len, MOST_USES); i++)
         json_array_append_new(uses, describe_use(result, line->uses->pdata[i]));
     g_autofree char *address = g_strdup_printf("0x%" PRIx64, line->address);
-    return json_pack("{ss ss sb so sb si sI sI so}", "address", address, "source",
-                     line->address_source ?: "", "has_more", line->uses->len > MOST_USES, "data",
-                     ebs_html_text(line->data ?: ""), "is_true", line->is_true_sharing, "threads",
-                     line->thread_count, "weight", (json_int_t)line->weight, "modified_hits",
-                     (json_int_t)line->modified_hits, "uses", uses);
+    return json_pack("{ss sb so sb si sI sI so}", "address", address, "has_more",
+                     line->uses->len > MOST_USES, "data", ebs_html_text(line->data ?: ""),
+                     "is_true", line->is_true_sharing, "threads", line->thread_count, "weight",
+                     (json_int_t)line->weight, "modified_hits", (json_int_t)line->modified_hits,
+                     "uses", uses);
 }
 
 void ebs_html_put_sharing(FILE *out, const ebs_export_request *request, const ebs_view *view)

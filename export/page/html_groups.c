@@ -302,7 +302,10 @@ static json_t *describe_waits(const ebs_waits *waits)
                                               ebs_html_text(row->holder ?: ""), "longest",
                                               (json_int_t)row->longest_ns, "idle", row->idle));
     EBS_EACH(const ebs_stuck_thread, thread, waits->stuck)
-        json_array_append_new(stuck, ebs_html_text(thread->thread));
+        json_array_append_new(stuck,
+                              json_pack("{so so so}", "thread", ebs_html_text(thread->thread),
+                                        "object", ebs_html_text(thread->object), "holder",
+                                        ebs_html_text(thread->holder ?: "")));
     return json_pack("{so so so}", "rows", rows, "stuck", stuck, "deadlocks",
                      ebs_html_texts(waits->deadlocks));
 }

@@ -1,4 +1,4 @@
-/* The table of keys, for viewer/table.js. The viewer itself groups by function, module, CPU and
+/* The table of keys, for viewer/keys.js. The viewer itself groups by function, module, CPU and
  * reason. Any key that depends on the thread or result alone comes with its labels. */
 #include "analysis/keys.h"
 #include "export/page/html_page.h"
@@ -19,7 +19,8 @@ json_t *ebs_html_keys(const ebs_selection *selection)
     return keys;
 }
 
-/* The cells that a report's table would start with, the name first and its number after it. */
+/* The cells that a report's table would start with, the name first and its number after it.
+ * A process that shares its name with another has its command line last. */
 static json_t *cells_of(const ebs_key *key, const ebs_label *label)
 {
     json_t *cells = json_array();
@@ -32,6 +33,8 @@ static json_t *cells_of(const ebs_key *key, const ebs_label *label)
         g_autofree char *file = key->bit == EBS_BY_FILE ? g_path_get_basename(text) : NULL;
         json_array_insert_new(cells, 0, ebs_html_text(file ?: text ?: "[none]"));
     }
+    if (label->text[EBS_LABEL_COMMAND])
+        json_array_append_new(cells, ebs_html_text(label->text[EBS_LABEL_COMMAND]));
     return cells;
 }
 

@@ -34,7 +34,7 @@ static const char *text_of(const lister *self, const char *file, unsigned line)
                          : NULL;
 }
 
-/* In the order of a Row in viewer/listing.js. `line` may be NULL. */
+/* In the order of an Entry in viewer/listing.js. `line` may be NULL. */
 static json_t *new_row(const lister *self, const ebs_annotated_cost *cost,
                        const ebs_annotated_line *line, const char *text)
 {

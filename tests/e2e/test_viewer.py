@@ -56,6 +56,7 @@ def assert_table_is_report(browser, ebs, event, *filters):
     """The table by function, which is on the screen whole, against `report`."""
     reported = [row for row in ebs.json("report", "--event", event, *filters) if row["total"]]
     shown = [row for row in browser.rows() if row[f"total:{event}"]]
+    shown = [row for row in shown if row["name"] != "[truncated]"]  # `report` has it in trees
     assert reported
     for part in ("self", "total"):
         # `wall` rounds each sample's share to a nanosecond.
@@ -224,7 +225,7 @@ def test_trees_open_to_the_rows_of_report(browser, made, tree):
 
     browser.open(made.page, f"tab={tree}", viewport=TALL)
     before = len(browser.rows())
-    browser("click", '#grid-body [aria-expanded="false"] >> nth=0')
+    browser("click", '#grid-body [aria-expanded="false"] .fold >> nth=0')
     for key in ("ArrowRight", "ArrowRight"):
         browser("keyboard.press", key)
     shown = paths(browser.rows(), "name", "self:cpu-clock", "total:cpu-clock")
@@ -344,8 +345,10 @@ def test_hostile_names_stay_text(browser, ebs):
     shown = HOSTILE.replace("\n", "\\x0a").replace("\udcff", "\ufffd")
     browser.open(view(ebs), "tab=top-down&lanes=thread:4000.1")
     browser.hover(*browser.point("thread:4000.1"))
-    for place in ("h1", "#facts", "#labels", "#chips", "#grid-body", "#tooltip", "#about"):
+    for place in ("h1", "#facts", "#labels", "#chips", "#grid-body", "#tooltip"):
         assert shown in browser("textContent", place)
+    browser("click", "#tab-recording")
+    assert shown in browser("textContent", "#about")
     assert browser("evaluate", "document.querySelectorAll('b, img').length") == 0
 
 

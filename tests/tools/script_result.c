@@ -124,7 +124,19 @@ static void add_totals(ebs_batch *batch)
     batch->totals.stop_reason = flag(script, "complete") ? EBS_STOP_DURATION : EBS_STOP_NOT_YET;
     batch->totals.lost = batch->totals.lost_samples = number(script, "lost");
     g_array_append_val(batch->windows, ((ebs_window){0, batch->totals.time_ns}));
+    batch->totals.stolen_ns = number(script, "stolen");
     json_t *each;
+    for (size_t i = 0; (each = entry("periods", i)); i++) {
+        ebs_period_change change = {0, number(each, "time"), number(each, "sample_after")};
+        g_array_append_val(batch->periods, change);
+    }
+    for (size_t i = 0; (each = entry("gaps", i)); i++) {
+        ebs_gap gap = {.kind = EBS_LOST_SAMPLES,
+                       .start_ns = number(each, "start"),
+                       .end_ns = number(each, "end"),
+                       .records = number(each, "records")};
+        g_array_append_val(batch->gaps, gap);
+    }
     for (size_t i = 0; (each = entry("events", i)); i++)
         batch->totals.events[i] =
             (ebs_event_totals){.counted = number(each, "counted"),

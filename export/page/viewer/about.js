@@ -1,8 +1,10 @@
 // What was recorded, what was lost, and what the user should know about it.
 
-/** @import {Recording, Result} from "viewer/recording.js" */
+/** @import {RecordedEvent, Recording, Result} from "viewer/recording.js" */
+/** @import {View} from "viewer/view.js" */
 import { definitions, element, part } from "viewer/dom.js";
-import { amount, count, counted, dateAndTime, duration, offset, percent } from "viewer/format.js";
+import { MILLISECOND, SECOND, amount, count, counted } from "viewer/format.js";
+import { dateAndTime, duration, offset, percent } from "viewer/format.js";
 import { resultName } from "viewer/recording.js";
 import { sumOf } from "viewer/track.js";
 
@@ -48,15 +50,21 @@ export function whyEmpty({ results, spans, weights }) {
   return `No sample was taken in ${duration(range[1] - range[0])} (${names}). The program was too short, was asleep, or ran outside CPUs ${cpuList(cpus)}. Record for longer, or with a higher --rate.`;
 }
 
-/** Those that every result has are said once. @param {Recording} recording */
+/** Those that differ only in their numbers are said once. @param {Recording} recording */
 function allNotices({ results, notices }) {
-  /** @type {Map<string, Result[]>} */
-  const holders = new Map();
+  /** @type {Map<string, {texts: Set<string>, some: Set<Result>}>} */
+  const kinds = new Map();
   for (const result of results)
-    for (const text of result.notices) holders.set(text, [...(holders.get(text) ?? []), result]);
-  const said = Array.from(holders, ([text, some]) => {
-    if (some.length === results.length) return text;
-    return `${some.length === 1 ? resultName(some[0]) : counted(some.length, "result")}: ${text}`;
+    for (const text of result.notices) {
+      const key = results.length > 1 ? text.replace(/\d[\d,.]*/g, "0") : text;
+      const kind = kinds.get(key) ?? { texts: new Set(), some: new Set() };
+      kinds.set(key, { texts: kind.texts.add(text), some: kind.some.add(result) });
+    }
+  const said = Array.from(kinds.values(), ({ texts, some }) => {
+    const [[text], [first]] = [texts, some];
+    if (texts.size === 1 && some.size === results.length) return text;
+    const alike = texts.size > 1 ? ", with their own numbers" : "";
+    return `${resultName(first)}${some.size > 1 ? ` and ${count(some.size - 1)} more${alike}` : ""}: ${text}`;
   });
   const lost = sum(results, (result) => result.lost);
   const gaps = sum(results, (result) => result.gaps.length);
@@ -68,18 +76,30 @@ function allNotices({ results, notices }) {
     said.push("This page holds only what passed the filters that it was made with.");
   if (results.some((result) => !result.has_switches))
     said.push("Without context switches there is no utilisation: the lanes show samples only.");
-  return [...notices, ...said];
+  return [...said.splice(0, lost || gaps ? 1 : 0), ...notices, ...said];
 }
 
-/** The header and the notices, which are always on the screen. @param {Recording} recording */
+/** The header and the notices, which are always on the screen. @param {string} title @param {string[]} facts @param {string[]} notices */
+export function showHeader(title, facts, notices) {
+  document.title = `${title} – ebs`;
+  Object.assign(part("target", HTMLElement), { textContent: title, title });
+  part("facts", HTMLElement).replaceChildren(...facts.map((fact) => element("li", {}, fact)));
+  part("notices", HTMLElement).replaceChildren(
+    ...notices.map((text) => element("li", { title: text }, text)),
+  );
+  part("notice-bar", HTMLElement).hidden = !notices.length;
+  const more = part("all-notices", HTMLElement);
+  more.textContent = counted(notices.length, "note");
+  more.addEventListener("click", () => (more.ariaExpanded = String(more.ariaExpanded !== "true")));
+}
+
+/** @param {Recording} recording */
 export function showSummary(recording) {
   const { results, extent, origin } = recording;
   const target = oneOrCount(
     results.map((result) => result.target),
     "command",
   );
-  document.title = `${target} – ebs`;
-  Object.assign(part("target", HTMLElement), { textContent: target, title: target });
   const facts = [
     oneOrCount(
       results.map((result) => result.host),
@@ -97,10 +117,7 @@ export function showSummary(recording) {
     ),
     `${lostCount(results)} lost`,
   ];
-  part("facts", HTMLElement).replaceChildren(...facts.map((fact) => element("li", {}, fact)));
-  part("notices", HTMLElement).replaceChildren(
-    ...allNotices(recording).map((text) => element("li", {}, text)),
-  );
+  showHeader(target, facts, allNotices(recording));
 }
 
 /** @param {string[]} titles @param {string[][]} rows */
@@ -112,6 +129,28 @@ function table(titles, rows) {
     : "";
 }
 
+/** @param {RecordedEvent} event */
+function sampleAfter({ is_clock, least_sample_after: least, most_sample_after: most }) {
+  const [from, to] = [least, most].map((value) => amount({ is_time: is_clock }, value));
+  return !most ? "varies" : least < most ? `${from} to ${to}` : to;
+}
+
+/** Each change of an event's sample-after value. @param {Result} result */
+function periodRows({ events, start }) {
+  return events.flatMap(
+    ({ name, is_clock, periods, period_count, least_sample_after, most_sample_after }) => {
+      if (least_sample_after === most_sample_after) return [];
+      const rows = periods.map(({ time_s, sample_after }) => [
+        name,
+        offset(start + time_s * SECOND, MILLISECOND),
+        sample_after ? amount({ is_time: is_clock }, sample_after) : "varies",
+      ]);
+      const rest = period_count - rows.length;
+      return rest ? [...rows, [name, "", `${counted(rest, "more change")}; see ebs info`]] : rows;
+    },
+  );
+}
+
 /** @param {Recording} recording @param {Result} result */
 function resultDetails({ origin }, result) {
   const events = result.events.map((event) => {
@@ -119,11 +158,12 @@ function resultDetails({ origin }, result) {
     return [
       event.name === event.requested ? event.name : `${event.name} (for ${event.requested})`,
       [event.user && "user", event.kernel && "kernel"].filter(Boolean).join(", "),
-      amount(weighed, event.sample_after),
+      sampleAfter(event),
       count(event.samples),
       amount(weighed, event.estimated),
-      amount(weighed, event.counted),
-      amount(weighed, Math.max(0, event.counted - event.estimated)),
+      event.unsampled === null ? "–" : amount(weighed, event.counted),
+      event.unsampled === null ? "–" : amount(weighed, event.unsampled),
+      percent(event.running_pct, 100),
     ];
   });
   const gaps = result.gaps
@@ -151,6 +191,13 @@ function resultDetails({ origin }, result) {
       `${count(result.samples)}, ${percent(result.complete_stacks, result.samples)} with whole stacks`,
     ],
     ["Records lost", lostCount([result])],
+    [
+      "Stolen time",
+      result.stolen_s ? `${duration(result.stolen_s * SECOND)}, by the hypervisor` : "none",
+    ],
+    ...[...result.notices, ...result.routine_notices].map(
+      (text) => /** @type {[string, string]} */ (["Note", text]),
+    ),
   ]);
   return element(
     "div",
@@ -160,17 +207,18 @@ function resultDetails({ origin }, result) {
       "div",
       {},
       table(
-        ["Event", "In", "Sample after", "Samples", "Estimated", "Counted", "Unsampled"],
+        ["Event", "In", "Sample after", "Samples", "Estimated", "Counted", "Unsampled", "Running"],
         events,
       ),
+      table(["Event", "From", "Sample after"], periodRows(result)),
       table(["Lost", "CPU", "From", "For", "Records"], gaps),
       element("pre", {}, result.activity),
     ),
   );
 }
 
-/** @param {Recording} recording */
-export function showAbout(recording) {
+/** @param {Recording} recording @returns {View} */
+export function aboutView(recording) {
   const { results } = recording;
   const parts = results.map((result) => {
     if (results.length === 1) return resultDetails(recording, result);
@@ -181,5 +229,5 @@ export function showAbout(recording) {
     });
     return details;
   });
-  part("about", HTMLElement).replaceChildren(...parts);
+  return { page: parts };
 }

@@ -1,225 +1,239 @@
-// The lower half of the page: its controls, and whichever tab shows the selection.
+// The lower half of the page: shows the chosen tab's view, and steps through a search.
 
-/** @import {Lanes} from "viewer/lanes.js" */
+/** @import {Flaw} from "viewer/links.js" */
 /** @import {Palette} from "viewer/palette.js" */
 /** @import {State, Store} from "viewer/state.js" */
-/** @import {Filter} from "viewer/weights.js" */
-import { showAbout } from "viewer/about.js";
-import { button, element, part } from "viewer/dom.js";
+/** @import {Box, Item, Offer, Tab, View} from "viewer/view.js" */
+import { Controls, isTyping } from "viewer/controls.js";
+import { element, part } from "viewer/dom.js";
 import { Flame } from "viewer/flame.js";
-import { SECOND, amount, counted, percent } from "viewer/format.js";
+import { count } from "viewer/format.js";
 import { Grid } from "viewer/grid.js";
-import { isCpus } from "viewer/lanes.js";
-import { Profile, Stacks } from "viewer/profile.js";
-import { PREEMPTED, WAITING } from "viewer/recording.js";
-import { flip } from "viewer/state.js";
-import { needsStacks, showTable } from "viewer/table.js";
-import { remembered } from "viewer/track.js";
-import { Tree } from "viewer/tree.js";
+import { LinkNotice, flawsInView, quoted } from "viewer/links.js";
+import { isPlainKey, listenToMenu } from "viewer/menu.js";
+import { MOST_MATCHES, findMatches, isPattern } from "viewer/search.js";
+import { SELECTING } from "viewer/state.js";
+import { childrenOf, follow, obstacle, samePath } from "viewer/view.js";
 
-const TABS = ["flame", "top-down", "bottom-up", "table", "recording"];
-const REASONS = new Map([
-  ["synchronization", WAITING],
-  ["preemption", PREEMPTED],
-]);
+/** The fields that tell a place within a view, at their defaults. */
+const NO_PLACE = { sort: "", row: [], zoom: [], open: [], closed: [] };
+/** The fields that any view may be made from. @type {(keyof State)[]} */
+const SOURCES = [...SELECTING, "event", "part", "search"];
 
-/** @param {string} wanted @param {string[]} choices */
-const oneOf = (wanted, choices) => (choices.includes(wanted) ? wanted : choices[0]);
-
-/** Chosen threads and chosen CPUs narrow each other. @param {Lanes} lanes @param {State} state @returns {Filter} */
-function filterFor(lanes, state) {
-  const chosen = lanes.named(state.lanes);
-  const cpus = chosen.filter(isCpus);
-  const others = chosen.filter((lane) => !cpus.includes(lane));
-  /** @param {number} length @param {number[][]} groups */
-  const marks = (length, groups) => {
-    const marked = new Uint8Array(length);
-    for (const id of groups.flat()) marked[id] = 1;
-    return groups.length ? marked : null;
-  };
-  return {
-    range: state.range ?? [-Infinity, Infinity],
-    threads: marks(
-      lanes.schedule.recording.threads.length,
-      others.map((lane) => lane.threads),
-    ),
-    slots: marks(
-      lanes.schedule.cpus.length,
-      cpus.map((lane) => lane.slots),
-    ),
-    state: REASONS.get(state.reason) ?? -1,
-  };
+/** @param {View} view @param {string} search @returns {View} */
+function unlessUnmatched(view, search) {
+  const { sheet } = view;
+  if (!search.trim() || !sheet || sheet.keepsAll) return view;
+  if (sheet.roots.some((item) => item.matches || item.leads)) return view;
+  const how = isPattern(search) ? "" : " It is not a valid pattern, so it was taken as plain text.";
+  const text = `Nothing here matches ${quoted(search)}.${how}`;
+  return { ...view, sheet: undefined, ...obstacle(text, ["Clear the search", { search: "" }]) };
 }
 
 export class Panel {
-  /** @param {Lanes} lanes @param {Store} store */
-  constructor(lanes, store) {
-    this.lanes = lanes;
+  /** @param {Store} store @param {Tab[]} tabs @param {() => Flaw[]} checkLink finds those outside the view */
+  constructor(store, tabs, checkLink = () => []) {
     this.store = store;
-    this.recording = lanes.schedule.recording;
-    this.stacks = new Stacks(this.recording);
-    this.flame = new Flame(store);
-    this.grid = new Grid((sort) => store.update({ sort }));
-    this.trees = { down: new Tree(this.grid, "top-down"), up: new Tree(this.grid, "bottom-up") };
-    this.source = this.#sourceFor(store.state);
-    this.shown = "";
-    showAbout(this.recording);
+    this.tabs = tabs;
+    /** @param {Partial<State>} changes */
+    const go = (changes) => this.go(changes);
+    /** @param {string[]} path @param {Partial<State>} [changes] */
+    const mark = (path, changes) => this.#mark(path, changes);
+    this.grid = new Grid(go, mark);
+    this.flame = new Flame(mark);
+    this.controls = new Controls(tabs, go, () => this.#focusContent());
+    /** @type {View} */
+    this.view = {};
+    /** What the view, the chips and the matches were last made for. */
+    this.made = { view: "", chips: "", matches: "" };
+    /** @type {string[]} the path that is marked */
+    this.row = [];
+    /** @type {string[][]} */
+    this.matches = [];
+    /** @type {Map<string, State>} how the user left each view */
+    this.left = new Map();
+    /** @type {Palette | undefined} */
+    this.palette = undefined;
+    this.wantsFocus = false;
+
+    this.linkNotice = new LinkNotice(store);
+    this.checksLink = false;
+    store.onLink(() => {
+      // A step of the page's own history may well mark a row that its selection lacks.
+      this.checksLink = !this.palette || history.state === null;
+      this.linkNotice.clear();
+      this.linkNotice.add(checkLink(), !this.checksLink);
+    });
     this.#listen();
   }
 
   #listen() {
-    const { store, recording } = this;
-    /** @param {string[]} names */
-    const options = (names) => names.map((name) => element("option", { value: name }, name));
-    part("event", HTMLElement).append(...options(recording.events.map((event) => event.name)));
-    part("by", HTMLElement).append(...options(recording.keys));
-    part("reason", HTMLElement).append(...options([...REASONS.keys()]));
-    for (const name of ["event", "reason", "by"]) {
-      const select = part(name, HTMLSelectElement);
-      select.addEventListener("change", () => store.update({ [name]: select.value }));
-    }
-    for (const tab of TABS)
-      part(`tab-${tab}`, HTMLElement).addEventListener("click", () => store.update({ tab }));
     const search = part("search", HTMLInputElement);
-    search.addEventListener("input", () => store.update({ search: search.value }));
-    addEventListener("keydown", (event) => {
-      if (event.key !== "/" || event.target === search) return;
+    search.addEventListener("input", () => this.go({ search: search.value, closed: [] }));
+    search.addEventListener("keydown", (event) => {
+      if (event.key === "Enter") this.#step(event.shiftKey ? -1 : 1);
+      else if (event.key === "Escape") this.go({ search: "" });
+      else if (event.key !== "ArrowDown") return;
+      if (event.key !== "Enter") this.#focusContent();
       event.preventDefault();
-      search.select();
     });
-    new ResizeObserver(() => store.redraw()).observe(part("content", HTMLElement));
-  }
-
-  /** The chosen event's number, or -1 if the recording has none. */
-  event() {
-    const names = this.recording.events.map((event) => event.name);
-    return names.indexOf(oneOf(this.store.state.event, [this.recording.event, ...names]));
+    part("previous-match", HTMLElement).addEventListener("click", () => this.#step(-1));
+    part("next-match", HTMLElement).addEventListener("click", () => this.#step(1));
+    addEventListener("keydown", (event) => {
+      if (isTyping(event) || !isPlainKey(event)) return;
+      const tab = /^[1-9]$/.test(event.key) && this.tabs.at(Number(event.key) - 1);
+      if (tab) this.go({ tab: tab.name });
+      else if (event.key === "/") search.select();
+      else if (event.key.toLowerCase() === "n") this.#step(event.shiftKey ? -1 : 1);
+      else return;
+      if (event.key !== "/") this.#focusContent();
+      event.preventDefault();
+    });
+    listenToMenu();
+    new ResizeObserver(() => this.store.redraw()).observe(part("content", HTMLElement));
   }
 
   /** @param {State} state */
-  #sourceFor(state) {
-    const { schedule } = this.lanes;
-    const filter = filterFor(this.lanes, state);
-    const profile = remembered(
-      (/** @type {number} */ event) => new Profile(this.stacks, schedule, event, filter),
-    );
-    return {
-      key: JSON.stringify([state.range, state.lanes, state.reason]),
-      schedule,
-      filter,
-      profile,
-    };
+  #tabOf(state) {
+    return this.tabs.find(({ name }) => name === state.tab) ?? this.tabs[0];
   }
 
-  /** @param {Palette} palette @param {boolean} empty the whole recording is */
-  render(palette, empty) {
+  /** The same for states whose views have the same rows. @param {State} state */
+  #rowsOf(state) {
+    const { name, rowsFollow = [] } = this.#tabOf(state);
+    return JSON.stringify([name, ...rowsFollow.map((field) => state[field])]);
+  }
+
+  /**
+   * Changes the state. Each view keeps its own order and open rows, and the marked function goes along.
+   * @param {Partial<State>} changes
+   */
+  go(changes) {
+    const before = this.store.state;
+    const after = { ...before, ...changes };
+    let last = before;
+    if (this.#rowsOf(after) !== this.#rowsOf(before)) {
+      this.left.set(this.#rowsOf(before), { ...before, ...this.#keptFolds() });
+      last = this.left.get(this.#rowsOf(after)) ?? { ...after, ...NO_PLACE };
+    }
+    const { zoom, open, closed } = last;
+    const sort = last.event === after.event ? last.sort : "";
+    let row = last.function === after.function ? last.row : [];
+    if ([before, after].every((state) => this.#tabOf(state).hasCallPaths?.(state)))
+      row = before.row;
+    this.wantsFocus ||= part("content", HTMLElement).matches(":focus-within");
+    this.store.update({ sort, row, zoom, open, closed, ...changes });
+  }
+
+  #keptFolds() {
+    return this.view.sheet ? this.grid.keptFolds() : {};
+  }
+
+  /** @returns {Item[]} */
+  #roots() {
+    const { sheet, graph } = this.view;
+    return graph ? childrenOf(graph.root) : (sheet?.roots ?? []);
+  }
+
+  /** @param {string[]} path @param {Partial<State>} [changes] */
+  #mark(path, changes) {
     const { state } = this.store;
-    const { range, lanes, reason, search, sort, focus } = state;
-    const tab = empty ? "recording" : oneOf(state.tab, TABS);
-    const by = oneOf(state.by, this.recording.keys);
-    const event = this.event();
-    const { clientWidth, clientHeight } = part("content", HTMLElement);
-    const drawing = tab === "flame" && [clientWidth, clientHeight, palette.page.css, focus];
-    const wanted = JSON.stringify([range, lanes, reason, search, sort, tab, by, event, drawing]);
-    if (wanted === this.shown) return;
-    this.shown = wanted;
-    const source = this.#sourceFor(state);
-    if (source.key !== this.source.key) this.source = source;
-
-    this.#showControls(tab, by, event);
-    const profile = tab === "recording" ? null : this.source.profile(event);
-    const matches = this.stacks.matching(search);
-    const obstacle = profile && this.#obstacle(profile, tab === "table" ? by : "function");
-    const visible = obstacle ? "obstacle" : ({ flame: "flame", recording: "about" }[tab] ?? "grid");
-    for (const child of part("content", HTMLElement).children)
-      child.toggleAttribute("hidden", child.id !== visible);
-    part("selection", HTMLElement).hidden = !profile;
-    if (!profile) return;
-
-    this.#showSelection(profile, tab === "table" && !needsStacks(by) ? null : matches);
-    if (obstacle) part("obstacle", HTMLElement).replaceChildren(...obstacle);
-    else if (tab === "flame") this.flame.show(profile, matches, palette, Number(focus));
-    else if (tab === "table") showTable(this.grid, this.source, { by, event, search, sort });
-    else this.trees[tab === "top-down" ? "down" : "up"].show(profile, matches, sort);
+    const isFixed = this.#tabOf(state).rowsFollow?.includes("function");
+    const marked = isFixed ? state.function : (follow(this.#roots(), path).at(-1)?.function ?? "");
+    this.store.update({ ...this.#keptFolds(), row: path, function: marked, ...changes });
+    this.#renderNow();
   }
 
-  /** @param {string} tab @param {string} by @param {number} event */
-  #showControls(tab, by, event) {
-    const { search, reason } = this.store.state;
-    const chosen = this.recording.events.at(event);
-    for (const each of TABS) part(`tab-${each}`, HTMLElement).ariaSelected = String(each === tab);
-    part("controls", HTMLElement).hidden = tab === "recording";
-    part("by-label", HTMLElement).hidden = tab !== "table";
-    part("by", HTMLSelectElement).value = by;
-    part("event", HTMLSelectElement).value = chosen?.name ?? "";
-    Object.assign(part("reason", HTMLSelectElement), {
-      hidden: chosen?.is_sampled,
-      value: REASONS.has(reason) ? reason : "",
-    });
+  /** For keys that come faster than frames. */
+  #renderNow() {
+    if (this.palette) this.render(this.palette);
+  }
+
+  /** @param {1 | -1} direction */
+  #step(direction) {
+    this.#renderNow();
+    const at = this.matches.findIndex((path) => samePath(path, this.row));
+    const path = this.matches.at(
+      ((at < 0 && direction < 0 ? 0 : at) + direction) % this.matches.length,
+    );
+    if (path) this.#mark(path, this.view.graph && { zoom: this.flame.zoomFor(path) });
+  }
+
+  #focusContent() {
+    this.wantsFocus = true;
+    this.#renderNow();
+  }
+
+  /** @param {Palette} palette */
+  render(palette) {
+    this.palette = palette;
+    const { state } = this.store;
+    const tab = this.#tabOf(state);
+    const wanted = JSON.stringify([SOURCES.map((name) => state[name]), this.#rowsOf(state)]);
+    if (wanted !== this.made.view) {
+      this.made = { view: wanted, chips: "", matches: "" };
+      this.#showView(tab, unlessUnmatched(tab.view(state), state.search));
+    }
+    if (this.checksLink) {
+      this.checksLink = false;
+      this.linkNotice.add(flawsInView(state, tab, this.view, this.#roots()));
+    }
+    const { sheet, graph, find } = this.view;
+    this.row = state.row.length ? state.row : (find?.(state.function) ?? []);
+    this.#showChips();
+    if (sheet) this.grid.show(sheet, state, this.row);
+    if (graph) this.flame.show(graph, state, this.row, palette);
+    this.#showMatches();
+    const shown = document.querySelector("#content > :not([hidden])");
+    if (this.wantsFocus && shown instanceof HTMLElement && !shown.matches(":focus-within"))
+      shown.focus({ preventScroll: true });
+    this.wantsFocus = false;
+  }
+
+  /** @param {Tab} tab @param {View} view */
+  #showView(tab, view) {
+    this.view = view;
+    this.controls.show(tab, view);
+    const shown = view.obstacle ? "obstacle" : view.graph ? "flame" : view.page ? "about" : "grid";
+    for (const child of part("content", HTMLElement).children)
+      child.toggleAttribute("hidden", child.id !== shown);
+    if (!view.graph) this.flame.leave();
+    if (view.page) part("about", HTMLElement).replaceChildren(...view.page);
+    if (view.obstacle) {
+      const ways = view.obstacle.ways.map((way) => this.controls.offer(way));
+      part("obstacle", HTMLElement).replaceChildren(element("p", {}, view.obstacle.text), ...ways);
+    }
+  }
+
+  #showChips() {
+    const { graph, chips = [], hint = "" } = this.view;
+    const zoomed = graph && follow(childrenOf(graph.root), this.store.state.zoom).at(-1);
+    /** @type {Offer[]} */
+    const all = zoomed ? [...chips, [`zoomed to ${zoomed.name}`, { zoom: [] }]] : chips;
+    if (this.made.chips !== JSON.stringify(all)) this.controls.showChips(all, hint);
+    this.made.chips = JSON.stringify(all);
+  }
+
+  #showMatches() {
+    const { search, sort } = this.store.state;
     const box = part("search", HTMLInputElement);
     if (box.value !== search) box.value = search;
-  }
-
-  /** What to say instead of an empty or misleading view. @param {Profile} profile @param {string} by */
-  #obstacle({ event, whole }, by) {
-    const { store, recording } = this;
-    const stackless = recording.results.some(
-      (result) => result.has_switches && !result.has_switch_stacks,
-    );
-    if (!event.is_sampled && stackless && needsStacks(by))
-      return [
-        element(
-          "p",
-          {},
-          `This recording has no stacks at context switches, so ${event.name} cannot be split by function. Record with --switch-stacks, which needs root or CAP_PERFMON.`,
-        ),
-        button("Show it by thread", () => store.update({ tab: "table", by: "thread" })),
-      ];
-    if (whole) return null;
-    const nothing = event.is_sampled ? `no sample of ${event.name}` : `no ${event.name}`;
-    if (store.state.range || this.lanes.named(store.state.lanes).length)
-      return [
-        element("p", {}, `The selection has ${nothing}.`),
-        button("Clear the selection", () => store.update({ range: null, lanes: [] })),
-      ];
-    const why = event.is_sampled
-      ? " The program was too short, was asleep, or ran on other CPUs."
-      : "";
-    return [element("p", {}, `The recording has ${nothing}.${why}`)];
-  }
-
-  /** @param {Profile} profile @param {Uint8Array | null} matches */
-  #showSelection(profile, matches) {
-    const { store } = this;
-    const { range, lanes, focus } = store.state;
-    /** @param {string} label @param {Partial<State>} without */
-    const chip = (label, without) =>
-      button(label, () => store.update(without), { class: "chip", title: "Remove" });
-    const chips = this.lanes
-      .named(lanes)
-      .map((lane) => chip(`${lane.name} ${lane.detail}`.trim(), { lanes: flip(lanes, lane.key) }));
-    if (range)
-      chips.unshift(chip(`${range[0] / SECOND} s to ${range[1] / SECOND} s`, { range: null }));
-    const hint =
-      "Everything. Drag across the lanes to select a time; click their names to select threads or CPUs.";
-    const zoom =
-      oneOf(store.state.tab, TABS) === "flame" &&
-      profile.total[Number(focus)] > 0 &&
-      Number(focus) > 0;
-    if (zoom)
-      chips.push(
-        chip(`zoomed to ${this.stacks.functions[this.stacks.func[Number(focus)]].name}`, {
-          focus: [],
-        }),
+    /** @param {Box[]} boxes */
+    const widestFirst = (boxes) => boxes.toSorted((a, b) => b.total - a.total);
+    if (this.made.matches !== `by ${sort}`)
+      this.matches = findMatches(
+        this.#roots(),
+        this.view.graph ? widestFirst : this.grid.order.sorted,
       );
-    part("chips", HTMLElement).replaceChildren(...(chips.length ? chips : [hint]));
-
-    const { event, whole } = profile;
-    const figures = [`${amount(event, whole)} ${event.is_time ? "of " : ""}${event.name}`];
-    if (event.is_sampled) figures.push(counted(profile.count, "sample"));
-    if (matches) figures.unshift(`${percent(profile.matched(matches), whole)} matched`);
-    const total = part("total", HTMLElement);
-    total.textContent = figures.join(" · ");
-    total.dataset.value = String(whole);
+    this.made.matches = `by ${sort}`;
+    const { length } = this.matches;
+    const at = this.matches.findIndex((path) => samePath(path, this.row));
+    const all = `${count(length)}${length === MOST_MATCHES ? "+" : ""}`;
+    const none = isPattern(search) ? "no match" : "bad pattern";
+    const text = at >= 0 ? `${at + 1} of ${all}` : `${all} found`;
+    part("matches", HTMLElement).textContent = length ? text : none;
+    part("stepping", HTMLElement).hidden = !search.trim();
+    for (const id of ["previous-match", "next-match"])
+      part(id, HTMLButtonElement).disabled = !length;
   }
 }

@@ -6,6 +6,9 @@ export function readJson(kind) {
   return Array.from(parts, (part) => JSON.parse(part.textContent ?? ""));
 }
 
+/** @param {string} kind */
+export const hasJson = (kind) => document.querySelector(`script[data-json="${kind}"]`) !== null;
+
 /** @param {string} base64 */
 function bytesOf(base64) {
   const text = atob(base64);

@@ -1,6 +1,7 @@
 // Everything the page knows. Times are nanoseconds since the start of the earliest result, and
 // threads are numbered across all results. The names and numbers here mirror export/page/*.c.
 
+/** @import {Metric} from "viewer/estimates.js" */
 /** @import {Origin} from "viewer/format.js" */
 import { readJson, readTable } from "viewer/parts.js";
 import { loadRegions } from "viewer/regions.js";
@@ -37,7 +38,7 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @typedef {object} Page
  * @property {Origin} origin
  * @property {Event[]} events
- * @property {{name: string, is_ratio: boolean, operands: string[]}[]} metrics
+ * @property {Metric[]} metrics
  * @property {string[]} keys those that the table can have
  * @property {string} event the one to show first
  * @property {boolean} thinned
@@ -109,7 +110,7 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {string[]} notices
  * @property {string[]} routine_notices those that every run on such a machine gets
  * @property {Thread[]} threads
- * @property {Record<string, string[][]>} labels by key, for each thread or for all: a name, and perhaps an ID
+ * @property {Record<string, string[][]>} labels by key, for each thread or for all: a name, and perhaps an ID and a command line
  */
 
 /** @typedef {{name: string, module: string, kind: "user" | "kernel" | "marker"}} Func */
@@ -132,7 +133,7 @@ const SPANS = {
   node: Int32Array,
 };
 
-const WEIGHTS = {
+export const WEIGHTS = {
   time: Float64Array,
   length: Float64Array, // over which the weight is spread; 0 for a sample
   weight: Float64Array,

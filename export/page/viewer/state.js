@@ -75,6 +75,9 @@ const FIELDS = {
   theme: TEXT,
 };
 
+/** The fields that choose which weights count. @type {(keyof State)[]} */
+export const SELECTING = ["range", "lanes", "reason", "focus", "ignore", "hide", "module"];
+
 // Changes that follow one another within a group are one step of the history.
 const TYPED = ["search"];
 const GRADUAL = [["view"], ["row", "function", "open", "closed"]];
@@ -164,7 +167,7 @@ export class Store {
   #save(how, state = this.state) {
     this.saving = 0;
     try {
-      history[how](null, "", print(state));
+      history[how]("step", "", print(state));
     } catch {
       // Too many changes at once, or too long a URL. The next step is saved again.
     }

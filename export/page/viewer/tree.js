@@ -1,119 +1,121 @@
-// The top-down and bottom-up call trees.
+// The views of call trees: the flame graph, top-down, bottom-up, and a function's callers and callees.
 
-/** @import {Column, Grid} from "viewer/grid.js" */
-/** @import {Branch, Profile} from "viewer/profile.js" */
-import { element } from "viewer/dom.js";
-import { gridRow, ordering, weightColumns } from "viewer/grid.js";
+/** @import {Scope} from "viewer/actions.js" */
+/** @import {Branch} from "viewer/calls.js" */
+/** @import {Column} from "viewer/columns.js" */
+/** @import {Palette} from "viewer/palette.js" */
+/** @import {Profile} from "viewer/profile.js" */
+/** @import {View} from "viewer/view.js" */
+import { Calls } from "viewer/calls.js";
+import { errorColumn, textColumn, weightColumns } from "viewer/columns.js";
+import { shareError } from "viewer/estimates.js";
+import { amount, percent } from "viewer/format.js";
+import { choice, obstacle } from "viewer/view.js";
 
-const INDENT = 12;
-// At first a top-down tree is open wherever a branch has this share of the whole.
-const OPEN_SHARE = 0.15;
-const MOST_OPENED_ROWS = 2000;
-
-/** @typedef {{branch: Branch, path: string, depth: number, open: boolean}} Row */
-
-/** @param {Profile} profile @param {Uint8Array | null} matches @returns {Column<Row>[]} */
-function treeColumns({ event, whole, stacks }, matches) {
-  /** @param {Row} row */
-  const funcOf = (row) => stacks.functions[row.branch.func];
-  /** @param {Row} row */
-  const name = (row) => {
-    const fold = element("span", { class: row.branch.isLeaf ? "fold leaf" : "fold" });
-    fold.style.marginLeft = `${row.depth * INDENT}px`;
-    return [
-      fold,
-      element(
-        matches?.[row.branch.func] ? "mark" : "span",
-        { title: funcOf(row).name },
-        funcOf(row).name,
-      ),
-    ];
-  };
+/** @param {Profile} profile @returns {Column<Branch>[]} */
+function treeColumns({ event, whole }) {
   return [
-    ...weightColumns(event, "Total", (/** @type {Row} */ row) => row.branch.total, whole),
-    ...weightColumns(event, "Self", (/** @type {Row} */ row) => row.branch.self, whole),
-    {
-      key: "name",
-      title: "Function",
-      kind: "name",
-      value: (row) => funcOf(row).name,
-      content: name,
-    },
-    {
-      key: "module",
-      title: "Module",
-      kind: "text",
-      value: (row) => funcOf(row).module,
-      content: (row) => [funcOf(row).module],
-    },
+    ...weightColumns(event, "Total", (/** @type {Branch} */ row) => row.total, whole.self),
+    ...weightColumns(event, "Self", (/** @type {Branch} */ row) => row.self, whole.self),
+    ...(whole.squares ? [errorColumn((/** @type {Branch} */ row) => shareError(row, whole))] : []),
+    textColumn("name", "Function", (row) => row.name),
+    textColumn("module", "Module", (row) => row.module),
   ];
 }
 
-export class Tree {
-  /** @param {Grid} grid @param {"top-down" | "bottom-up"} direction */
-  constructor(grid, direction) {
-    this.grid = grid;
-    this.direction = direction;
-    /** @type {Map<string, boolean>} the branches that the user opened or closed, by path */
-    this.chosen = new Map();
-  }
+/** @param {Profile} profile @returns {View["find"]} */
+function findHeaviest(profile) {
+  const { stacks } = profile;
+  return (link) =>
+    link ? stacks.pathTo(profile.heaviestCall(stacks.functions.named(link)[0])) : [];
+}
 
-  /** With a search, only the branches that lead to a match. @param {Profile} profile @param {Uint8Array | null} matches @param {string} sort */
-  show(profile, matches, sort) {
-    const topDown = this.direction === "top-down";
-    const columns = treeColumns(profile, matches);
-    const order = ordering(columns, sort, `${topDown ? "total" : "self"}:${profile.event.name}`);
-    const leads = topDown && matches ? profile.leadingTo(matches) : null;
-    const roots = topDown
-      ? profile.topDown()
-      : profile.bottomUp().filter(({ func }) => !matches || matches[func]);
-    /** @type {Row[]} */
-    let rows = [];
+/** For views with a row for each function at their top. @param {string} link */
+export const findAtTop = (link) => (link ? [link] : []);
 
-    /** @param {Branch[]} branches @param {string} above @param {number} depth @param {boolean} searching */
-    const add = (branches, above, depth, searching) => {
-      const wanted = branches.filter(({ node }) => !searching || leads?.[node]);
-      const level = wanted.map((branch) => ({
-        branch,
-        path: `${above}/${branch.func}`,
-        depth,
-        open: false,
-      }));
-      for (const row of level.sort(order.compare)) {
-        const { branch, path } = row;
-        const onTheWay = searching && !matches?.[branch.func];
-        const opens = leads ? onTheWay : topDown && branch.total >= OPEN_SHARE * profile.whole;
-        row.open =
-          !branch.isLeaf && (this.chosen.get(path) ?? (opens && rows.length < MOST_OPENED_ROWS));
-        rows.push(row);
-        if (row.open) add(branch.children(), path, depth + 1, onTheWay);
-      }
-    };
-    const list = () => {
-      rows = [];
-      add(roots, "", 0, Boolean(leads));
-      const deepest = rows.reduce((most, { depth }) => Math.max(most, depth), 0);
-      this.grid.setRows({ length: rows.length, indent: deepest * INDENT, row, press });
-    };
-    /** @param {number} index */
-    const row = (index) => {
-      const made = gridRow(columns, rows[index]);
-      made.ariaLevel = String(rows[index].depth + 1);
-      if (!rows[index].branch.isLeaf) made.ariaExpanded = String(rows[index].open);
-      return made;
-    };
-    /** @param {number} index @param {string} key */
-    const press = (index, key) => {
-      const { path, open, depth } = rows[index];
-      if (key === "ArrowRight" && open) return index + 1;
-      if (key === "ArrowLeft" && !open)
-        return rows.findLastIndex((other, at) => at < index && other.depth < depth);
-      if (!["Click", "Enter", "ArrowLeft", "ArrowRight"].includes(key)) return undefined;
-      this.chosen.set(path, !open);
-      list();
-      return index;
-    };
-    this.grid.setColumns(columns, order);
-    list();
-  }
+/** @param {Scope} scope @param {Branch[]} roots @param {string} sort */
+function sheetOf({ selection, event }, roots, sort) {
+  const profile = selection.profile(event);
+  return { roots, columns: treeColumns(profile), sort: `${sort}:${profile.event.name}` };
+}
+
+/** @param {Scope} scope @returns {View} */
+export function topDownView(scope) {
+  const calls = new Calls(scope);
+  return { sheet: sheetOf(scope, calls.topDown(), "total"), find: findHeaviest(calls.profile) };
+}
+
+/** @param {Scope} scope @returns {View} */
+export function bottomUpView(scope) {
+  return { sheet: sheetOf(scope, new Calls(scope).bottomUp(), "self"), find: findAtTop };
+}
+
+/** The marked function, or else the one with the most of its own. @param {Scope} scope */
+export function chosenFunction({ selection, event, state }) {
+  const { self, total } = selection.profile(event).flat("function");
+  const named = selection.stacks.functions.named(state.function);
+  if (state.function && named.length) return named.toSorted((a, b) => total[b] - total[a])[0];
+  return self.reduce((best, weight, id) => (weight > self[best] ? id : best), 0);
+}
+
+/** @param {Scope} scope @returns {View} */
+export function aroundView(scope) {
+  const func = chosenFunction(scope);
+  const { name } = scope.selection.stacks.functions.list[func];
+  const sides = new Calls(scope).around(func);
+  if (!sides)
+    return obstacle(`No stack in the selection has ${name}.`, [
+      "Choose another function",
+      { tab: "table", by: "", function: "" },
+    ]);
+  const roots = [
+    { ...sides.up, id: "callers", name: `Callers of ${name}`, opens: true },
+    { ...sides.down, id: "callees", name: `Callees of ${name}`, opens: true },
+  ];
+  return { sheet: sheetOf(scope, roots, "total") };
+}
+
+/** @param {Scope} scope @returns {View} */
+export function flameView(scope) {
+  const top = choice(scope.state.top, [
+    ["callers", "Callers on top"],
+    ["callees", "Inverted"],
+  ]);
+  const inverted = top.value === "callees";
+  const calls = new Calls(scope);
+  const { event, whole, stacks } = calls.profile;
+  const { list, moduleOf } = stacks.functions;
+  const roots = inverted ? calls.inverted() : calls.topDown();
+  const root = {
+    id: "",
+    name: list[0].name,
+    func: 0,
+    self: 0,
+    total: whole.self,
+    children: () => roots,
+  };
+  /** @param {Branch} box @param {Palette} palette */
+  const colour = ({ func }, palette) => {
+    const { kind } = list[func];
+    return (
+      kind === "user" ? palette.modules[moduleOf[func] % palette.modules.length] : palette[kind]
+    ).css;
+  };
+  /** @param {Branch} box */
+  const describe = (box) => {
+    /** @param {number} weight */
+    const share = (weight) => `${amount(event, weight)} (${percent(weight, whole.self)})`;
+    const error = shareError(box, whole);
+    const self = share(box.self).replace(/\)$/, error ? ` ±${error.toFixed(1)})` : ")");
+    /** @type {[string, string][]} */
+    const pairs = [
+      ["Total", share(box.total)],
+      ["Self", self],
+    ];
+    if (inverted) pairs.splice(0, 2, ["This way", box.func ? self : share(box.total)]);
+    if (box.module) pairs.push(["Module", box.module]);
+    return pairs;
+  };
+  const find = inverted ? findAtTop : findHeaviest(calls.profile);
+  return { graph: { root, colour, describe }, choices: { top }, find };
 }

@@ -7,6 +7,27 @@ import { NOT_SAMPLED, PREEMPTED, RUNNING, UNSEEN, WAITING } from "viewer/recordi
 
 const MOST_CPUS = 8192;
 
+/** By a weight's state, as `ebs report --by reason` names it. Those from "cpu" on are the critical path's. */
+export const REASONS = [
+  "running",
+  "outside",
+  "synchronization",
+  "preemption",
+  "unknown",
+  "unknown",
+  "cpu",
+  "timer",
+  "device",
+  "interrupt",
+  "other-program",
+  "unknown-waker",
+];
+const FOR_CPU = REASONS.indexOf("cpu");
+
+/** WAITING or PREEMPTED for any time off the CPU. @param {number} state */
+export const broadly = (state) =>
+  state < FOR_CPU ? state : state === FOR_CPU ? PREEMPTED : WAITING;
+
 /**
  * @typedef {object} Filter
  * @property {Range} range
@@ -23,6 +44,7 @@ const MOST_CPUS = 8192;
  * @param {number} thread
  * @param {number} cpu
  * @param {number} state
+ * @param {number} [row] of the table, if it comes straight from one
  * @returns {void}
  */
 
@@ -42,7 +64,8 @@ function scanTable(schedule, table, filter, visit) {
     const end = start + length[row];
     if (start >= to || end < from || !passes(schedule, filter, thread[row], cpu[row])) continue;
     const share = start === end ? 1 : (Math.min(end, to) - Math.max(start, from)) / length[row];
-    if (share) visit(weight[row] * share, count[row], node[row], thread[row], cpu[row], state[row]);
+    if (share)
+      visit(weight[row] * share, count[row], node[row], thread[row], cpu[row], state[row], row);
   }
 }
 
@@ -121,17 +144,20 @@ function scanWall(schedule, filter, visit) {
     if (rest) visit(rest, 1, NOT_SAMPLED, thread, cpu, RUNNING);
 }
 
-/** @param {Schedule} schedule @param {number} event @param {Filter} filter @param {Visitor} visitAll */
-export function scanWeights(schedule, event, filter, visitAll) {
+/**
+ * @param {Schedule} schedule @param {number} event @param {Filter} filter @param {Visitor} visitAll
+ * @param {Weights} [table] another copy of the event's weights to take them from
+ */
+export function scanWeights(schedule, event, filter, visitAll, table) {
   const { events, weights, has_derived_weights } = schedule.recording;
-  const { name, is_sampled } = events[event];
+  const { name, from_switches } = events[event];
   /** @type {Visitor} */
-  const visitSome = (weight, count, node, thread, cpu, state) => {
-    if (state === filter.state) visitAll(weight, count, node, thread, cpu, state);
+  const visitSome = (weight, count, node, thread, cpu, state, row) => {
+    if (broadly(state) === filter.state) visitAll(weight, count, node, thread, cpu, state, row);
   };
-  const visit = is_sampled || filter.state < 0 ? visitAll : visitSome;
-  if (has_derived_weights || !["switches", "off-cpu", "wall"].includes(name))
-    scanTable(schedule, weights[event], filter, visit);
+  const visit = from_switches && filter.state >= 0 ? visitSome : visitAll;
+  if (table || has_derived_weights || !["switches", "off-cpu", "wall"].includes(name))
+    scanTable(schedule, table ?? weights[event], filter, visit);
   else if (name === "switches") scanSwitches(schedule, filter, visit);
   else if (name === "wall") scanWall(schedule, filter, visit);
   else
