@@ -1,4 +1,4 @@
-/* Memory for a large table that is read at random. Taking its pages in one call costs far less
+/* Memory for a large table that is read at random. Taking its pages at once costs far less
  * than a fault at the first read of each and another at the first write. */
 #pragma once
 

@@ -13,9 +13,8 @@
 #define LARGEST_CHUNK (128 * EBS_MIB)
 
 enum {
-    RECORDS_LEVEL = 3,
-    TABLES_LEVEL = 6, /* names repay a harder search; noisy times do not */
-    WINDOW_LOG = 16,  /* columns repeat only nearby, and a small window keeps the collector small */
+    LEVEL = 2,       /* a harder search takes several times as long, to save a few percent */
+    WINDOW_LOG = 16, /* columns repeat only nearby, and a small window keeps the collector small */
     OWN_BLOCK_FROM = 200, /* a shorter column cannot pay for an entropy table of its own */
 };
 
@@ -87,14 +86,13 @@ static void compress_column(ebs_packer *packer, const ebs_column *column, ZSTD_E
     } while (in.pos < in.size || (then != ZSTD_e_continue && unflushed));
 }
 
-static void start_frame(ebs_packer *packer, ebs_chunk_kind kind, size_t raw_size)
+static void start_frame(ebs_packer *packer, size_t raw_size)
 {
     if (!packer->compressor) {
         packer->compressor = ZSTD_createCCtx();
         ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_windowLog, WINDOW_LOG);
+        ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel, LEVEL);
     }
-    ZSTD_CCtx_setParameter(packer->compressor, ZSTD_c_compressionLevel,
-                           kind <= EBS_CHUNK_TABLES ? TABLES_LEVEL : RECORDS_LEVEL);
     ZSTD_CCtx_setPledgedSrcSize(packer->compressor, raw_size);
 }
 
@@ -115,7 +113,7 @@ void ebs_packer_add_chunk(ebs_packer *packer, ebs_chunk_kind kind, int64_t first
     size_t header_at = packer->output.size;
     ebs_column_reserve(&packer->output, sizeof(chunk_header));
     size_t payload_at = packer->output.size += sizeof(chunk_header);
-    start_frame(packer, kind, raw_size);
+    start_frame(packer, raw_size);
     compress_column(packer, &directory, count ? ZSTD_e_continue : ZSTD_e_end);
     g_free(directory.bytes);
     for (size_t i = 0; i < count; i++) {

@@ -17,7 +17,8 @@
 #define MAX_DEFAULT_INFLATION (128 * EBS_KIB)
 
 enum {
-    MAX_NAMED_IN_NOTICES = 5
+    MAX_NAMED_IN_NOTICES = 5,
+    RECENT_NAMES = 4096
 };
 
 typedef struct {
@@ -41,6 +42,7 @@ struct ebs_locator {
     GHashTable *binaries;
     GHashTable *mapped_paths; /* from a path of ebs_lines, by its address */
     GStringChunk *texts;
+    const char *recent_names[RECENT_NAMES]; /* in `texts`, by a result's ID of the function */
     ebs_notices *notices;
 };
 
@@ -130,6 +132,15 @@ const ebs_notices *ebs_locator_notices(const ebs_locator *locator)
 static const char *keep(ebs_locator *locator, const char *text)
 {
     return g_string_chunk_insert_const(locator->texts, text);
+}
+
+/* A function has many frames, and a long name is far quicker to compare than to hash. */
+static const char *keep_name(ebs_locator *locator, uint32_t function, const char *name)
+{
+    const char **recent = &locator->recent_names[function % RECENT_NAMES];
+    if (g_strcmp0(*recent, name) != 0)
+        *recent = keep(locator, name);
+    return *recent;
 }
 
 /* Opening a file safely takes a few at once. */
@@ -270,7 +281,8 @@ size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32
         !function->named && file &&
         (file->debug_file || (file->code && file->code->size != file->module.size)) &&
         find_symbol(file, address, &symbol) && symbol.name;
-    places[count - 1].function = keep(locator, found_since ? symbol.name : function->name);
+    places[count - 1].function =
+        keep_name(locator, recorded->function, found_since ? symbol.name : function->name);
     return count;
 }
 

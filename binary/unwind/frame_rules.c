@@ -222,6 +222,11 @@ ebs_rule ebs_frame_rules_at(ebs_frame_rules *rules, uint64_t address, bool inter
     if (!ebs_cfi_row_find(&row, rules->abi, rules->table, &entry, address) ||
         !evaluate(rules, &row, address, &rule))
         return infer_rule(rules, address, interrupted);
+    /* The linker gives the PLT an expression, which libdw would have to run for every sample. */
+    ebs_plt_stub stub;
+    if (rule.kind == EBS_RULE_GENERAL && interrupted &&
+        ebs_plt_find_stub(rules->elf, address, &stub))
+        return frameless_rule(rules->abi, stub.pushed);
     if (rule.kind != EBS_RULE_SIGNAL && !rules->go)
         *extent = row.extent;
     if (rule.kind == EBS_RULE_SIGNAL &&

@@ -1,5 +1,6 @@
 #include "binary/elf/capstone.h"
 #include "binary/unwind/instruction.h"
+#include "binary/unwind/startup_code.h"
 
 typedef struct {
     csh handle;
@@ -188,6 +189,9 @@ bool ebs_decode_x86(ebs_code_reader *reader, uint64_t address, ebs_instruction *
     bool wide = reader->elf->header.e_machine == EM_X86_64;
     size_t size;
     const uint8_t *code = ebs_code_at(reader, address, &size);
+    if (wide && !begins_exit(code, size) &&
+        ebs_decode_startup_code(code, size, address, instruction))
+        return true;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&lock);
     const cs_insn *decoded = disassemble(wide, code, size, address);
     if (!decoded)

@@ -11,6 +11,7 @@
 #define DISAGREEMENT 0.1
 #define NOTABLE_KERNEL_SHARE 0.02
 #define NOTABLE_KERNEL_S 0.02
+#define STOLEN_TIME_LAG_NS (5 * EBS_SECOND)
 
 /* Of the masked CPUs, while sampling was on. */
 static ebs_cpu_times cpu_times(const ebs_accounting *accounting)
@@ -35,6 +36,8 @@ void ebs_accounting_set_sampling(ebs_accounting *accounting, bool sampling)
         accounting->window_times = ebs_proc_cpu_times(accounting->feed->plan->cpus);
     else
         accounting->past_times = cpu_times(accounting);
+    accounting->recent_times = accounting->past_times;
+    accounting->recent_ns = accounting->feed->status->time_ns;
     accounting->in_window = sampling;
     accounting->had_window = true;
 }
@@ -64,10 +67,22 @@ static ebs_event_reading reading_of(const ebs_accounting *accounting, uint32_t i
     return (ebs_event_reading){count, fraction, usage->lost};
 }
 
-void ebs_accounting_give_readings(const ebs_accounting *accounting)
+/* /proc/stat is slow to read. Idle time must match the counters, but stolen time may lag. */
+static ebs_cpu_times recent_times(ebs_accounting *accounting)
+{
+    int64_t now_ns = accounting->feed->status->time_ns;
+    if (!accounting->in_window || accounting->feed->plan->target == EBS_TARGET_MACHINE ||
+        now_ns - accounting->recent_ns >= STOLEN_TIME_LAG_NS) {
+        accounting->recent_times = cpu_times(accounting);
+        accounting->recent_ns = now_ns;
+    }
+    return accounting->recent_times;
+}
+
+void ebs_accounting_give_readings(ebs_accounting *accounting)
 {
     ebs_recorder *recorder = accounting->feed->recorder;
-    ebs_cpu_times times = cpu_times(accounting);
+    ebs_cpu_times times = recent_times(accounting);
     ebs_recorder_stolen_time(recorder, (uint64_t)times.stolen_ns);
     for (uint32_t id = 0; id < accounting->feed->plan->events->len; id++) {
         ebs_event_reading reading = reading_of(accounting, id, times.idle_ns);

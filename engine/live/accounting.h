@@ -14,13 +14,15 @@ typedef struct {
     bool had_window;
     ebs_cpu_times window_times; /* at the start of the open window */
     ebs_cpu_times past_times;   /* summed over the closed ones */
+    ebs_cpu_times recent_times; /* over all windows, as of `recent_ns` */
+    int64_t recent_ns;
 } ebs_accounting;
 
 /* Call it whenever sampling has gone on or off. */
 void ebs_accounting_set_sampling(ebs_accounting *accounting, bool sampling);
 
 void ebs_accounting_read_counters(ebs_accounting *accounting);
-void ebs_accounting_give_readings(const ebs_accounting *accounting);
+void ebs_accounting_give_readings(ebs_accounting *accounting);
 
 /* Call it after the last reading of the counters, and before the recorder is told to stop. */
 void ebs_accounting_count_hidden_losses(ebs_accounting *accounting);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -108,9 +109,16 @@ void ebs_arena_finder_note_process(ebs_arena_finder *finder, pid_t pid)
         g_hash_table_add(finder->mappers, GINT_TO_POINTER(pid));
 }
 
+/* The kernel makes a socket for accept even when nobody calls, which costs far more than asking. */
+static bool has_caller(const ebs_arena_finder *finder)
+{
+    struct pollfd listening = {.fd = ebs_arena_finder_fd(finder), .events = POLLIN};
+    return listening.fd >= 0 && poll(&listening, 1, 0) > 0;
+}
+
 static void accept_callers(ebs_arena_finder *finder)
 {
-    while (ebs_arena_finder_fd(finder) >= 0) {
+    while (has_caller(finder)) {
         int fd = accept4(finder->socket, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         /* Without descriptors, the socket would stay readable. Programs then use the other way. */
         if (fd < 0 && (errno == EMFILE || errno == ENFILE))

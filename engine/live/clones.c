@@ -43,3 +43,11 @@ bool ebs_clones_are_needed(const ebs_openings *tasks)
             return true;
     return false;
 }
+
+bool ebs_clones_may_be_needed(const ebs_openings *tasks)
+{
+    EBS_EACH_VALUE(ebs_covered_task, task, tasks->by_tid)
+        if (ebs_proc_thread_count(task->tid) > 1)
+            return true;
+    return ebs_clones_are_needed(tasks);
+}

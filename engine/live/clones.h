@@ -9,3 +9,6 @@
 /* Whether the tasks switch often, or are likely to: there are several, and one runs in short turns
  * or waits for work. */
 bool ebs_clones_are_needed(const ebs_openings *tasks);
+
+/* The same, or some process has several threads, which could start to at any time. */
+bool ebs_clones_may_be_needed(const ebs_openings *tasks);

@@ -251,6 +251,10 @@ bool ebs_regions_update(ebs_regions *regions)
 {
     int64_t now_ns = regions->status->time_ns;
     bool awaits_more = ebs_arena_finder_run(regions->finder, is_followed, adopt, regions);
+    if (!regions->arenas->len && !regions->marks->len) {
+        regions->updated_ns = now_ns;
+        return awaits_more;
+    }
     bool sweeps = now_ns >= regions->next_sweep_ns;
     if (sweeps)
         regions->next_sweep_ns = now_ns + SWEEP_EVERY_NS;

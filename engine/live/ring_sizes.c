@@ -113,10 +113,11 @@ ebs_ring_sizes ebs_ring_sizes_choose(const ebs_plan *plan)
 
     ebs_ring_sizes sizes = {.bytes[EBS_MAPPING_RING] = 256 * EBS_KIB};
     if (rate > 0)
-        sizes.bytes[EBS_SAMPLE_RING] =
-            power_of_two_from(rate * (double)record * SAMPLE_SECONDS, EBS_MIB, most);
+        sizes.bytes[EBS_SAMPLE_RING] = power_of_two_from(
+            rate * (double)record * SAMPLE_SECONDS, (copies_stack(plan) ? 2 : 1) * EBS_MIB, most);
     size_t *samples = &sizes.bytes[EBS_SAMPLE_RING];
-    while (records_every_hit(plan) && *samples < BURST_RECORDS * record &&
+    sizes.for_bursts = records_every_hit(plan);
+    while (sizes.for_bursts && *samples < BURST_RECORDS * record &&
            2 * *samples * (size_t)hwloc_bitmap_weight(plan->cpus) <= BURST_BYTES)
         *samples *= 2;
     if (plan->switches)

@@ -10,6 +10,7 @@ enum {
 
 typedef struct {
     size_t bytes[EBS_RING_KINDS]; /* 0 for a kind that the run does not need */
+    bool for_bursts;              /* the rings of samples are larger than the rate needs */
     bool limited;                 /* by locked memory */
 } ebs_ring_sizes;
 

@@ -14,6 +14,7 @@
 #define SAFE_SECONDS 0.045
 #define TIGHT_SECONDS 0.025
 #define ROOMY_SECONDS 0.12
+#define NEARLY_FULL 0.8
 #define USUAL_COPY (32 * EBS_KIB)
 
 enum {
@@ -32,9 +33,12 @@ static size_t wake_bytes(const ebs_plan *plan, const ebs_ring_sizes *sizes, ebs_
 {
     if (kind == EBS_MAPPING_RING)
         return 1;
-    bool is_roomy = kind == EBS_SAMPLE_RING && size == sizes->bytes[kind] &&
-                    ebs_ring_copy_for(sizes, plan, ROOMY_SECONDS) == EBS_LARGEST_COPY;
-    return size / (is_roomy ? 2 : 4);
+    size_t quarters = 1;
+    while (kind == EBS_SAMPLE_RING && size == sizes->bytes[kind] && !sizes->for_bursts &&
+           quarters < 3 &&
+           ebs_ring_copy_for(sizes, plan, (double)quarters * ROOMY_SECONDS) == EBS_LARGEST_COPY)
+        quarters++;
+    return size / 4 * quarters;
 }
 
 static int open_all(ebs_rings *rings, const ebs_plan *plan, const ebs_ring_sizes *sizes)
@@ -45,8 +49,12 @@ static int open_all(ebs_rings *rings, const ebs_plan *plan, const ebs_ring_sizes
             size_t size = ebs_ring_size(sizes, plan, kind, cpu);
             if (!size)
                 continue;
-            ebs_cpu_ring ring = {.kind = kind, .cpu = cpu};
-            int errnum = ebs_ring_open(&ring.ring, cpu, size, wake_bytes(plan, sizes, kind, size));
+            size_t wake = wake_bytes(plan, sizes, kind, size);
+            ebs_cpu_ring ring = {.kind = kind,
+                                 .cpu = cpu,
+                                 .nearly_full_bytes = MAX((size_t)(NEARLY_FULL * (double)size),
+                                                          size - (size - wake) / 3)};
+            int errnum = ebs_ring_open(&ring.ring, cpu, size, wake);
             if (errnum)
                 return errnum;
             g_array_append_val(rings->all, ring);
@@ -159,8 +167,7 @@ static void release(ebs_rings *rings, ebs_cpu_ring *ring)
              used = head - ring->released;
     if (used + MAX(ring->largest_record, SLACK_BYTES) > ring->ring.size)
         ring->full_at = head;
-    if (ring->kind == EBS_SAMPLE_RING)
-        rings->fullest = MAX(rings->fullest, (double)used / (double)ring->ring.size);
+    rings->nearly_full |= ring->kind == EBS_SAMPLE_RING && used > ring->nearly_full_bytes;
     ebs_ring_release(&ring->ring);
     ring->released = ring->ring.tail;
 }

@@ -15,6 +15,7 @@ typedef struct {
     uint64_t released; /* the tail as the kernel knows it */
     uint64_t full_at;  /* the head, when it was last seen with no room left */
     size_t largest_record;
+    size_t nearly_full_bytes;
 } ebs_cpu_ring;
 
 typedef struct {
@@ -26,7 +27,7 @@ typedef struct {
     int mappings_fd;   /* readable after any mapping, fork or exit */
     size_t first_copy; /* bytes of stack to copy with each sample at first */
     size_t most_copy;  /* and at most, for these rings */
-    double fullest;    /* the highest fill of a ring of samples; its reader resets it */
+    bool nearly_full;  /* a ring of samples has been; its reader resets this */
 } ebs_rings;
 
 ebs_error *ebs_rings_open(ebs_rings *rings, const ebs_plan *plan);

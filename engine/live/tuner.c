@@ -10,7 +10,6 @@
 #define MEASURE_EVERY_NS (40 * EBS_MS)
 #define LIMIT_CHECK_NS (250 * EBS_MS)
 #define CLONES_CHECK_NS (250 * EBS_MS)
-#define STRAINED_FILL 0.8
 #define STRAIN_MEMORY_NS EBS_SECOND
 #define LOWERING_PAUSE_NS (20 * EBS_MS)
 #define CALM_NS (2 * EBS_SECOND)
@@ -22,6 +21,7 @@ enum {
     CUT_ONE_IN = 500,   /* more cut stacks than this make the copy grow */
     SAMPLES_TO_SHRINK = 3000,
     HEADROOM = 2,
+    COPY_STEP = 4 * 1024,
     SMALLEST_AUTO_COPY = 16 * 1024,
 };
 
@@ -156,7 +156,7 @@ static void set_copy(ebs_tuner *tuner, size_t copy)
 
 static size_t larger_copy(size_t copy)
 {
-    return copy ? MIN(2 * copy, EBS_LARGEST_COPY) : EBS_SMALLEST_COPY;
+    return MAX(2 * copy, EBS_SMALLEST_COPY);
 }
 
 /* One full ring may be a hiccup of the machine; a loss, or a second full ring soon after, is not.
@@ -164,8 +164,8 @@ static size_t larger_copy(size_t copy)
 static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
 {
     size_t copy = tuner->counters->wanted.copy;
-    bool strained = lost || tuner->rings->fullest > STRAINED_FILL;
-    tuner->rings->fullest = 0;
+    bool strained = lost || tuner->rings->nearly_full;
+    tuner->rings->nearly_full = false;
     if (strained && (lost || now_ns - tuner->last_strain_ns < STRAIN_MEMORY_NS) &&
         copy > EBS_SMALLEST_COPY && now_ns - tuner->last_lowering_ns > LOWERING_PAUSE_NS) {
         tuner->ceiling = ebs_smaller_copy(copy);
@@ -179,7 +179,7 @@ static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
         tuner->last_strain_ns = now_ns;
     } else if (tuner->ceiling < tuner->rings->most_copy &&
                now_ns - MAX(tuner->last_strain_ns, tuner->last_lowering_ns) > CALM_NS) {
-        tuner->ceiling = larger_copy(tuner->ceiling);
+        tuner->ceiling = MIN(larger_copy(tuner->ceiling), tuner->rings->most_copy);
         tuner->last_lowering_ns = now_ns;
     }
 }
@@ -188,7 +188,7 @@ static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
 static bool shrinking_pays(const ebs_counters *counters)
 {
     return counters->plan->target != EBS_TARGET_APPLICATION ||
-           ebs_openings_count(&counters->openings) == 1;
+           !ebs_clones_may_be_needed(&counters->openings);
 }
 
 static void heed_demand(ebs_tuner *tuner)
@@ -198,14 +198,15 @@ static void heed_demand(ebs_tuner *tuner)
     demand->samples += recent.samples;
     demand->cut += recent.cut;
     demand->most_used = MAX(demand->most_used, recent.most_used);
-    size_t copy = tuner->counters->wanted.copy, smaller = ebs_smaller_copy(copy);
+    size_t copy = tuner->counters->wanted.copy,
+           enough = MAX(HEADROOM * demand->most_used / COPY_STEP * COPY_STEP, SMALLEST_AUTO_COPY);
     bool automatic = tuner->counters->plan->stacks == EBS_STACKS_AUTO;
     if (copy < tuner->ceiling && (!automatic || demand->cut * CUT_ONE_IN > demand->samples))
         set_copy(tuner, tuner->ceiling);
     else if (demand->samples >= SAMPLES_TO_SHRINK)
-        set_copy(tuner, automatic && !demand->cut && shrinking_pays(tuner->counters) &&
-                                smaller >= MAX(HEADROOM * demand->most_used, SMALLEST_AUTO_COPY)
-                            ? smaller
+        set_copy(tuner, automatic && !demand->cut && enough <= ebs_smaller_copy(copy) &&
+                                shrinking_pays(tuner->counters)
+                            ? enough
                             : copy);
 }
 

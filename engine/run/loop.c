@@ -24,6 +24,7 @@ struct ebs_loop {
     bool enabled;       /* as the clients were last told */
     bool asked_to_stop; /* by a signal or by --control */
     bool interrupted;   /* by a signal */
+    bool still_running; /* the application was, and no signal has come since */
     bool suspending;    /* SIGTSTP has come, and the application has not stopped yet */
     ebs_stop_reason stop_reason;
 
@@ -200,6 +201,7 @@ static void take_signal(ebs_loop *loop, int number)
 
 static void take_signals(ebs_loop *loop)
 {
+    loop->still_running = false;
     for (int number; (number = ebs_signals_next(loop->signals));)
         take_signal(loop, number);
     /* The shell sees only ebs stop, so ebs stops when the application does and not before: an
@@ -242,7 +244,10 @@ static void keep_delay(ebs_loop *loop)
 
 static void stop_if_due(ebs_loop *loop)
 {
-    if (loop->plan->activity->stop_on_exit && ebs_loop_target_has_ended(loop)) {
+    bool stops_on_exit = loop->plan->activity->stop_on_exit;
+    if (stops_on_exit && !loop->still_running)
+        loop->still_running = application_runs(loop);
+    if (stops_on_exit && !loop->still_running && ebs_loop_target_has_ended(loop)) {
         /* Ctrl-C reaches both, and the application may be quicker to die than ebs to notice. */
         take_signals(loop);
         ebs_loop_stop(loop, loop->asked_to_stop ? EBS_STOP_INTERRUPTED : EBS_STOP_APPLICATION_EXIT);

@@ -8,8 +8,12 @@
 #include "engine/run/output.h"
 
 /* A mapping wakes the collector at once, to open the file while it is still there, but no more
- * often than this. */
-#define MAPPING_REST_NS (10 * EBS_MS)
+ * often than this. At a low rate it rests longer, since a short program then has few samples. */
+static int64_t mapping_rest_ns(const ebs_plan *plan)
+{
+    const double samples_per_rest = 10;
+    return (int64_t)CLAMP(samples_per_rest * EBS_SECOND / plan->rate, 10 * EBS_MS, 100 * EBS_MS);
+}
 
 struct ebs_run {
     const ebs_plan *plan;
@@ -71,7 +75,7 @@ static void step(void *context, ebs_loop *loop)
     ebs_loop_wake_on(loop, status.regions_fd);
     int64_t now_ns = ebs_loop_now(loop);
     if (ebs_loop_was_woken_by(loop, status.mappings_fd))
-        run->heed_mappings_ns = now_ns + MAPPING_REST_NS;
+        run->heed_mappings_ns = now_ns + mapping_rest_ns(run->plan);
     if (now_ns >= run->heed_mappings_ns)
         ebs_loop_wake_on(loop, status.mappings_fd);
     else

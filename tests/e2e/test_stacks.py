@@ -94,6 +94,19 @@ def test_the_copy_grows_to_what_the_program_needs(ebs):
     assert share(through(stacks, "leaf"), lambda stack: stack.whole and stack.has(*chain)) >= 0.8
 
 
+@needs_large_rings
+def test_a_copy_that_shrank_under_a_shell_grows_again(ebs):
+    program = ebs.workload("stacks")
+    script = f"{program} plain 2; ls -l /proc/$PPID/fd >late; {program} deep 1.5"
+    script = f"ls -l /proc/$PPID/fd >early; {script}"
+    stacks, _ = record(ebs, "sh", "-c", script, options=["--rate", 2000])
+    early, late = (
+        (ebs.folder / name).read_text().count("perf_event") for name in ("early", "late")
+    )
+    assert late > early
+    assert share(through(stacks, "leaf"), lambda stack: stack.whole and stack.has("deep")) > 0.3
+
+
 def test_the_kernels_chain_goes_on_where_the_copy_ends(any_ebs):
     program = build_stacks(any_ebs.folder, "-fno-omit-frame-pointer")
     stacks, _ = record(any_ebs, program, "unwritten_buffer")

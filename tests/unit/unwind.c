@@ -6,9 +6,11 @@
 #include <sys/time.h>
 #include <ucontext.h>
 
+#include "binary/elf/capstone.h"
 #include "binary/elf/elf_parts.h"
 #include "binary/unwind/frame_rules.h"
 #include "binary/unwind/skid.h"
+#include "binary/unwind/startup_code.h"
 #include "tests/tools/mappings.h"
 #include "tests/unit/suite.h"
 
@@ -371,7 +373,43 @@ START_TEST(a_row_known_by_its_fingerprint_is_what_libdw_gives)
 }
 END_TEST
 
-EBS_SUITE(unwind, a_row_known_by_its_fingerprint_is_what_libdw_gives, frames_agree_with_libgcc,
+/* The code is from GCC's _init, __do_global_dtors_aux and their helpers. */
+START_TEST(startup_code_is_decoded_as_capstone_does)
+{
+    static const uint8_t code[] =
+        "\x48\x83\xec\x08\x48\x8b\x05\xc5\x6f\0\0\x48\x85\xc0\x74\x02\xff\xd0\x48\x83\xc4\x08\xc3"
+        "\xf3\x0f\x1e\xfa\x80\x3d\x8d\x6d\0\0\0\x75\x2b\x55\x48\x83\x3d\x52\x6b\0\0\0\x48\x89\xe5"
+        "\x74\x0c\x48\x8b\x3d\xd6\x6c\0\0\xe8\x29\xfe\xff\xff\xc6\x05\x65\x6d\0\0\x01\x5d\xc3"
+        "\x48\x8d\x3d\xa9\x6d\0\0\x48\x8d\x35\xa2\x6d\0\0\x48\x29\xfe\x48\x89\xf0\x48\xc1\xee\x3f"
+        "\x48\xc1\xf8\x03\x48\x01\xc6\x48\xd1\xfe\xe9\x77\xff\xff\xff\xeb\x8a\xff\xe0\x48\x39\xf8"
+        "\x48\x8d\x05\xd2\x6d\0\0\xb8\x10\x40\x40\0\x48\x3d\x10\x40\x40\0\xbf\x10\x40\x40\0"
+        "\xbe\x10\x40\x40\0\x48\x81\xee\x10\x40\x40\0";
+    const ebs_capstone *capstone = ebs_capstone_load();
+    csh handle;
+    ck_assert(capstone && !capstone->open(CS_ARCH_X86, CS_MODE_64, &handle));
+    cs_insn *all;
+    size_t count = capstone->disasm(handle, code, sizeof code - 1, 0x1000, 0, &all), at = 0;
+    for (const cs_insn *truth = all; truth < all + count; at += truth++->size) {
+        ebs_instruction ours;
+        ck_assert(ebs_decode_startup_code(code + at, sizeof code - 1 - at, truth->address, &ours));
+        ck_assert_uint_eq(ours.length, truth->size);
+        bool goes_on = truth->mnemonic[0] != 'j' && !strstr("call ret", truth->mnemonic);
+        ck_assert(goes_on == (ours.flow == EBS_FLOW_NEXT));
+        ck_assert_uint_eq(ours.target, goes_on ? 0 : strtoull(truth->op_str, NULL, 16));
+        int lowered = 0;
+        for (const ebs_effect *each = ours.effects; each < ours.effects + ours.effect_count; each++)
+            lowered -= each->offset;
+        int moves = truth->mnemonic[0] == 'p' || g_str_has_prefix(truth->op_str, "rsp") ? 8 : 0;
+        ck_assert_int_eq(lowered, strstr("push sub", truth->mnemonic) ? moves : -moves);
+    }
+    ck_assert_uint_eq(at, sizeof code - 1);
+    capstone->free(all, count);
+    capstone->close(&handle);
+}
+END_TEST
+
+EBS_SUITE(unwind, startup_code_is_decoded_as_capstone_does,
+          a_row_known_by_its_fingerprint_is_what_libdw_gives, frames_agree_with_libgcc,
           a_precise_sample_gets_its_true_callers_or_none,
           a_short_copy_gives_the_inner_frames_and_says_so, garbage_stacks_stay_within_known_code,
           damaged_files_do_no_harm)
