@@ -100,6 +100,7 @@ void ebs_activity_free(ebs_activity *activity)
     g_free(activity->target_place);
     g_ptr_array_unref(activity->events);
     g_ptr_array_unref(activity->metrics);
+    g_array_unref(activity->triggers);
     g_free(activity->cpus);
     g_free(activity->cpus_place);
     g_free(activity->control_fifo);

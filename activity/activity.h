@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "base/error.h"
+#include "activity/trigger.h"
 
 typedef enum {
     EBS_CALIBRATE_PER_EVENT,
@@ -132,6 +132,13 @@ typedef struct {
     uint64_t max_size;    /* 0 for no limit */
     bool stop_on_exit;
 
+    int64_t keep_ns;   /* 0 to keep it all */
+    int64_t rotate_ns; /* 0 for none */
+    GArray *triggers;  /* of ebs_trigger */
+    int64_t trigger_after_ns;
+    int64_t trigger_every_ns; /* 0 for the default, which depends on `keep_ns` */
+    uint64_t max_snapshots;
+
     bool paused;
     char *control_fifo; /* NULL without --control */
     char *ack_fifo;     /* NULL without one */
@@ -146,6 +153,12 @@ static inline bool ebs_activity_has_criteria(const ebs_activity *activity)
 static inline GArray *ebs_activity_attached(const ebs_activity *activity)
 {
     return activity->tids->len ? activity->tids : activity->pids;
+}
+
+/* Whether the result is a folder of parts, not one file. */
+static inline bool ebs_activity_has_parts(const ebs_activity *activity)
+{
+    return activity->keep_ns || activity->rotate_ns;
 }
 
 void ebs_activity_free(ebs_activity *activity);

@@ -20,7 +20,8 @@ static bool is_unusual(const ebs_setting *setting)
     for (size_t i = 0; i < G_N_ELEMENTS(unusual); i++)
         if (setting == &ebs_activity_settings[unusual[i]])
             return true;
-    return g_str_equal(setting->element, "event") || g_str_equal(setting->element, "metric");
+    return g_str_equal(setting->element, EBS_FLIGHT_ELEMENT) ||
+           g_str_equal(setting->element, "event") || g_str_equal(setting->element, "metric");
 }
 
 /* Defaults are written out, except those of settings that few activities use. */

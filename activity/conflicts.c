@@ -41,6 +41,7 @@ static ebs_setting_id first_criterion(const ebs_draft *draft)
 #define BESIDE(target) "cannot go with " target ", which is another target; give one or the other"
 #define NEEDS_LAUNCH "is for an application that ebs launches; name one after --, or leave it out"
 #define NEEDS_SWITCHES "needs context switches, which are off; turn them on, or leave it out"
+#define NEEDS_TRIGGER "has no effect without a trigger; add one, or leave it out"
 #define NEEDS_SAMPLES "needs samples, but the events are 'none'; name an event, or leave it out"
 
 /* Those that can give way are found before those that cannot. */
@@ -87,6 +88,16 @@ static bool find_conflict(const ebs_draft *draft, conflict *found)
         {!sampled && a->sample_after, EBS_SET_SAMPLE_AFTER, EVENTS, NEEDS_SAMPLES},
         {!sampled && !switches, EBS_SET_SWITCHES, EVENTS,
          "with the events 'none' leaves nothing to record; name an event, or record switches"},
+        {a->triggers->len && !a->keep_ns, EBS_SET_TRIGGERS, EBS_SET_KEEP,
+         "saves what is kept, so it needs keep; add --keep 1m, or the like"},
+        {is_given(draft, EBS_SET_TRIGGER_AFTER) && !a->triggers->len, EBS_SET_TRIGGER_AFTER,
+         a->keep_ns ? EBS_SET_TRIGGERS : EBS_SET_KEEP, NEEDS_TRIGGER},
+        {a->trigger_every_ns && !a->triggers->len, EBS_SET_TRIGGER_EVERY,
+         a->keep_ns ? EBS_SET_TRIGGERS : EBS_SET_KEEP, NEEDS_TRIGGER},
+        {is_given(draft, EBS_SET_MAX_SNAPSHOTS) && !a->triggers->len, EBS_SET_MAX_SNAPSHOTS,
+         a->keep_ns ? EBS_SET_TRIGGERS : EBS_SET_KEEP, NEEDS_TRIGGER},
+        {a->keep_ns && a->rotate_ns > a->keep_ns, EBS_SET_ROTATE, EBS_SET_KEEP,
+         "is longer than keep, but old data goes a whole file at a time; shorten it"},
         {a->ack_fifo && !a->control_fifo, EBS_SET_ACK_FIFO, EBS_SET_CONTROL_FIFO,
          "needs a fifo to answer; add fifo=\"...\""},
     };

@@ -24,6 +24,8 @@ void ebs_draft_forget(ebs_draft *draft, ebs_setting_id id)
         *(uint64_t *)field = 0;
     else if (setting->type == &ebs_type_pids)
         g_array_set_size(*(GArray **)field, 0);
+    else if (setting->type == &ebs_type_period || setting->type == &ebs_type_triggers)
+        ebs_error_free(ebs_setting_parse(setting, "none", NULL, draft->activity));
     else if (setting->type == &ebs_type_path || setting->type == &ebs_type_name)
         g_clear_pointer((char **)field, g_free);
 }

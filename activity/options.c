@@ -64,7 +64,8 @@ static bool is_about_samples(ebs_setting_id id)
 {
     const char *element = ebs_activity_settings[id].element;
     return g_strcmp0(element, "sampling") == 0 || g_strcmp0(element, "track") == 0 ||
-           id == EBS_SET_MAX_SAMPLES || id == EBS_SET_MAX_SIZE;
+           g_strcmp0(element, EBS_FLIGHT_ELEMENT) == 0 || id == EBS_SET_MAX_SAMPLES ||
+           id == EBS_SET_MAX_SIZE;
 }
 
 static ebs_activity_options *make_options(GOptionContext *context, bool counting)
@@ -153,7 +154,7 @@ static ebs_error *set(ebs_draft *draft, ebs_setting_id id, const char *text)
     return ebs_setting_parse(&ebs_activity_settings[id], text, NULL, draft->activity);
 }
 
-/* Of several values the last holds, except that lists of processes add up. */
+/* Of several values the last holds, except that lists of processes and of triggers add up. */
 static ebs_error *apply_setting(ebs_draft *draft, ebs_setting_id id, const given *said)
 {
     const char *option = ebs_activity_settings[id].option;
@@ -166,6 +167,10 @@ static ebs_error *apply_setting(ebs_draft *draft, ebs_setting_id id, const given
         return NULL;
     if (ebs_activity_settings[id].type == &ebs_type_pids) {
         g_autofree char *all = g_strjoinv(",", said->values);
+        return ebs_error_prefix(set(draft, id, all), "--%s: ", option);
+    }
+    if (id == EBS_SET_TRIGGERS) {
+        g_autofree char *all = g_strjoinv(EBS_TRIGGER_SEPARATOR, said->values);
         return ebs_error_prefix(set(draft, id, all), "--%s: ", option);
     }
     for (char **value = said->values; *value; value++)

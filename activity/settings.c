@@ -1,5 +1,7 @@
 #include "activity/settings.h"
 
+#include "base/units.h"
+
 #define XML(element_name, attribute_name) .element = (element_name), .attribute = (attribute_name)
 #define FIELD(object, field, kind) .offset = offsetof(object, field), .type = &ebs_type_##kind
 #define ACTIVITY(field, kind) FIELD(ebs_activity, field, kind)
@@ -7,8 +9,9 @@
 #define FLAG(name, text) .option = (name), .help = (text)
 #define POSITIVE .min = 1, .max = INT64_MAX
 
-const char *const ebs_activity_sections[] = {"application", "target", "sampling", "cpus",
-                                             "track",       "stop",   "control",  NULL};
+const char *const ebs_activity_sections[] = {"application", "target", "sampling",         "cpus",
+                                             "track",       "stop",   EBS_FLIGHT_ELEMENT, "control",
+                                             NULL};
 
 static const char *const calibrations[] = {[EBS_CALIBRATE_PER_EVENT] = "per-event",
                                            [EBS_CALIBRATE_NONE] = "none",
@@ -111,6 +114,26 @@ const ebs_setting ebs_activity_settings[EBS_SETTINGS + 1] = {
         .initial = "true",
         FLAG("no-stop-on-exit", "Go on when the application has ended")},
 
+    [EBS_SET_KEEP] = {XML(EBS_FLIGHT_ELEMENT, "keep"), ACTIVITY(keep_ns, period),
+        .min = 100 * EBS_MS,
+        OPTION("keep", "T", "Hold only the last T, and run until stopped; see 'ebs snapshot'")},
+    [EBS_SET_ROTATE] = {XML(EBS_FLIGHT_ELEMENT, "rotate"), ACTIVITY(rotate_ns, period),
+        .min = 100 * EBS_MS,
+        OPTION("rotate", "T", "Begin a new result every T, and run until stopped")},
+    [EBS_SET_TRIGGERS] = {XML(EBS_FLIGHT_ELEMENT, "trigger"), ACTIVITY(triggers, triggers),
+        OPTION("trigger", "WHEN", "With --keep, save a snapshot at 'cpu>90%/5s', 'wait>100ms' (for "
+               "a lock), 'wait:THREAD>100ms' or 'region:NAME>50ms'")},
+    [EBS_SET_TRIGGER_AFTER] = {XML(EBS_FLIGHT_ELEMENT, "trigger-after"),
+        ACTIVITY(trigger_after_ns, time), .initial = "1s",
+        OPTION("trigger-after", "T", "How much of what follows a trigger is saved too")},
+    [EBS_SET_TRIGGER_EVERY] = {XML(EBS_FLIGHT_ELEMENT, "trigger-every"),
+        ACTIVITY(trigger_every_ns, period), .min = 100 * EBS_MS,
+        OPTION("trigger-every", "T",
+               "The least time between triggers' snapshots (default: 1m, or --keep if less)")},
+    [EBS_SET_MAX_SNAPSHOTS] = {XML(EBS_FLIGHT_ELEMENT, "max-snapshots"),
+        ACTIVITY(max_snapshots, count), POSITIVE, .initial = "10",
+        OPTION("max-snapshots", "N", "Keep only the latest N of triggers' snapshots")},
+
     [EBS_SET_PAUSED] = {XML("control", "paused"), ACTIVITY(paused, boolean), .initial = "false",
         FLAG("paused", "Start with sampling off; SIGUSR1 turns it on, SIGUSR2 off")},
     [EBS_SET_CONTROL_FIFO] = {XML("control", "fifo"), ACTIVITY(control_fifo, path)},
@@ -151,6 +174,7 @@ ebs_activity *ebs_activity_new(void)
     activity->tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     activity->events = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_event_setting_free);
     activity->metrics = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_metric_setting_free);
+    activity->triggers = ebs_triggers_new();
     activity->context_switches = activity->wakers = EBS_UNSET;
     activity->duration_ns = EBS_DURATION_UNSET;
     for (const ebs_setting *setting = ebs_activity_settings; setting->type; setting++)

@@ -6,6 +6,7 @@
 #include "activity/values.h"
 
 #define EBS_XML_VERSION "1"
+#define EBS_FLIGHT_ELEMENT "flight-recorder"
 #define EBS_NO_EVENTS "none"
 #define EBS_DEFAULT_EVENT "cycles"
 
@@ -43,6 +44,12 @@ typedef enum {
     EBS_SET_MAX_SAMPLES,
     EBS_SET_MAX_SIZE,
     EBS_SET_STOP_ON_EXIT,
+    EBS_SET_KEEP,
+    EBS_SET_ROTATE,
+    EBS_SET_TRIGGERS,
+    EBS_SET_TRIGGER_AFTER,
+    EBS_SET_TRIGGER_EVERY,
+    EBS_SET_MAX_SNAPSHOTS,
     EBS_SET_PAUSED,
     EBS_SET_CONTROL_FIFO,
     EBS_SET_ACK_FIFO,

@@ -200,6 +200,34 @@ FORMATTER(format_time_limit)
     return ns == EBS_DURATION_NONE ? g_strdup("none") : ebs_format_duration(ns);
 }
 
+PARSER(parse_period)
+{
+    int64_t *ns = field;
+    *ns = 0;
+    if (is_none(text))
+        return NULL;
+    EBS_TRY(ebs_parse_duration(text, ns));
+    g_autofree char *least = ebs_format_duration((int64_t)setting->min);
+    return *ns >= (int64_t)setting->min
+               ? NULL
+               : ebs_error_usage("'%s' is too short; the least is %s", text, least);
+}
+
+FORMATTER(format_period)
+{
+    return *(const int64_t *)field ? format_time(setting, field) : NULL;
+}
+
+PARSER(parse_triggers)
+{
+    return ebs_triggers_parse(text, *(GArray **)field);
+}
+
+FORMATTER(format_triggers)
+{
+    return ebs_triggers_format(*(GArray *const *)field);
+}
+
 /* Spaces and line ends part them too, so that the output of pidof and pgrep will do. */
 PARSER(parse_pids)
 {
@@ -241,6 +269,8 @@ const ebs_value_type ebs_type_count_limit = {parse_count_limit, format_count};
 const ebs_value_type ebs_type_size_limit = {parse_size_limit, format_size};
 const ebs_value_type ebs_type_time = {parse_time, format_time};
 const ebs_value_type ebs_type_time_limit = {parse_time_limit, format_time_limit};
+const ebs_value_type ebs_type_period = {parse_period, format_period};
+const ebs_value_type ebs_type_triggers = {parse_triggers, format_triggers};
 const ebs_value_type ebs_type_pids = {parse_pids, format_pids};
 
 ebs_error *ebs_setting_parse(const ebs_setting *setting, const char *text, const char *folder,

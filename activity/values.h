@@ -40,6 +40,8 @@ extern const ebs_value_type ebs_type_count_limit; /* uint64_t, 0 for "none" */
 extern const ebs_value_type ebs_type_size_limit;  /* uint64_t, 0 for "none" */
 extern const ebs_value_type ebs_type_time;        /* int64_t */
 extern const ebs_value_type ebs_type_time_limit;  /* int64_t, or EBS_DURATION_* */
+extern const ebs_value_type ebs_type_period;      /* int64_t, from `min`; 0 for "none" */
+extern const ebs_value_type ebs_type_triggers;    /* GArray of ebs_trigger */
 extern const ebs_value_type ebs_type_pids;        /* GArray of pid_t */
 
 /* `object` is what the setting's offset counts from. A relative path is taken from `folder`, or

@@ -155,6 +155,8 @@ static void add_setup(json_t *info, const ebs_setup *setup)
 const char *ebs_describe_stop(const ebs_result *result)
 {
     ebs_stop_reason reason = result->totals.stop_reason;
+    if (result->still_recording)
+        return "still-recording";
     return ebs_is_imported(result->setup) && reason == EBS_STOP_INTERRUPTED
                ? "unknown"
                : ebs_stop_reason_name(reason);
@@ -189,5 +191,7 @@ json_t *ebs_describe_result(const ebs_result *result)
     add_events(info, result);
     add_stretches(info, result);
     add_setup(info, result->setup);
+    json_object_set_new(info, "still_recording", json_boolean(result->still_recording));
+    json_object_set_new(info, "files", count(result->file_count));
     return info;
 }

@@ -93,6 +93,7 @@ void ebs_quality_add(ebs_quality *quality, const ebs_view *view)
     const ebs_totals *totals = &result->totals;
     quality->results++;
     quality->incomplete += !result->complete;
+    quality->still_recording += result->still_recording;
     quality->imported += ebs_is_imported(result->setup);
     quality->never_on += ebs_result_was_never_on(result);
     quality->cut_by_limit +=
@@ -159,12 +160,15 @@ static void doubt_event(const ebs_quality *quality, const ebs_event_quality *eve
 
 static void doubt_completeness(const ebs_quality *quality, ebs_notices *notices)
 {
-    if (quality->incomplete && quality->results == 1)
+    unsigned broken = quality->incomplete - quality->still_recording;
+    if (broken && quality->results == 1)
         ebs_notice(notices,
                    "the result is incomplete, so these figures cover only part of the run");
-    else if (quality->incomplete)
-        ebs_notice(notices, "%u of the %u results %s incomplete", quality->incomplete,
-                   quality->results, quality->incomplete == 1 ? "is" : "are");
+    else if (broken)
+        ebs_notice(notices, "%u of the %u results %s incomplete", broken, quality->results,
+                   broken == 1 ? "is" : "are");
+    if (quality->still_recording)
+        ebs_notice(notices, "ebs is still recording, so these figures cover the run so far");
 }
 
 static void doubt_losses(const ebs_quality *quality, ebs_notices *notices)

@@ -20,6 +20,7 @@ typedef struct {
 typedef struct {
     uint32_t results;
     uint32_t incomplete;
+    uint32_t still_recording; /* of those */
     uint32_t never_on;
     uint32_t imported;
     uint32_t cut_by_limit; /* stopped by max-samples or max-size */

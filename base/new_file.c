@@ -40,12 +40,13 @@ static void remove_temporary(ebs_new_file *file)
     g_clear_pointer(&file->temporary, g_free);
 }
 
-int ebs_new_file_open(ebs_new_file *file, const char *folder, ebs_new_file_flags flags)
+/* Takes over `folder`, which is -1 with errno set if it could not be had. */
+static int open_in(ebs_new_file *file, int folder, ebs_new_file_flags flags)
 {
-    mode_t mode = mode_for(flags & EBS_FILE_SHARED, 0666);
-    *file = (ebs_new_file){.fd = -1, .folder = ebs_locate(folder)};
+    *file = (ebs_new_file){.fd = -1, .folder = folder};
     if (file->folder < 0)
         return errno;
+    mode_t mode = mode_for(flags & EBS_FILE_SHARED, 0666);
     file->fd = give_to_caller(openat(file->folder, ".", O_TMPFILE | O_RDWR | O_CLOEXEC, mode));
     if (file->fd >= 0)
         return 0;
@@ -60,6 +61,16 @@ int ebs_new_file_open(ebs_new_file *file, const char *folder, ebs_new_file_flags
     if (!(flags & EBS_FILE_GROWS))
         remove_temporary(file);
     return 0;
+}
+
+int ebs_new_file_open(ebs_new_file *file, const char *folder, ebs_new_file_flags flags)
+{
+    return open_in(file, ebs_locate(folder), flags);
+}
+
+int ebs_new_file_open_in(ebs_new_file *file, int folder, ebs_new_file_flags flags)
+{
+    return open_in(file, fcntl(folder, F_DUPFD_CLOEXEC, 0), flags);
 }
 
 static int link_as(const ebs_new_file *file, const char *name)
@@ -161,6 +172,17 @@ int ebs_locate_or_make_folder(const char *path) // NOLINT(misc-no-recursion)
     if (mkdirat(parent, name, mode_for(true, 0777)) != 0)
         return errno == EEXIST ? ebs_locate(path) : -1;
     return give_to_caller(openat(parent, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+}
+
+int ebs_write_rest(int fd, const void *bytes, size_t size, size_t *done)
+{
+    while (*done < size) {
+        ssize_t written = TEMP_FAILURE_RETRY(write(fd, (const char *)bytes + *done, size - *done));
+        if (written < 0)
+            return errno;
+        *done += (size_t)written;
+    }
+    return 0;
 }
 
 ebs_error *ebs_stream_check(FILE *stream, const char *name)

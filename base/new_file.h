@@ -31,6 +31,7 @@ typedef enum {
 
 /* These return 0, or an errno for ebs_locate_strerror. `name` is a name in the file's folder. */
 int ebs_new_file_open(ebs_new_file *file, const char *folder, ebs_new_file_flags flags);
+int ebs_new_file_open_in(ebs_new_file *file, int folder, ebs_new_file_flags flags);
 int ebs_new_file_publish(ebs_new_file *file, const char *name, ebs_if_taken if_taken);
 
 /* Closes the file, which is gone unless it was published. */
@@ -39,6 +40,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_new_file, ebs_new_file_clear)
 
 /* As ebs_locate, but makes the folder and its parents where they are missing. */
 int ebs_locate_or_make_folder(const char *path);
+
+/* Writes the bytes from `*done` on, and counts them there, so that a failed call can be repeated.
+ * Returns 0 or an errno. */
+int ebs_write_rest(int fd, const void *bytes, size_t size, size_t *done);
 
 /* Flushes `stream`. Fails if anything that was ever written to it was refused. */
 ebs_error *ebs_stream_check(FILE *stream, const char *name);

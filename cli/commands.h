@@ -7,6 +7,7 @@
 #define EBS_COMMANDS(X) \
     /* recording */ \
     X(run) \
+    X(snapshot) \
     X(import) \
     X(stat) \
     \

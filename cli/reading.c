@@ -15,7 +15,7 @@ static void add_filters(GOptionContext *context, ebs_reading_options *reading)
     ebs_filter *filter = &reading->filter;
     const GOptionEntry entries[] = {
         {"from", 0, 0, G_OPTION_ARG_FILENAME, &filter->from,
-         "Start at an offset (12.5s) or a time of day (01:23:45)", "TIME"},
+         "Start at an offset (12.5s), a time of day (01:23:45) or before the end (-5s)", "TIME"},
         {"to", 0, 0, G_OPTION_ARG_FILENAME, &filter->to, "End at this time", "TIME"},
         {"at", 0, 0, G_OPTION_ARG_FILENAME, &filter->at, "Only the interval around this time",
          "TIME"},

@@ -3,6 +3,7 @@
 
 #define BATCH_ARRAYS(X)                                                                            \
     X(held_stacks, uint32_t)                                                                       \
+    X(gone_threads, uint32_t)                                                                      \
     X(mappings, ebs_recorded_mapping)                                                              \
     X(variables, ebs_variable)                                                                     \
     X(marks, ebs_mark)                                                                             \

@@ -10,6 +10,7 @@
 
 typedef struct {
     ebs_thread entry; /* owns its texts */
+    int64_t gone_ns;  /* for one that has no end; else EBS_NO_TIME */
     bool changed;     /* in this segment */
     bool needed;
 } known_thread;
@@ -71,7 +72,7 @@ void ebs_carry_add_thread(ebs_carry *carry, const ebs_thread *thread)
 {
     const ebs_thread *before = ebs_carry_thread(carry, thread->id) ?: thread;
     known_thread *known = g_new(known_thread, 1);
-    *known = (known_thread){.entry = *thread, .changed = true};
+    *known = (known_thread){.entry = *thread, .gone_ns = EBS_NO_TIME, .changed = true};
     known->entry.name = g_strdup(thread->name);
     known->entry.command_line = g_strdup(thread->command_line ?: before->command_line);
     known->entry.cgroup = g_strdup(thread->cgroup ?: before->cgroup);
@@ -114,6 +115,9 @@ void ebs_carry_add(ebs_carry *carry, const ebs_batch *batch)
     for (guint i = 0; i < batch->notices->len; i++)
         g_ptr_array_add(carry->notices, g_strdup(g_array_index(batch->notices, const char *, i)));
     add_mappings(carry, batch->mappings);
+    EBS_EACH(const uint32_t, id, batch->gone_threads)
+        if (find_thread(carry, *id))
+            find_thread(carry, *id)->gone_ns = batch->totals.time_ns;
 }
 
 static int compare_threads(const void *a, const void *b)
@@ -166,7 +170,7 @@ static void forget_ended_threads(ebs_carry *carry, const ebs_switches_encoder *s
     EBS_EACH_VALUE(known_thread, thread, carry->threads)
         thread->needed = false;
     EBS_EACH_VALUE(known_thread, thread, carry->threads) {
-        int64_t end_ns = thread->entry.end_ns;
+        int64_t end_ns = MAX(thread->entry.end_ns, thread->gone_ns);
         if (end_ns != EBS_NO_TIME && end_ns < time_ns - KEPT_AFTER_END_NS &&
             !ebs_switches_has_thread(switches, thread->entry.id))
             continue;

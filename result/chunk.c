@@ -167,13 +167,13 @@ void ebs_unpacker_clear(ebs_unpacker *unpacker)
     ZSTD_freeDCtx(unpacker->decompressor);
 }
 
-ebs_error *ebs_read_file_header(int fd, const char *path, uint32_t *version)
+ebs_error *ebs_read_file_header(ebs_input *input, const char *path, uint32_t *version)
 {
     file_header header;
-    ssize_t size = pread(fd, &header, sizeof header, 0);
-    if (size < 0)
+    bool is_there = ebs_input_read(input, &header, sizeof header, 0);
+    if (!is_there && errno)
         return ebs_error_errno(errno, "cannot read %s", path);
-    if (size != sizeof header || memcmp(header.magic, magic, sizeof magic) != 0)
+    if (!is_there || memcmp(header.magic, magic, sizeof magic) != 0)
         return ebs_error_failed("%s is not an ebs result; name a file that 'ebs run' wrote", path);
     *version = le32toh(header.version);
     if (*version == 0 || *version > EBS_FORMAT_VERSION)
@@ -183,10 +183,11 @@ ebs_error *ebs_read_file_header(int fd, const char *path, uint32_t *version)
     return NULL;
 }
 
-ebs_chunk_state ebs_read_chunk_header(int fd, uint64_t file_size, uint64_t offset, ebs_chunk *chunk)
+ebs_chunk_state ebs_read_chunk_header(ebs_input *input, uint64_t end, uint64_t offset,
+                                      ebs_chunk *chunk)
 {
     chunk_header header;
-    if (pread(fd, &header, sizeof header, (off_t)offset) != sizeof header)
+    if (!ebs_input_read(input, &header, sizeof header, offset))
         return EBS_CHUNK_CUT;
     if (le32toh(header.header_checksum) !=
         checksum(&header, offsetof(chunk_header, header_checksum)))
@@ -204,7 +205,7 @@ ebs_chunk_state ebs_read_chunk_header(int fd, uint64_t file_size, uint64_t offse
         chunk->first_ns < 0 || chunk->last_ns < chunk->first_ns ||
         chunk->last_ns / EBS_TICK > EBS_MOST_TICKS)
         return EBS_CHUNK_DAMAGED;
-    return ebs_chunk_end(chunk) <= file_size ? EBS_CHUNK_WHOLE : EBS_CHUNK_CUT;
+    return ebs_chunk_end(chunk) <= end ? EBS_CHUNK_WHOLE : EBS_CHUNK_CUT;
 }
 
 static bool split_columns(ebs_unpacker *unpacker, size_t raw_size)
@@ -228,15 +229,15 @@ static bool split_columns(ebs_unpacker *unpacker, size_t raw_size)
     return !unpacker->broken;
 }
 
-bool ebs_unpacker_open(ebs_unpacker *unpacker, int fd, const ebs_chunk *chunk)
+bool ebs_unpacker_open(ebs_unpacker *unpacker, ebs_input *input, const ebs_chunk *chunk)
 {
     if (!unpacker->decompressor)
         unpacker->decompressor = ZSTD_createDCtx();
     ebs_column_reserve(&unpacker->stored, chunk->stored_size + 1);
     ebs_column_reserve(&unpacker->raw, chunk->raw_size + 1);
     uint8_t *stored = unpacker->stored.bytes;
-    return pread(fd, stored, chunk->stored_size, (off_t)(chunk->offset + EBS_CHUNK_HEADER_SIZE)) ==
-               (ssize_t)chunk->stored_size &&
+    return ebs_input_read(input, stored, chunk->stored_size,
+                          chunk->offset + EBS_CHUNK_HEADER_SIZE) &&
            checksum(stored, chunk->stored_size) == chunk->checksum &&
            ZSTD_decompressDCtx(unpacker->decompressor, unpacker->raw.bytes, chunk->raw_size, stored,
                                chunk->stored_size) == chunk->raw_size &&

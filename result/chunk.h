@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "result/column.h"
+#include "result/input.h"
 
 typedef enum {
     EBS_CHUNK_SETUP = 1,
@@ -16,6 +17,7 @@ typedef enum {
     EBS_CHUNK_MARKS,
     EBS_CHUNK_OPEN_REGIONS,
     EBS_CHUNK_COUNTS,
+    EBS_CHUNK_SNAPSHOT, /* ends a copy of a run that went on */
 } ebs_chunk_kind;
 
 enum {
@@ -67,7 +69,7 @@ typedef struct {
 void ebs_unpacker_clear(ebs_unpacker *unpacker);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_unpacker, ebs_unpacker_clear)
 
-ebs_error *ebs_read_file_header(int fd, const char *path, uint32_t *version);
+ebs_error *ebs_read_file_header(ebs_input *input, const char *path, uint32_t *version);
 
 typedef enum {
     EBS_CHUNK_WHOLE,
@@ -75,11 +77,11 @@ typedef enum {
     EBS_CHUNK_DAMAGED
 } ebs_chunk_state;
 
-ebs_chunk_state ebs_read_chunk_header(int fd, uint64_t file_size, uint64_t offset,
+ebs_chunk_state ebs_read_chunk_header(ebs_input *input, uint64_t end, uint64_t offset,
                                       ebs_chunk *chunk);
 
 /* False if the chunk is damaged. */
-bool ebs_unpacker_open(ebs_unpacker *unpacker, int fd, const ebs_chunk *chunk);
+bool ebs_unpacker_open(ebs_unpacker *unpacker, ebs_input *input, const ebs_chunk *chunk);
 
 static inline uint64_t ebs_chunk_end(const ebs_chunk *chunk)
 {

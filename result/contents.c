@@ -3,8 +3,6 @@
  * a short run, or the whole of a version 1 file. */
 #include "result/contents.h"
 
-#include <inttypes.h>
-
 #include "base/units.h"
 #include "result/loader.h"
 #include "result/tables.h"
@@ -20,14 +18,14 @@ typedef struct {
 
 static bool read_header(const reading *self, uint64_t offset, ebs_chunk_kind kind, ebs_chunk *chunk)
 {
-    return ebs_read_chunk_header(self->result->file->fd, self->result->file_size, offset, chunk) ==
-               EBS_CHUNK_WHOLE &&
+    return ebs_read_chunk_header(self->result->file->input, self->result->file_size, offset,
+                                 chunk) == EBS_CHUNK_WHOLE &&
            chunk->kind == kind;
 }
 
 static bool unpack(const reading *self, const ebs_chunk *chunk)
 {
-    return ebs_unpacker_open(self->unpacker, self->result->file->fd, chunk);
+    return ebs_unpacker_open(self->unpacker, self->result->file->input, chunk);
 }
 
 static void get_carried_threads(ebs_result *result, ebs_cursor *cursor)
@@ -103,6 +101,15 @@ static bool read_tables(reading *self, const ebs_chunk *chunk)
     return false;
 }
 
+static void read_snapshot_ending(reading *self, const ebs_chunk *chunk)
+{
+    if (!unpack(self, chunk))
+        return;
+    self->result->totals.stop_reason = EBS_STOP_SNAPSHOT;
+    for (ebs_cursor *notices = self->unpacker->columns; ebs_cursor_has_more(notices);)
+        ebs_notice(self->result->notices, "%s", ebs_get_text(notices));
+}
+
 /* Later tables build on earlier ones, so damage to them, or to a chunk's header, ends the readable
  * part. The segment is left at hand. */
 static void walk_segment(reading *self)
@@ -115,13 +122,17 @@ static void walk_segment(reading *self)
     g_array_set_size(file->chunks, 0);
     ebs_chunk chunk;
     for (; self->offset < result->file_size; self->offset = ebs_chunk_end(&chunk)) {
-        self->state = ebs_read_chunk_header(file->fd, result->file_size, self->offset, &chunk);
+        self->state = ebs_read_chunk_header(file->input, result->file_size, self->offset, &chunk);
         if (self->state != EBS_CHUNK_WHOLE || chunk.kind == EBS_CHUNK_SEGMENT)
             break;
         if ((chunk.kind == EBS_CHUNK_TABLES || chunk.kind == EBS_CHUNK_OPENING) &&
             !read_tables(self, &chunk)) {
             self->state = EBS_CHUNK_DAMAGED;
             break;
+        }
+        if (chunk.kind == EBS_CHUNK_SNAPSHOT) {
+            read_snapshot_ending(self, &chunk);
+            continue;
         }
         file->switches_follow &= chunk.kind != EBS_CHUNK_SWITCHES;
         if (chunk.kind != EBS_CHUNK_STATES)
@@ -138,6 +149,13 @@ static void read_segment(reading *self)
     ebs_result *result = self->result;
     GArray *segments = result->file->segments;
     ebs_chunk header, summary;
+    if (segments->len && read_header(self, self->offset, EBS_CHUNK_SNAPSHOT, &header)) {
+        read_snapshot_ending(self, &header);
+        self->offset = ebs_chunk_end(&header);
+        return;
+    }
+    if (result->totals.stop_reason == EBS_STOP_ROTATION) /* here is the rest */
+        result->totals.stop_reason = EBS_STOP_NOT_YET;
     if (read_header(self, self->offset, EBS_CHUNK_SEGMENT, &header))
         self->offset = ebs_chunk_end(&header);
     else
@@ -191,23 +209,29 @@ static void judge_end(const reading *self)
 {
     ebs_result *result = self->result;
     ebs_stop_reason reason = result->totals.stop_reason;
-    result->complete = reason != EBS_STOP_NOT_YET && reason != EBS_STOP_ERROR;
+    result->still_recording = ebs_input_is_being_written(result->file->input) &&
+                              (reason == EBS_STOP_NOT_YET || reason == EBS_STOP_ROTATION) &&
+                              self->state != EBS_CHUNK_DAMAGED && !result->warnings->len;
+    result->complete =
+        reason != EBS_STOP_NOT_YET && reason != EBS_STOP_ERROR && !result->still_recording;
+    g_autofree char *place = ebs_input_describe_offset(result->file->input, self->offset);
     double until = ebs_seconds(result->totals.time_ns);
     const char *source = result->setup->imported_from;
-    if (reason == EBS_STOP_ERROR && source && *source)
+    if (result->still_recording)
+        ebs_notice(result->warnings, "still recording; it is read up to %.3f s", until);
+    else if (reason == EBS_STOP_ERROR && source && *source)
         ebs_notice(result->warnings, "the result is incomplete: perf's file ends early, at %.3f s",
                    until);
     else if (reason == EBS_STOP_ERROR)
         ebs_notice(result->warnings, "the result is incomplete: ebs failed at %.3f s", until);
     else if (!result->complete && self->state == EBS_CHUNK_DAMAGED)
         ebs_notice(result->warnings,
-                   "the result is incomplete: it is damaged at byte %" PRIu64
-                   ", and is read up to %.3f s",
-                   self->offset, until);
+                   "the result is incomplete: it is damaged at %s, and is read up to %.3f s", place,
+                   until);
     else if (!result->complete)
         ebs_notice(result->warnings,
-                   "the result is incomplete: it ends at %.3f s; ebs is still recording, was "
-                   "killed or ran out of disk, or the file was cut",
+                   "the result is incomplete: it ends at %.3f s; ebs was killed "
+                   "or ran out of disk, or the file was cut",
                    until);
 }
 
@@ -217,8 +241,11 @@ void ebs_read_contents(ebs_result *result, ebs_unpacker *unpacker, uint64_t offs
     struct ebs_result_file *file = result->file;
     reading self = {result, unpacker, offset, .state = EBS_CHUNK_WHOLE};
     do {
-        *before_last = result->totals;
+        ebs_totals before = result->totals;
+        guint count = file->segments->len;
         read_segment(&self);
+        if (file->segments->len > count)
+            *before_last = before;
     } while (self.offset < result->file_size && self.state == EBS_CHUNK_WHOLE);
     if (file->loaded != EBS_NONE)
         ebs_segment_finish_loading(result);

@@ -1,7 +1,5 @@
 #include "result/file.h"
 
-#include <inttypes.h>
-
 #include "base/each.h"
 #include "base/search.h"
 #include "base/units.h"
@@ -61,11 +59,11 @@ void ebs_file_skip_chunk(ebs_result *result, const ebs_chunk *chunk)
 {
     if (chunk->kind == EBS_CHUNK_SWITCHES)
         ebs_file_mark_switches_lost(result, chunk->first_ns, chunk->last_ns);
-    result->complete = false;
+    result->complete = result->still_recording = false;
+    g_autofree char *place = ebs_input_describe_offset(result->file->input, chunk->offset);
     ebs_notice(
         result->warnings,
-        "the result is incomplete: its %s from %.3f s to %.3f s are damaged (at byte %" PRIu64
-        ") and were skipped",
-        contents_of(chunk), ebs_seconds(chunk->first_ns), ebs_seconds(chunk->last_ns),
-        chunk->offset);
+        "the result is incomplete: its %s from %.3f s to %.3f s are damaged (at %s) and were "
+        "skipped",
+        contents_of(chunk), ebs_seconds(chunk->first_ns), ebs_seconds(chunk->last_ns), place);
 }

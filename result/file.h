@@ -16,7 +16,7 @@ typedef struct {
 struct ebs_result_file {
     /* These hold for the whole run. A copy (ebs_result_copy) borrows them from `original`. */
     ebs_result *original;
-    int fd;
+    ebs_input *input;
     GArray *segments;       /* of ebs_segment */
     GHashTable *module_ids; /* from a module's identity, as a text */
     /* Where older segments were dropped, the file's thread IDs have holes and the reader's none. */

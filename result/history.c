@@ -36,7 +36,7 @@ void ebs_put_totals(ebs_column *column, bool switches_follow, const ebs_totals *
 static void get_totals(ebs_cursor *cursor, ebs_totals *totals, size_t event_count)
 {
     totals->time_ns = ebs_get_time(cursor);
-    totals->stop_reason = (ebs_stop_reason)ebs_get_below(cursor, EBS_STOP_ERROR + 1);
+    totals->stop_reason = (ebs_stop_reason)ebs_get_below(cursor, EBS_STOP_ROTATION + 1);
     totals->complete_stacks = ebs_get(cursor);
     totals->lost = ebs_get(cursor);
     totals->lost_samples = ebs_get(cursor);

@@ -76,7 +76,7 @@ GArray *ebs_segment_chunks(ebs_result *result, uint32_t index)
     int64_t read_ns = segment->begins_ns;
     ebs_chunk chunk;
     for (uint64_t offset = segment->start; offset < segment->end; offset = ebs_chunk_end(&chunk)) {
-        if (ebs_read_chunk_header(file->fd, segment->end, offset, &chunk) != EBS_CHUNK_WHOLE) {
+        if (ebs_read_chunk_header(file->input, segment->end, offset, &chunk) != EBS_CHUNK_WHOLE) {
             skip_rest(result, segment, offset, read_ns);
             break;
         }
@@ -119,7 +119,7 @@ void ebs_segment_load(ebs_result *result, uint32_t segment)
         if (chunk->kind != EBS_CHUNK_TABLES && chunk->kind != EBS_CHUNK_OPENING)
             continue;
         /* Later tables build on these. Records that need them will be found unsound. */
-        if (!ebs_unpacker_open(&unpacker, result->file->fd, chunk) ||
+        if (!ebs_unpacker_open(&unpacker, result->file->input, chunk) ||
             !ebs_code_decode(result, unpacker.columns) ||
             !ebs_addresses_decode(result, unpacker.columns)) {
             ebs_file_skip_chunk(result, chunk);

@@ -69,7 +69,8 @@ const char *ebs_stop_reason_name(ebs_stop_reason reason)
         [EBS_STOP_NOT_YET] = "error",     [EBS_STOP_APPLICATION_EXIT] = "application-exit",
         [EBS_STOP_DURATION] = "duration", [EBS_STOP_MAX_SAMPLES] = "max-samples",
         [EBS_STOP_MAX_SIZE] = "max-size", [EBS_STOP_INTERRUPTED] = "interrupted",
-        [EBS_STOP_ERROR] = "error",
+        [EBS_STOP_ERROR] = "error",       [EBS_STOP_ROTATION] = "rotation",
+        [EBS_STOP_SNAPSHOT] = "snapshot",
     };
     return names[reason];
 }

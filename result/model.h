@@ -108,6 +108,8 @@ typedef enum {
     EBS_STOP_MAX_SIZE,
     EBS_STOP_INTERRUPTED,
     EBS_STOP_ERROR,
+    EBS_STOP_ROTATION, /* the run went on in another part */
+    EBS_STOP_SNAPSHOT, /* the run went on, and this is a copy */
 } ebs_stop_reason;
 
 const char *ebs_stop_reason_name(ebs_stop_reason reason);

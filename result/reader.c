@@ -1,18 +1,11 @@
 #include "result/reader.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/stat.h>
-
-#include "base/cleanup.h"
 #include "base/each.h"
-#include "base/strangers.h"
 #include "base/units.h"
 #include "result/address_log.h"
 #include "result/contents.h"
 #include "result/scan.h"
 #include "result/setup.h"
-#include "result/stand_ins.h"
 #include "result/tables.h"
 
 #define LARGEST_SMALL_RESULT (32 * EBS_MIB)
@@ -63,7 +56,7 @@ static void clear_segment(void *data)
     g_clear_pointer(&((ebs_segment *)data)->renamings, g_array_unref);
 }
 
-static ebs_result *result_new(const char *path)
+static ebs_result *result_new(const char *path, ebs_input *input)
 {
     ebs_result *result = g_new0(ebs_result, 1);
     result->path = g_strdup(path);
@@ -77,7 +70,7 @@ static ebs_result *result_new(const char *path)
         result->totals.events[i].running_fraction = 1;
 
     struct ebs_result_file *file = result->file = g_new0(struct ebs_result_file, 1);
-    file->fd = -1;
+    file->input = ebs_input_ref(input);
     file->segments = new_array(sizeof(ebs_segment));
     g_array_set_clear_func(file->segments, clear_segment);
     file->module_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -94,7 +87,8 @@ static void free_shared_parts(ebs_result *result)
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_hash_table_unref(file->module_ids);
-    ebs_close(&file->fd);
+    ebs_input_rest(file->input);
+    ebs_input_unref(file->input);
     g_ptr_array_unref(result->notices);
     ebs_setup_free(result->setup);
     g_free(result->path);
@@ -117,6 +111,7 @@ void ebs_result_free(ebs_result *result)
     ebs_result *original = result->file->original;
     if (original) {
         original->complete &= result->complete;
+        original->still_recording &= result->still_recording;
         for (guint i = 0; i < result->warnings->len; i++)
             ebs_notice(original->warnings, "%s", (const char *)result->warnings->pdata[i]);
     } else {
@@ -133,35 +128,16 @@ static void mark_cpus(const GArray *cpus, bool *marks)
         marks[g_array_index(cpus, int, i)] = true;
 }
 
-/* To open anything else could block, or set off a device. */
-static ebs_error *open_regular(const char *path, int *fd, struct stat *status)
-{
-    if ((*fd = ebs_stand_in_open(path)) >= 0 && fstat(*fd, status) == 0)
-        return NULL;
-    ebs_autoclose int located = open(path, O_PATH | O_CLOEXEC);
-    if (located < 0 || fstat(located, status) != 0)
-        return ebs_error_errno(errno, "cannot open %s", path);
-    if (!S_ISREG(status->st_mode))
-        return ebs_error_failed("%s is not an ebs result, since it is not a regular file; name a "
-                                "file that 'ebs run' wrote",
-                                path);
-    *fd = ebs_reopen(located, O_RDONLY | O_NONBLOCK);
-    if (*fd < 0 && errno == ENOENT) /* /proc is not mounted */
-        *fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-    return *fd < 0 ? ebs_error_errno(errno, "cannot open %s", path) : NULL;
-}
-
 /* Leaves `chunk` at the setup. */
 static ebs_error *read_setup(ebs_result *result, ebs_unpacker *unpacker, ebs_chunk *chunk)
 {
-    struct stat status = {0};
-    EBS_TRY(open_regular(result->path, &result->file->fd, &status));
-    int fd = result->file->fd;
-    result->file_size = (uint64_t)status.st_size;
-    EBS_TRY(ebs_read_file_header(fd, result->path, &result->format_version));
-    if (ebs_read_chunk_header(fd, result->file_size, EBS_FILE_HEADER_SIZE, chunk) ==
+    ebs_input *input = result->file->input;
+    result->file_size = ebs_input_size(input);
+    result->file_count = ebs_input_file_count(input);
+    EBS_TRY(ebs_read_file_header(input, result->path, &result->format_version));
+    if (ebs_read_chunk_header(input, result->file_size, EBS_FILE_HEADER_SIZE, chunk) ==
             EBS_CHUNK_WHOLE &&
-        chunk->kind == EBS_CHUNK_SETUP && ebs_unpacker_open(unpacker, fd, chunk))
+        chunk->kind == EBS_CHUNK_SETUP && ebs_unpacker_open(unpacker, input, chunk))
         result->setup = ebs_setup_decode(unpacker);
     if (!result->setup)
         return ebs_error_failed("%s is cut short or damaged at its very start, so nothing in it "
@@ -172,13 +148,19 @@ static ebs_error *read_setup(ebs_result *result, ebs_unpacker *unpacker, ebs_chu
     return NULL;
 }
 
-ebs_error *ebs_result_peek(const char *path, ebs_setup **setup)
+ebs_error *ebs_result_peek(const char *path, ebs_setup **setup, int64_t *begins_ns)
 {
-    g_autoptr(ebs_result) result = result_new(path);
+    g_autoptr(ebs_input) input = NULL;
+    EBS_TRY(ebs_input_open(path, &input));
+    g_autoptr(ebs_result) result = result_new(path, input);
     g_auto(ebs_unpacker) unpacker = {0};
-    ebs_chunk chunk;
+    ebs_chunk chunk = {0};
     EBS_TRY(read_setup(result, &unpacker, &chunk));
     *setup = g_steal_pointer(&result->setup);
+    bool has_header = ebs_read_chunk_header(input, result->file_size, ebs_chunk_end(&chunk),
+                                            &chunk) == EBS_CHUNK_WHOLE &&
+                      chunk.kind == EBS_CHUNK_SEGMENT;
+    *begins_ns = has_header ? chunk.first_ns : 0;
     return NULL;
 }
 
@@ -253,7 +235,14 @@ static bool is_multiplexed(const ebs_result *result)
 
 ebs_error *ebs_result_open(const char *path, ebs_result **out)
 {
-    g_autoptr(ebs_result) result = result_new(path);
+    g_autoptr(ebs_input) input = NULL;
+    EBS_TRY(ebs_input_open(path, &input));
+    return ebs_result_open_input(path, input, out);
+}
+
+ebs_error *ebs_result_open_input(const char *name, ebs_input *input, ebs_result **out)
+{
+    g_autoptr(ebs_result) result = result_new(name, input);
     g_auto(ebs_unpacker) unpacker = {0};
     ebs_chunk setup = {0};
     EBS_TRY(read_setup(result, &unpacker, &setup));

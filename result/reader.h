@@ -9,15 +9,18 @@
 
 #include "base/error.h"
 #include "base/notices.h"
+#include "result/input.h"
 #include "result/model.h"
 
 typedef struct {
     char *path;
     uint32_t format_version;
     uint64_t file_size;
+    unsigned file_count; /* more than 1 for the parts of a run with --keep or --rotate */
     /* The run ended in order and no damage has been met. A scan that meets a damaged chunk skips
      * it, clears this and adds to `warnings`. */
     bool complete;
+    bool still_recording;  /* that is all that keeps it from being complete */
     ebs_notices *warnings; /* about the file itself: cut short, damaged */
 
     ebs_setup *setup;
@@ -41,11 +44,13 @@ typedef struct {
 } ebs_result;
 
 ebs_error *ebs_result_open(const char *path, ebs_result **out);
+ebs_error *ebs_result_open_input(const char *name, ebs_input *input, ebs_result **out);
 void ebs_result_free(ebs_result *result);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_result, ebs_result_free)
 
-/* Reads the setup alone, which is much cheaper than opening. */
-ebs_error *ebs_result_peek(const char *path, ebs_setup **setup);
+/* Reads only the setup, and the time at which the first segment begins. That is much cheaper than
+ * opening. */
+ebs_error *ebs_result_peek(const char *path, ebs_setup **setup, int64_t *begins_ns);
 
 /* Checks the chunks that opening did not read. */
 void ebs_result_verify(ebs_result *result);

@@ -32,7 +32,7 @@ void ebs_segment_scan_samples(ebs_result *result, uint32_t segment, int64_t from
             !touches(chunk->first_ns, chunk->last_ns, from_ns, to_ns))
             continue;
         ebs_segment_load(result, segment);
-        if (!ebs_unpacker_open(&unpacker, result->file->fd, chunk) ||
+        if (!ebs_unpacker_open(&unpacker, result->file->input, chunk) ||
             !ebs_samples_decode(result, chunk, unpacker.columns, &decoded)) {
             ebs_file_skip_chunk(result, chunk);
             continue;
@@ -54,7 +54,7 @@ void ebs_result_scan_samples(ebs_result *result, int64_t from_ns, int64_t to_ns,
 static bool read_marks(ebs_result *result, const ebs_chunk *chunk, ebs_unpacker *unpacker,
                        GArray *marks)
 {
-    if (ebs_unpacker_open(unpacker, result->file->fd, chunk) &&
+    if (ebs_unpacker_open(unpacker, result->file->input, chunk) &&
         ebs_marks_decode(result, chunk, unpacker->columns, marks))
         return true;
     ebs_file_skip_chunk(result, chunk);
@@ -64,7 +64,7 @@ static bool read_marks(ebs_result *result, const ebs_chunk *chunk, ebs_unpacker 
 static bool read_counts(ebs_result *result, const ebs_chunk *chunk, ebs_unpacker *unpacker,
                         GArray *counts)
 {
-    if (ebs_unpacker_open(unpacker, result->file->fd, chunk) &&
+    if (ebs_unpacker_open(unpacker, result->file->input, chunk) &&
         ebs_counts_decode(result, unpacker->columns, counts))
         return true;
     ebs_file_skip_chunk(result, chunk);

@@ -219,7 +219,7 @@ static void get_details(const ebs_result *result, ebs_cursor *columns, ebs_trans
 bool ebs_switches_decode(const ebs_result *result, const ebs_chunk *chunk, ebs_unpacker *unpacker,
                          GArray *transitions)
 {
-    if (!ebs_unpacker_open(unpacker, result->file->fd, chunk))
+    if (!ebs_unpacker_open(unpacker, result->file->input, chunk))
         return false;
     ebs_cursor *columns = unpacker->columns;
     size_t count = (size_t)(columns[KINDS].end - columns[KINDS].next);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/each.h"
+#include "base/new_file.h"
 #include "result/carry.h"
 #include "result/records.h"
 #include "result/setup.h"
@@ -14,10 +15,18 @@ enum {
     MOST_SEGMENT_ENTRIES = 1 << 27
 };
 
+/* A late name reaches back at least this many segments. */
+enum {
+    REMEMBERED_SEGMENTS = 1 << 15
+};
+
 struct ebs_writer {
-    int fd;
-    off_t file_start; /* where in `fd` the result begins; -1 if it cannot seek */
-    uint64_t size;
+    int fd; /* -1 with a store */
+    ebs_store *store;
+    GBytes *start;    /* the header and the setup, with which each part begins */
+    off_t file_start; /* where in the file the result begins; -1 if it cannot seek */
+    uint64_t size;    /* of this file */
+    uint64_t earlier_size;
     size_t event_count;
     bool keeps_stacks;
     ebs_packer packer;
@@ -42,20 +51,25 @@ static ebs_error *write_output(ebs_writer *writer)
     ebs_column *output = &writer->packer.output;
     size_t size = output->size;
     output->size = 0;
-    for (size_t done = 0; done < size;) {
-        ssize_t written = TEMP_FAILURE_RETRY(write(writer->fd, output->bytes + done, size - done));
-        if (written < 0)
-            return ebs_error_errno(errno, "cannot write the result");
-        done += (size_t)written;
-        writer->size += (size_t)written;
+    if (writer->store) {
+        writer->size += size;
+        return ebs_store_write(writer->store, output->bytes, size);
     }
-    return NULL;
+    size_t done = 0;
+    int errnum = ebs_write_rest(writer->fd, output->bytes, size, &done);
+    writer->size += done;
+    return errnum ? ebs_error_errno(errnum, "cannot write the result") : NULL;
+}
+
+static int fd_of(const ebs_writer *writer)
+{
+    return writer->store ? ebs_store_fd(writer->store) : writer->fd;
 }
 
 /* NFS tells of a full disk or quota only when a descriptor of the file is closed. */
 static ebs_error *check_stored(const ebs_writer *writer)
 {
-    int copy = fcntl(writer->fd, F_DUPFD_CLOEXEC, 0);
+    int copy = fcntl(fd_of(writer), F_DUPFD_CLOEXEC, 0);
     return copy >= 0 && close(copy) != 0 ? ebs_error_errno(errno, "cannot write the result") : NULL;
 }
 
@@ -69,11 +83,23 @@ static void begin_segment(ebs_writer *writer)
     ebs_packer_add_segment_header(&writer->packer, writer->begins_ns);
 }
 
-ebs_error *ebs_writer_new(int fd, const ebs_setup *setup, ebs_writer **out)
+static void begin_file(ebs_writer *writer)
+{
+    size_t size;
+    const void *start = g_bytes_get_data(writer->start, &size);
+    if (writer->store)
+        ebs_store_begin_part(writer->store, writer->packer.last_ns, size);
+    writer->earlier_size += writer->size;
+    writer->size = 0;
+    ebs_column_append(&writer->packer.output, start, size);
+}
+
+static ebs_error *make_writer(int fd, ebs_store *store, const ebs_setup *setup, ebs_writer **out)
 {
     g_autoptr(ebs_writer) writer = g_new0(ebs_writer, 1);
     writer->fd = fd;
-    writer->file_start = lseek(fd, 0, SEEK_CUR);
+    writer->store = store;
+    writer->file_start = store ? 0 : lseek(fd, 0, SEEK_CUR);
     writer->event_count = setup->events->len;
     writer->keeps_stacks =
         setup->has_switch_stacks || setup->has_waker_stacks || setup->has_wait_addresses;
@@ -85,16 +111,33 @@ ebs_error *ebs_writer_new(int fd, const ebs_setup *setup, ebs_writer **out)
     writer->paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     ebs_packer_add_file_header(&writer->packer);
     ebs_setup_encode(setup, &writer->packer);
+    writer->start = g_bytes_new(writer->packer.output.bytes, writer->packer.output.size);
+    writer->packer.output.size = 0;
+    begin_file(writer);
     begin_segment(writer);
     EBS_TRY(write_output(writer));
     *out = g_steal_pointer(&writer);
     return NULL;
 }
 
+ebs_error *ebs_writer_new(int fd, const ebs_setup *setup, ebs_writer **out)
+{
+    ebs_mark_being_written(fd, true);
+    return make_writer(fd, NULL, setup, out);
+}
+
+ebs_error *ebs_writer_new_in(ebs_store *store, const ebs_setup *setup, ebs_writer **out)
+{
+    ebs_store_describe(store, setup);
+    return make_writer(-1, store, setup, out);
+}
+
 void ebs_writer_free(ebs_writer *writer)
 {
     if (!writer)
         return;
+    ebs_mark_being_written(fd_of(writer), false);
+    g_bytes_unref(writer->start);
     ebs_packer_clear(&writer->packer);
     ebs_switches_encoder_free(writer->switches);
     ebs_marks_encoder_free(writer->marks);
@@ -141,7 +184,7 @@ static ebs_error *end_segment(ebs_writer *writer)
     ebs_packer_add_chunk(packer, EBS_CHUNK_SUMMARY, packer->first_ns, packer->last_ns);
     EBS_TRY(write_output(writer));
     if (writer->file_start >= 0)
-        ebs_link_summary(writer->fd, (uint64_t)writer->file_start + writer->segment_offset,
+        ebs_link_summary(fd_of(writer), (uint64_t)writer->file_start + writer->segment_offset,
                          writer->begins_ns, (uint64_t)writer->file_start + offset);
     return NULL;
 }
@@ -155,6 +198,8 @@ static void open_next_segment(ebs_writer *writer, const GArray *held_stacks)
     begin_segment(writer);
     g_autoptr(ebs_batch) opening = ebs_batch_new();
     ebs_carry_stacks(earlier, writer->switches, held_stacks, &writer->shift, opening);
+    if (writer->frame_shifts->len == 2 * REMEMBERED_SEGMENTS)
+        g_array_remove_range(writer->frame_shifts, 0, REMEMBERED_SEGMENTS);
     g_array_append_val(writer->frame_shifts, writer->shift.frames);
     ebs_carry_open(writer->carry, writer->switches, writer->begins_ns, opening, columns);
     ebs_code_encode(writer->code, opening, &unshifted, columns);
@@ -249,7 +294,12 @@ static ebs_error *check_ids(const ebs_writer *writer, const ebs_batch *batch)
 ebs_error *ebs_writer_write(ebs_writer *writer, const ebs_batch *batch)
 {
     if (batch->begins_segment && writer->has_batch) {
+        bool begins_part = batch->begins_part && writer->store;
+        writer->totals.stop_reason = begins_part ? EBS_STOP_ROTATION : EBS_STOP_NOT_YET;
         EBS_TRY(end_segment(writer));
+        writer->totals.stop_reason = EBS_STOP_NOT_YET;
+        if (begins_part)
+            begin_file(writer);
         open_next_segment(writer, batch->held_stacks);
     }
     EBS_TRY(check_ids(writer, batch));
@@ -266,5 +316,5 @@ ebs_error *ebs_writer_write(ebs_writer *writer, const ebs_batch *batch)
 
 uint64_t ebs_writer_size(const ebs_writer *writer)
 {
-    return writer->size;
+    return writer->earlier_size + writer->size;
 }

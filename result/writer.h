@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "result/model.h"
+#include "result/store.h"
 
 /* Moves an earlier frame to a function of the same module. */
 typedef struct {
@@ -22,6 +23,7 @@ typedef struct {
  * needs in order to stand alone: live threads, their states, open regions and mappings. */
 typedef struct {
     bool begins_segment; /* the first batch does so anyway */
+    bool begins_part;    /* with that, and a store: in a new file */
     /* Of uint32_t, with `begins_segment`: stacks of the segment before that are still needed, such
      * as one that awaits its switch. They take the first IDs, ahead of `stacks`. Only a result
      * with stacks at switches may have any. */
@@ -33,6 +35,7 @@ typedef struct {
     GArray *late_names;    /* of ebs_late_name */
     GArray *stacks;        /* of ebs_stack_node */
     GArray *threads;       /* of ebs_thread */
+    GArray *gone_threads;  /* of uint32_t: without an end, but no later batch will name them */
     GArray *mappings;      /* of ebs_recorded_mapping, by time for each process */
     GArray *variables;     /* of ebs_variable */
     GArray *windows;       /* of ebs_window */
@@ -77,6 +80,10 @@ typedef struct ebs_writer ebs_writer;
 
 /* Borrows `fd`, and writes the header and the setup to it. */
 ebs_error *ebs_writer_new(int fd, const ebs_setup *setup, ebs_writer **out);
+
+/* The same for a store. It borrows both. */
+ebs_error *ebs_writer_new_in(ebs_store *store, const ebs_setup *setup, ebs_writer **out);
+
 void ebs_writer_free(ebs_writer *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_writer, ebs_writer_free)
 

@@ -10,7 +10,8 @@ ebs_losses ebs_result_losses(const ebs_result *result)
         .records = totals->lost,
         .samples = totals->lost_samples,
         .dropped = by_events - MIN(by_events, totals->lost_samples),
-        .uncounted = !result->complete || (result->gaps->len && !totals->lost),
+        .uncounted =
+            (!result->complete && !result->still_recording) || (result->gaps->len && !totals->lost),
     };
 }
 

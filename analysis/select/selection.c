@@ -1,19 +1,28 @@
 #include "analysis/select/selection.h"
 
 #include <hwloc.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "analysis/select/result_files.h"
+#include "analysis/select/recordings.h"
 #include "analysis/select/thread_filter.h"
 #include "analysis/select/time_filter.h"
+#include "base/each.h"
 #include "base/units.h"
 #include "cpumask/mask.h"
 
+enum {
+    HELD_DESCRIPTORS = 256 /* for parts that may be removed while they are read */
+};
+
+typedef struct {
+    char *path;
+    const ebs_setup *setup;
+    ebs_input *input; /* of parts; NULL for a file, which is opened each time */
+} member;
+
 struct ebs_selection {
-    GPtrArray *paths;
-    GHashTable *real_paths; /* so that a file that is named twice counts once */
-    GPtrArray *setups;
+    GPtrArray *recordings;
+    GArray *members;
     const ebs_setup *origin;
 
     bool filtered;
@@ -32,48 +41,111 @@ struct ebs_selection {
     void *closing_context;
 };
 
-static ebs_error *add_file(ebs_selection *selection, const char *path)
+static void clear_member(void *data)
 {
-    char *real_path = realpath(path, NULL);
-    if (real_path && !g_hash_table_add(selection->real_paths, real_path))
+    g_free(((member *)data)->path);
+    ebs_input_unref(((member *)data)->input);
+}
+
+static const member *member_at(const ebs_selection *selection, size_t index)
+{
+    return &g_array_index(selection->members, member, index);
+}
+
+static ebs_error *open_member(const ebs_selection *selection, size_t index, ebs_result **result)
+{
+    const member *chosen = member_at(selection, index);
+    return chosen->input ? ebs_result_open_input(chosen->path, chosen->input, result)
+                         : ebs_result_open(chosen->path, result);
+}
+
+static int64_t offset_of(const ebs_selection *selection, const ebs_setup *setup)
+{
+    uint64_t later_ns =
+        (uint64_t)setup->start_realtime_ns - (uint64_t)selection->origin->start_realtime_ns;
+    return (int64_t)MIN(later_ns, EBS_FOREVER / 2) / EBS_TICK * EBS_TICK;
+}
+
+static void find_origin(ebs_selection *selection)
+{
+    for (guint i = 0; i < selection->recordings->len; i++) {
+        const ebs_setup *setup = ((ebs_recording *)selection->recordings->pdata[i])->setup;
+        if (!selection->origin || setup->start_realtime_ns < selection->origin->start_realtime_ns)
+            selection->origin = setup;
+    }
+}
+
+/* For each recording, when it begins and ends. The end is 0 unless it is needed at this point: to
+ * count back from, or to choose among parts. The extent gets what that tells of them all. */
+static GArray *measure_recordings(const ebs_selection *selection, const ebs_filter *filter,
+                                  ebs_time_extent *extent)
+{
+    GArray *spans = g_array_new(FALSE, FALSE, sizeof(ebs_window));
+    *extent = (ebs_time_extent){.begins_ns = EBS_FOREVER, .sampling_start_ns = EBS_FOREVER};
+    for (guint i = 0; i < selection->recordings->len; i++) {
+        const ebs_recording *each = selection->recordings->pdata[i];
+        int64_t offset_ns = offset_of(selection, each->setup);
+        bool chooses = each->parts && (filter->from || filter->to || filter->at);
+        ebs_window span = {.start_ns = each->begins_ns + offset_ns};
+        if (chooses || ebs_time_filter_needs_end(filter))
+            span.end_ns = ebs_recording_end(each) + offset_ns;
+        extent->begins_ns = MIN(extent->begins_ns, span.start_ns);
+        extent->end_ns = MAX(extent->end_ns, span.end_ns);
+        if (chooses) {
+            extent->sampling_start_ns = MIN(extent->sampling_start_ns, span.start_ns);
+            extent->sampling_end_ns = MAX(extent->sampling_end_ns, span.end_ns);
+        }
+        g_array_append_val(spans, span);
+    }
+    return spans;
+}
+
+typedef struct {
+    GArray *members;
+    const ebs_setup *setup;
+} joining;
+
+static void add_series(void *context, const char *name, ebs_input *input)
+{
+    const joining *self = context;
+    g_array_append_val(self->members,
+                       ((member){g_strdup(name), self->setup, ebs_input_ref(input)}));
+}
+
+static void choose_members(ebs_selection *selection, const GArray *spans)
+{
+    const ebs_time_range *range = &selection->range;
+    unsigned descriptors = HELD_DESCRIPTORS;
+    for (guint i = 0; i < selection->recordings->len; i++) {
+        const ebs_recording *each = selection->recordings->pdata[i];
+        const ebs_window *span = &g_array_index(spans, ebs_window, i);
+        int64_t offset_ns = offset_of(selection, each->setup);
+        ebs_window own = {range->from_ns - offset_ns,
+                          range->to_ns == EBS_FOREVER ? INT64_MAX : range->to_ns - offset_ns};
+        if (!each->parts)
+            g_array_append_val(selection->members,
+                               ((member){g_strdup(each->path), each->setup, NULL}));
+        else if (span->start_ns < range->to_ns && (!span->end_ns || span->end_ns > range->from_ns))
+            ebs_run_parts_join(each->parts, own, &descriptors, selection->warnings, add_series,
+                               &(joining){selection->members, each->setup});
+    }
+}
+
+static ebs_error *find_members(ebs_selection *selection, const char *const *paths,
+                               const ebs_filter *filter, ebs_time_extent *extent)
+{
+    EBS_TRY(ebs_find_recordings(paths, selection->warnings, &selection->recordings));
+    find_origin(selection);
+    g_autoptr(GArray) spans = measure_recordings(selection, filter, extent);
+    EBS_TRY(ebs_time_filter_parse(filter, selection->origin, extent, &selection->range));
+    choose_members(selection, spans);
+    if (selection->members->len)
         return NULL;
-    ebs_setup *setup = NULL;
-    EBS_TRY(ebs_result_peek(path, &setup));
-    g_ptr_array_add(selection->paths, g_strdup(path));
-    g_ptr_array_add(selection->setups, setup);
-    if (!selection->origin || setup->start_realtime_ns < selection->origin->start_realtime_ns)
-        selection->origin = setup;
-    return NULL;
-}
-
-/* One rank that died before it wrote anything must not hide the other ranks' results. */
-static ebs_error *add_folder(ebs_selection *selection, const char *folder)
-{
-    g_autoptr(GPtrArray) paths = g_ptr_array_new_with_free_func(g_free);
-    EBS_TRY(ebs_list_results(folder, paths));
-    bool any_readable = false;
-    for (guint i = 0; i < paths->len; i++) {
-        g_autoptr(ebs_error) error = add_file(selection, paths->pdata[i]);
-        any_readable |= !error;
-        if (error && i + 1 == paths->len && !any_readable)
-            return g_steal_pointer(&error);
-        if (error)
-            ebs_notice(selection->warnings, "a file is left out: %s", error->message);
-    }
-    return NULL;
-}
-
-static ebs_error *add_paths(ebs_selection *selection, const char *const *paths)
-{
-    if (!paths || !*paths) {
-        g_autofree char *newest = NULL;
-        EBS_TRY(ebs_newest_result(&newest));
-        return add_file(selection, newest);
-    }
-    for (; *paths; paths++)
-        EBS_TRY(g_file_test(*paths, G_FILE_TEST_IS_DIR) ? add_folder(selection, *paths)
-                                                        : add_file(selection, *paths));
-    return NULL;
+    EBS_TRY(ebs_time_filter_check(filter, selection->origin, &selection->range, extent));
+    return filter->from || filter->to || filter->at
+               ? ebs_error_usage("nothing was recorded at that time, which is between two runs; "
+                                 "the files' names tell when each began")
+               : ebs_error_failed("the result's files were removed as they were opened; try again");
 }
 
 typedef struct hwloc_bitmap_s cpu_set;
@@ -119,9 +191,7 @@ static ebs_error *choose_cpus(ebs_selection *selection, char *const *entries)
 
 int64_t ebs_selection_offset_ns(const ebs_selection *selection, size_t index)
 {
-    uint64_t later_ns = (uint64_t)ebs_selection_setup(selection, index)->start_realtime_ns -
-                        (uint64_t)selection->origin->start_realtime_ns;
-    return (int64_t)MIN(later_ns, EBS_FOREVER / 2) / EBS_TICK * EBS_TICK;
+    return offset_of(selection, ebs_selection_setup(selection, index));
 }
 
 static void widen(ebs_time_extent *extent, const ebs_result *result, int64_t offset_ns)
@@ -136,13 +206,13 @@ static void widen(ebs_time_extent *extent, const ebs_result *result, int64_t off
 }
 
 /* Opens results only until every filter has matched something. */
-static ebs_error *check_filters(ebs_selection *selection, const ebs_filter *filter)
+static ebs_error *check_filters(ebs_selection *selection, const ebs_filter *filter,
+                                ebs_time_extent recorded)
 {
     g_autoptr(ebs_error) error = NULL;
-    ebs_time_extent recorded = {.sampling_start_ns = EBS_FOREVER};
     for (size_t i = 0; i < ebs_selection_count(selection); i++) {
         g_autoptr(ebs_result) result = NULL;
-        EBS_TRY(ebs_result_open(ebs_selection_path(selection, i), &result));
+        EBS_TRY(open_member(selection, i, &result));
         widen(&recorded, result, ebs_selection_offset_ns(selection, i));
         ebs_thread_filter_survey(selection->threads, result);
         ebs_region_filter_survey(selection->regions, result);
@@ -167,9 +237,8 @@ ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
     static const ebs_filter everything;
     filter = filter ? filter : &everything;
     g_autoptr(ebs_selection) made = g_new0(ebs_selection, 1);
-    made->paths = g_ptr_array_new_with_free_func(g_free);
-    made->real_paths = g_hash_table_new_full(g_str_hash, g_str_equal, free, NULL);
-    made->setups = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_setup_free);
+    made->members = g_array_new(FALSE, FALSE, sizeof(member));
+    g_array_set_clear_func(made->members, clear_member);
     made->warnings = ebs_notices_new();
     made->texts = g_string_chunk_new(4 * EBS_KIB);
     g_mutex_init(&made->lock);
@@ -179,12 +248,12 @@ ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,
 
     EBS_TRY(ebs_thread_filter_new(filter->threads, filter->pids, &made->threads));
     EBS_TRY(ebs_region_filter_new(filter->regions, filter->slowest, &made->regions));
-    EBS_TRY(add_paths(made, paths));
+    ebs_time_extent extent = {0};
+    EBS_TRY(find_members(made, paths, filter, &extent));
     made->losses = g_new0(ebs_losses, ebs_selection_count(made));
-    EBS_TRY(ebs_time_filter_parse(filter, made->origin, &made->range));
     EBS_TRY(choose_cpus(made, filter->cpus));
     if (made->filtered)
-        EBS_TRY(check_filters(made, filter));
+        EBS_TRY(check_filters(made, filter, extent));
     *selection = g_steal_pointer(&made);
     return NULL;
 }
@@ -193,9 +262,8 @@ void ebs_selection_free(ebs_selection *selection)
 {
     if (!selection)
         return;
-    g_ptr_array_unref(selection->paths);
-    g_hash_table_unref(selection->real_paths);
-    g_ptr_array_unref(selection->setups);
+    g_array_unref(selection->members);
+    g_clear_pointer(&selection->recordings, g_ptr_array_unref);
     ebs_thread_filter_free(selection->threads);
     ebs_region_filter_free(selection->regions);
     g_free(selection->cpus);
@@ -209,17 +277,17 @@ void ebs_selection_free(ebs_selection *selection)
 
 size_t ebs_selection_count(const ebs_selection *selection)
 {
-    return selection->paths->len;
+    return selection->members->len;
 }
 
 const char *ebs_selection_path(const ebs_selection *selection, size_t index)
 {
-    return selection->paths->pdata[index];
+    return member_at(selection, index)->path;
 }
 
 const ebs_setup *ebs_selection_setup(const ebs_selection *selection, size_t index)
 {
-    return selection->setups->pdata[index];
+    return member_at(selection, index)->setup;
 }
 
 const ebs_setup *ebs_selection_origin(const ebs_selection *selection)
@@ -261,7 +329,7 @@ ebs_error *ebs_selection_open(ebs_selection *selection, size_t index, ebs_view *
     ebs_result *result = index == 0 ? g_steal_pointer(&selection->first) : NULL;
     g_mutex_unlock(&selection->lock);
     if (!result)
-        EBS_TRY(ebs_result_open(ebs_selection_path(selection, index), &result));
+        EBS_TRY(open_member(selection, index, &result));
 
     int64_t offset_ns = ebs_selection_offset_ns(selection, index);
     const ebs_time_range *range = &selection->range;
@@ -289,6 +357,15 @@ void ebs_selection_on_close(ebs_selection *selection,
     selection->closing_context = context;
 }
 
+static bool has_more_of_run(const ebs_selection *selection, const ebs_setup *setup)
+{
+    unsigned count = 0;
+    EBS_EACH(const member, each, selection->members)
+        count += each->setup->start_realtime_ns == setup->start_realtime_ns &&
+                 each->setup->start_clock_ns == setup->start_clock_ns;
+    return count > 1;
+}
+
 static void keep_findings(const ebs_view *view)
 {
     ebs_selection *selection = view->selection;
@@ -302,6 +379,11 @@ static void keep_findings(const ebs_view *view)
                    "%s: sampling was never on: the run ended in its --delay, or was --paused and "
                    "never resumed",
                    result->path);
+    if (result->totals.stop_reason == EBS_STOP_SNAPSHOT &&
+        has_more_of_run(selection, result->setup))
+        ebs_notice(selection->warnings,
+                   "a snapshot is read together with more of the same run, so the time that they "
+                   "share counts twice; name one of them");
     for (guint i = 0; i < result->warnings->len; i++)
         ebs_notice(selection->warnings, "%s: %s", result->path, (char *)result->warnings->pdata[i]);
     g_mutex_unlock(&selection->lock);

@@ -51,7 +51,8 @@ void ebs_view_scan_samples(const ebs_view *view, ebs_sample_visitor visit, void 
  * filters are the visitor's to apply. */
 void ebs_view_scan_spans(const ebs_view *view, ebs_span_visitor visit, void *context);
 
-/* `paths` are files or folders; with none, the newest result in the current folder. A filter that
+/* `paths` are files or folders; with none, the newest result in the current folder. The parts of
+ * one run with --keep or --rotate make one result, of those that the times call for. A filter that
  * is malformed, or that matches nothing in any result, is a usage error that gives the valid range
  * or names. Results are opened one at a time, so that a thousand take no more memory than a few. */
 ebs_error *ebs_selection_new(const char *const *paths, const ebs_filter *filter,

@@ -3,7 +3,9 @@
 #include <unistd.h>
 
 #include "activity/load.h"
+#include "analysis/select/result_files.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "cli/commands.h"
 #include "cli/launching.h"
 #include "cli/print/hotspots.h"
@@ -15,14 +17,53 @@ enum {
     SUMMARY_ROWS = 5
 };
 
-static void say_notices_from(const ebs_notices *notices, guint first)
+/* To sum up more than this would hold up the end of a service. */
+#define LARGEST_SUMMED_FOLDER (256 * EBS_MIB)
+
+typedef struct {
+    const ebs_plan *plan;
+    ebs_flight *flight; /* or NULL */
+    guint said;         /* of the plan's notices */
+} messages;
+
+static void say_news(messages *self)
 {
-    if (first < notices->len)
-        ebs_say_notices(&(ebs_notices){notices->pdata + first, notices->len - first});
+    const ebs_notices *notices = self->plan->notices;
+    if (self->said < notices->len)
+        ebs_say_notices(&(ebs_notices){notices->pdata + self->said, notices->len - self->said});
+    self->said = notices->len;
+    if (!self->flight)
+        return;
+    GPtrArray *news = ebs_flight_news(self->flight);
+    for (guint i = 0; i < news->len; i++)
+        ebs_say("%s", (const char *)news->pdata[i]);
+    g_ptr_array_set_size(news, 0);
 }
 
-static void print_figures(const ebs_plan *plan, const char *path)
+static void say_news_at_step(void *context, ebs_loop *loop G_GNUC_UNUSED)
 {
+    say_news(context);
+}
+
+static void say_what_is_kept(const ebs_activity *activity, const char *folder)
+{
+    g_autofree char *keep = ebs_format_duration(activity->keep_ns);
+    g_autofree char *rotate = ebs_format_duration(activity->rotate_ns);
+    if (activity->keep_ns)
+        ebs_say("keeping the last %s in %s; 'ebs snapshot %d' saves it", keep, folder ?: "memory",
+                getpid());
+    else
+        ebs_say("writing a result every %s in %s", rotate, folder);
+}
+
+static void print_figures(const ebs_plan *plan, const ebs_flight *flight, const char *path)
+{
+    /* The folder may hold other runs too. */
+    ebs_store_status kept = flight ? ebs_flight_status(flight) : (ebs_store_status){0};
+    g_autofree char *own = flight ? ebs_parts_pattern(path, kept.run, 1, kept.number) : NULL;
+    path = own ?: path;
+    if (kept.size > LARGEST_SUMMED_FOLDER)
+        return;
     /* A job's ranks share one log, in which one table is enough. */
     if (plan->events->len && ebs_rank_detect().rank <= 0)
         ebs_command_finish(ebs_print_hotspots(stderr, path, SUMMARY_ROWS));
@@ -45,10 +86,16 @@ static void say_what_next(const ebs_plan *plan, const char *path)
 
 static ebs_error *record(const ebs_plan *plan, ebs_run *run)
 {
-    /* An application's output would bury them, so with one they wait for the summary. */
-    guint said = plan->activity->command ? 0 : plan->notices->len;
-    if (said)
-        ebs_say_notices(plan->notices);
+    /* An application's output would bury them, so with one they wait for the summary. A run that
+     * goes on for days cannot wait. */
+    messages told = {plan, ebs_run_flight(run), 0};
+    if (!plan->activity->command || told.flight)
+        say_news(&told);
+    if (told.flight) {
+        say_what_is_kept(plan->activity, ebs_flight_folder(told.flight));
+        ebs_loop_add(ebs_run_loop(run),
+                     (ebs_loop_client){.context = &told, .step = say_news_at_step});
+    }
     ebs_progress_line line = {.plan = plan, .run = run};
     if (isatty(STDERR_FILENO))
         ebs_loop_add(ebs_run_loop(run),
@@ -59,8 +106,8 @@ static ebs_error *record(const ebs_plan *plan, ebs_run *run)
 
     const char *path = ebs_run_result_path(run);
     if (path && !error)
-        print_figures(plan, path);
-    say_notices_from(plan->notices, said);
+        print_figures(plan, told.flight, path);
+    say_news(&told);
     if (path && !error)
         say_what_next(plan, path);
     return path ? ebs_error_append(
@@ -99,8 +146,9 @@ static int run_main(GOptionContext *context, char **argv)
     g_autofree char *output = NULL;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
-         "The result (default: the next rNNN.ebs); %h is the host, %r the rank, %j the job, %p the "
-         "PID",
+         "The result (default: the next rNNN.ebs), a folder with --keep or --rotate; %h is the "
+         "host, "
+         "%r the rank, %j the job, %p the PID",
          "FILE"},
         {0},
     };
@@ -124,6 +172,7 @@ const ebs_command ebs_run_command = {
     .examples = "ebs run -- gzip -k big.txt\n"
                 "ebs run --config activity.xml\n"
                 "ebs run --pid 4242 --duration 5s\n"
+                "ebs run --pid 4242 --keep 10m --trigger 'wait>100ms'\n"
                 "ebs --cpus 0-1 --events cycles\n",
     .main = run_main,
     .failure_status = EBS_EXIT_RUN_FAILED,

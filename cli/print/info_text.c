@@ -30,9 +30,14 @@ static void print_origin(const ebs_result *result)
     g_autofree char *masked = cpu_list(setup->cpus), *online = cpu_list(setup->online_cpus);
     fact("result", "%s (%s bytes, format %u, ebs %s)", result->path,
          ebs_count_figure(result->file_size).text, result->format_version, setup->ebs_version);
+    if (result->file_count > 1)
+        fact("files", "%s", ebs_count_figure(result->file_count).text);
     if (ebs_is_imported(setup))
         fact("imported", "from %s", setup->imported_from);
-    fact("complete", "%s", result->complete ? "yes" : "no: the result is incomplete");
+    fact("complete", "%s",
+         result->complete          ? "yes"
+         : result->still_recording ? "not yet: still recording"
+                                   : "no: the result is incomplete");
     fact("target", "%s", setup->target);
     fact("started", "%s", started);
     fact("host", "%s (Linux %s, %s, %s)", setup->host, setup->kernel, setup->architecture,
@@ -75,7 +80,8 @@ static void print_totals(const ebs_result *result)
     else
         fact("sampling", "from %.3f s to %.3f s%s", ebs_seconds(result->sampling_start_ns),
              ebs_seconds(result->sampling_end_ns), pauses ? paused : "");
-    fact("stopped by", "%s", ebs_describe_stop(result));
+    if (!result->still_recording)
+        fact("stopped by", "%s", ebs_describe_stop(result));
     size_t processes = ebs_count_threads(result, true);
     fact("threads", "%s in %s process%s", ebs_count_figure(ebs_count_threads(result, false)).text,
          ebs_count_figure(processes).text, processes == 1 ? "" : "es");

@@ -68,7 +68,7 @@ static ebs_collector *collector_new(const ebs_plan *plan, const ebs_target *targ
         .descendants_only = plan->cpu_wide_births || ebs_target_has_outsiders(plan->target),
         .cgroup = plan->activity->cgroup ? plan->criteria->cgroup->path : NULL,
         .max_samples = plan->activity->max_samples,
-        .max_size = plan->activity->max_size,
+        .max_size = plan->activity->keep_ns ? 0 : plan->activity->max_size,
     });
     collector->status = ebs_recorder_get_status(collector->recorder);
     return collector;
@@ -189,6 +189,16 @@ void ebs_collector_set_phase(ebs_collector *collector, const char *name)
 {
     ebs_feed_drain(&collector->feed);
     ebs_regions_set_phase(collector->feed.regions, name);
+}
+
+ebs_recorder *ebs_collector_recorder(const ebs_collector *collector)
+{
+    return collector->recorder;
+}
+
+void ebs_collector_flush_soon(ebs_collector *collector)
+{
+    collector->next_flush_ns = 0;
 }
 
 static int64_t step_ns(const ebs_collector *collector)

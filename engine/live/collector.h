@@ -5,6 +5,7 @@
 #include <sys/resource.h>
 
 #include "engine/live/target.h"
+#include "engine/recorder/recorder.h"
 
 typedef struct ebs_collector ebs_collector;
 
@@ -22,6 +23,11 @@ void ebs_collector_set_sampling(ebs_collector *collector, bool sampling);
 
 /* Begins a region of the whole run, in place of the last. NULL begins none. */
 void ebs_collector_set_phase(ebs_collector *collector, const char *name);
+
+ebs_recorder *ebs_collector_recorder(const ebs_collector *collector);
+
+/* Makes the next step write all that has come until then. */
+void ebs_collector_flush_soon(ebs_collector *collector);
 
 /* Drains the rings and does what is due. Returns when it wants to be called again at the latest. */
 int64_t ebs_collector_step(ebs_collector *collector);

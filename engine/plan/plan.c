@@ -10,6 +10,7 @@
 #include "engine/plan/plan_groups.h"
 #include "engine/plan/plan_metrics.h"
 #include "engine/plan/plan_target.h"
+#include "engine/plan/plan_triggers.h"
 #include "engine/procfs.h"
 #include "pmu/advice.h"
 #include "pmu/counter.h"
@@ -146,16 +147,21 @@ static ebs_error *plan_switches(ebs_plan *plan, bool privileged)
     if (!plan->switches)
         return NULL;
     plan->cpu_wide_switches = privileged;
-    plan->blocked_stacks =
-        plan->stacks != EBS_STACKS_NONE && plan->target != EBS_TARGET_APPLICATION &&
-        (ebs_activity_attached(activity)->len || plan->criteria || activity->switch_stacks);
+    bool wants_stacks = activity->switch_stacks ||
+                        (ebs_triggers_need_stacks(activity) && plan->stacks != EBS_STACKS_NONE);
+    plan->blocked_stacks = plan->stacks != EBS_STACKS_NONE &&
+                           plan->target != EBS_TARGET_APPLICATION &&
+                           (ebs_activity_attached(activity)->len || plan->criteria || wants_stacks);
     if (activity->wakers != EBS_NO)
         EBS_TRY(plan_wakers(plan));
-    if (!activity->switch_stacks)
+    if (!wants_stacks)
         return NULL;
     struct perf_event_attr event = ebs_plan_switch_event();
     plan->switch_stacks = ebs_counter_probe(&event, 0, -1) == 0;
-    if (plan->switch_stacks)
+    if (plan->switch_stacks && !activity->switch_stacks)
+        ebs_notice(plan->notices, "a trigger on waits that names no thread fires on locks, so the "
+                                  "stack at each switch is recorded, as with --switch-stacks");
+    if (plan->switch_stacks || !activity->switch_stacks)
         return NULL;
     g_autofree char *advice = ebs_advice_for_kernel_samples();
     return ebs_plan_leave_out(plan, true, "stacks at switches cannot be recorded", advice);
@@ -188,7 +194,8 @@ static void plan_duration(ebs_plan *plan)
     bool ends_with_application =
         (activity->command || ebs_activity_attached(activity)->len) && activity->stop_on_exit;
     if (activity->duration_ns == EBS_DURATION_UNSET && !ends_with_application &&
-        !activity->max_samples && !activity->max_size) {
+        !activity->max_samples && !activity->max_size &&
+        (activity->counting || !ebs_activity_has_parts(activity))) {
         plan->duration_ns = activity->delay_ns + DEFAULT_SAMPLING_NS;
         ebs_notice(plan->notices,
                    "nothing else ends this activity, so it samples for 10 s; --duration sets "
@@ -228,6 +235,8 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
     EBS_TRY(plan_switches(plan, privileged));
     plan_births(plan);
     plan_duration(plan);
+    if (!activity->counting)
+        EBS_TRY(ebs_plan_check_triggers(plan));
     *out = g_steal_pointer(&plan);
     return NULL;
 }

@@ -12,6 +12,7 @@ typedef struct {
     GArray *places;
     GArray *data_uses;
     GPtrArray *retired;
+    bool has_all_marks;
     ebs_notices *notices; /* from naming */
     uint64_t size;
     ebs_error *error;
@@ -19,6 +20,9 @@ typedef struct {
 
 struct ebs_writer_thread {
     ebs_writer *writer;
+    ebs_store *store; /* or NULL */
+    ebs_batch_observer observer;
+    const ebs_setup *setup;
     ebs_namer *namer;
     GThread *thread;
     GAsyncQueue *to_write;
@@ -34,6 +38,7 @@ static void begin_batch(ebs_journal *journal)
     journal->places = g_array_new(FALSE, FALSE, sizeof(ebs_code_address));
     journal->data_uses = g_array_new(FALSE, FALSE, sizeof(ebs_data_use));
     journal->retired = g_ptr_array_new_with_free_func((GDestroyNotify)ebs_code_file_free);
+    journal->has_all_marks = false;
     journal->batch_number++;
 }
 
@@ -44,6 +49,7 @@ static write_job *take_batch(ebs_journal *journal)
                          .places = journal->places,
                          .data_uses = journal->data_uses,
                          .retired = journal->retired,
+                         .has_all_marks = journal->has_all_marks,
                          .notices = ebs_notices_new()};
     return taken;
 }
@@ -93,6 +99,9 @@ static void *run_jobs(void *data)
             work->error = ebs_writer_write(self->writer, work->batch);
             failed = work->error != NULL;
         }
+        if (!failed && self->observer.written)
+            self->observer.written(self->observer.context, self->setup, work->batch,
+                                   work->has_all_marks);
         work->size = ebs_writer_size(self->writer);
         empty_job(work);
         g_async_queue_push(self->written, work);
@@ -127,10 +136,18 @@ void ebs_journal_clear(ebs_journal *journal)
     g_free(self);
 }
 
+void ebs_journal_use_store(ebs_journal *journal, ebs_store *store, ebs_batch_observer observer)
+{
+    journal->writer->store = store;
+    journal->writer->observer = observer;
+}
+
 ebs_error *ebs_journal_start(ebs_journal *journal, int fd, const ebs_setup *setup)
 {
     struct ebs_writer_thread *self = journal->writer;
-    EBS_TRY(ebs_writer_new(fd, setup, &self->writer));
+    self->setup = setup;
+    EBS_TRY(self->store ? ebs_writer_new_in(self->store, setup, &self->writer)
+                        : ebs_writer_new(fd, setup, &self->writer));
     journal->status.size = ebs_writer_size(self->writer);
     g_autoptr(GError) failure = NULL;
     self->thread = g_thread_try_new("ebs-writer", run_jobs, self, &failure);

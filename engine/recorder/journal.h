@@ -13,6 +13,7 @@ typedef struct {
     GPtrArray *retired;  /* of ebs_code_file: freed once the batch is written */
     size_t branch_count; /* in its samples */
     uint64_t batch_number;
+    bool has_all_marks;   /* for the observer */
     ebs_notices *notices; /* borrowed; new ones go out with each batch */
 
     ebs_recorder_status status;
@@ -23,6 +24,9 @@ typedef struct {
 
 void ebs_journal_init(ebs_journal *journal, ebs_notices *notices);
 void ebs_journal_clear(ebs_journal *journal); /* waits for the writing thread */
+
+/* Before the start, whose `fd` then has no meaning. Borrows `store`. */
+void ebs_journal_use_store(ebs_journal *journal, ebs_store *store, ebs_batch_observer observer);
 
 /* Writes the file's start, and starts the thread. Borrows `fd`. */
 ebs_error *ebs_journal_start(ebs_journal *journal, int fd, const ebs_setup *setup);

@@ -25,20 +25,40 @@ void ebs_neighbours_clear(ebs_neighbours *neighbours)
     g_hash_table_unref(neighbours->strangers);
 }
 
+static gboolean give_up(void *tid G_GNUC_UNUSED, void *known, void *tasks)
+{
+    g_array_append_val(((ebs_tasks *)tasks)->journal->batch->gone_threads, ((stranger *)known)->id);
+    return TRUE;
+}
+
+static gboolean give_up_if_ended(void *tid, void *known, void *context)
+{
+    ebs_tasks *tasks = context;
+    ebs_task_status status;
+    return tasks->journal->status.time_ns - ((stranger *)known)->checked_ns >= TRUST_NS &&
+           !ebs_tasks_describe(tasks, GPOINTER_TO_INT(tid), &status) && give_up(tid, known, tasks);
+}
+
+void ebs_neighbours_forget_ended(ebs_neighbours *neighbours)
+{
+    g_hash_table_foreach_remove(neighbours->strangers, give_up_if_ended, neighbours->tasks);
+}
+
 static uint32_t stranger_id(ebs_neighbours *neighbours, pid_t pid, pid_t tid, int64_t time_ns)
 {
     stranger *known = g_hash_table_lookup(neighbours->strangers, GINT_TO_POINTER(tid));
-    if (known && known->pid != pid)
-        known = NULL;
-    if (known && time_ns - known->checked_ns < TRUST_NS)
+    if (known && known->pid == pid && time_ns - known->checked_ns < TRUST_NS)
         return known->id;
 
     ebs_task_status status = {0};
     bool lives = ebs_tasks_describe(neighbours->tasks, tid, &status);
-    if (!known || (lives && (status.start_ticks != known->status.start_ticks ||
-                             !g_str_equal(status.name, known->status.name)))) {
+    if (!known || known->pid != pid ||
+        (lives && (status.start_ticks != known->status.start_ticks ||
+                   !g_str_equal(status.name, known->status.name)))) {
+        if (known)
+            give_up(NULL, known, neighbours->tasks);
         if (g_hash_table_size(neighbours->strangers) >= MOST_STRANGERS)
-            g_hash_table_remove_all(neighbours->strangers);
+            g_hash_table_foreach_remove(neighbours->strangers, give_up, neighbours->tasks);
         known = g_new(stranger, 1);
         *known =
             (stranger){.id = ebs_tasks_add_entry(neighbours->tasks, pid, tid, status.name, true),

@@ -13,3 +13,7 @@ void ebs_neighbours_clear(ebs_neighbours *neighbours);
 
 /* EBS_NONE if the kernel gave no TID. */
 uint32_t ebs_neighbours_id(ebs_neighbours *neighbours, pid_t pid, pid_t tid, int64_t time_ns);
+
+/* No record tells of a stranger's end, so without this a run that never ends would carry them all
+ * from each segment to the next. */
+void ebs_neighbours_forget_ended(ebs_neighbours *neighbours);

@@ -28,6 +28,7 @@ struct ebs_recorder {
     uint64_t stolen_ns;
     size_t batch_budget; /* bytes, as ebs_journal_pending counts them; SIZE_MAX before the start */
     uint64_t size_at_segment; /* of the file, when this segment began */
+    bool ends_part;           /* at the next flush */
     ebs_error *error;
 };
 

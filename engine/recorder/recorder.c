@@ -138,6 +138,16 @@ static void set_batch_budget(ebs_recorder *recorder)
         ebs_recorder_stop(recorder, EBS_STOP_MAX_SIZE);
 }
 
+void ebs_recorder_use_store(ebs_recorder *recorder, ebs_store *store, ebs_batch_observer observer)
+{
+    ebs_journal_use_store(&recorder->journal, store, observer);
+}
+
+void ebs_recorder_end_part(ebs_recorder *recorder)
+{
+    recorder->ends_part = true;
+}
+
 ebs_error *ebs_recorder_start(ebs_recorder *recorder, int fd, int64_t epoch_ns)
 {
     ebs_recorder_status *status = &recorder->journal.status;
@@ -161,9 +171,9 @@ static void begin_segment(ebs_recorder *recorder)
     ebs_stacks_begin_segment(recorder->stacks);
 }
 
-static void write_batch(ebs_recorder *recorder)
+static void write_batch(ebs_recorder *recorder, bool ends_part)
 {
-    bool ends_segment = segment_is_full(recorder);
+    bool ends_segment = ends_part || segment_is_full(recorder);
     /* A task's first transition belongs in the segment in which it was found. */
     if (ends_segment)
         ebs_switching_settle(&recorder->tracker.switching);
@@ -176,6 +186,7 @@ static void write_batch(ebs_recorder *recorder)
          ebs_journal_flush(&recorder->journal, &totals, room_left(recorder) < NEAR_MAX_SIZE));
     if (ends_segment)
         begin_segment(recorder);
+    recorder->journal.batch->begins_part = ends_part;
     set_batch_budget(recorder);
 }
 
@@ -183,7 +194,7 @@ void ebs_recorder_write_if_full(ebs_recorder *recorder)
 {
     if (ebs_journal_pending(&recorder->journal) >= recorder->batch_budget ||
         (segment_is_full(recorder) && recorder->batch_budget != SIZE_MAX))
-        write_batch(recorder);
+        write_batch(recorder, false);
 }
 
 static void rename_thread(void *tasks, pid_t pid, pid_t tid, const char *name)
@@ -207,7 +218,11 @@ void ebs_recorder_flush(ebs_recorder *recorder)
     ebs_switching_settle(&recorder->tracker.switching);
     ebs_tasks_read_forked_command_lines(&recorder->tracker.tasks);
     ebs_code_files_retire(&recorder->files, recorder->journal.retired);
-    write_batch(recorder);
+    if (recorder->ends_part)
+        ebs_neighbours_forget_ended(&recorder->tracker.neighbours);
+    recorder->journal.has_all_marks = true;
+    write_batch(recorder, recorder->ends_part);
+    recorder->ends_part = false;
 }
 
 static void note_register_addresses(ebs_recorder *recorder)

@@ -32,6 +32,9 @@ ebs_recorder *ebs_recorder_new(const ebs_recorder_options *options);
 void ebs_recorder_free(ebs_recorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_recorder, ebs_recorder_free)
 
+/* Makes it write to a store, which it borrows, in place of the `fd` below. */
+void ebs_recorder_use_store(ebs_recorder *recorder, ebs_store *store, ebs_batch_observer observer);
+
 /* Writes the setup to `fd`, which it borrows. `epoch_ns` is the result's time 0. Records that come
  * before this call only build up the tasks and mappings. */
 ebs_error *ebs_recorder_start(ebs_recorder *recorder, int fd, int64_t epoch_ns);
@@ -48,6 +51,9 @@ void ebs_recorder_advance(ebs_recorder *recorder, int64_t time_ns);
 /* Writes what has come so far, and closes files that nothing maps any more. A live source calls it
  * about once a second. Full batches are written without it. */
 void ebs_recorder_flush(ebs_recorder *recorder);
+
+/* Makes the next flush the end of the store's part. */
+void ebs_recorder_end_part(ebs_recorder *recorder);
 
 /* Ends the last window, unless a limit or an error has done so. Later records are ignored. */
 void ebs_recorder_stop(ebs_recorder *recorder, ebs_stop_reason reason);

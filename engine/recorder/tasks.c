@@ -277,6 +277,8 @@ void ebs_tasks_exec(ebs_tasks *tasks, ebs_task *caller)
 void ebs_tasks_remove(ebs_tasks *tasks, ebs_task *task, int64_t time_ns)
 {
     ebs_tasks_store(tasks, task);
+    if (task->entry.end_ns == EBS_NO_TIME || !tasks->setup->has_lifetimes)
+        g_array_append_val(tasks->journal->batch->gone_threads, task->entry.id);
     size_t slot = (unsigned)task->tid % EBS_ENDED_TASKS;
     tasks->ended[slot].tid = task->tid;
     tasks->ended[slot].id = task->entry.id;

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "result/model.h"
+#include "result/writer.h"
 
 enum {
     EBS_TID_HIDDEN = -2, /* a task that has no TID in the source's PID namespace */
@@ -26,6 +26,14 @@ typedef struct {
     void (*renumbered)(void *context, pid_t old_tid, pid_t tid);
     void (*removed)(void *context, pid_t tid);
 } ebs_task_observer;
+
+/* Sees each batch on the writing thread, just after it was written. `has_all_marks` is set for one
+ * that the source asked for, which it does only after it has given all that it had. */
+typedef struct {
+    void *context;
+    void (*written)(void *context, const ebs_setup *setup, const ebs_batch *batch,
+                    bool has_all_marks);
+} ebs_batch_observer;
 
 typedef struct {
     bool out;

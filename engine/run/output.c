@@ -25,7 +25,7 @@ static void insert_before_suffix(GString *path, const char *text)
     g_string_insert(path, (gssize)(path->len - suffix), text);
 }
 
-static ebs_error *expand(const char *pattern, char **out)
+static ebs_error *expand(const char *pattern, bool may_be_shared, char **out)
 {
     ebs_rank rank = ebs_rank_detect();
     g_autoptr(GString) path = g_string_new(NULL);
@@ -44,7 +44,7 @@ static ebs_error *expand(const char *pattern, char **out)
                                    pattern);
     }
     bool is_unique = strstr(pattern, "%r") || (strstr(pattern, "%h") && strstr(pattern, "%p"));
-    if (rank.has_peers && !is_unique && !g_str_equal(pattern, "/dev/null")) {
+    if (rank.has_peers && !is_unique && !may_be_shared) {
         g_autofree char *number = g_strdup_printf(".%d", rank.rank);
         insert_before_suffix(path, number);
     }
@@ -112,7 +112,7 @@ ebs_error *ebs_output_new(const char *pattern, ebs_output **out)
         return ebs_error_usage("%s is a folder; name a file in it, such as -o %s%srun.ebs", pattern,
                                pattern, *last_part(pattern) ? "/" : "");
     if (pattern)
-        EBS_TRY(expand(pattern, &output->path));
+        EBS_TRY(expand(pattern, g_str_equal(pattern, "/dev/null"), &output->path));
 
     g_autofree char *folder = output->path ? g_path_get_dirname(output->path) : g_strdup(".");
     g_autofree char *whole_folder = g_canonicalize_filename(folder, NULL);
@@ -212,4 +212,34 @@ void ebs_output_free(ebs_output *output)
     ebs_new_file_clear(&output->file);
     g_free(output->path);
     g_free(output);
+}
+
+ebs_error *ebs_output_folder_open(const char *pattern, ebs_output_folder *folder)
+{
+    if (pattern && (!pattern[0] || g_str_equal(pattern, "-")))
+        return ebs_error_usage("with --keep or --rotate, -o needs a folder's name");
+    if (pattern)
+        EBS_TRY(expand(pattern, true, &folder->path));
+    else
+        folder->path = g_strdup_printf("r%03u" SUFFIX, next_number());
+    folder->is_new = !g_file_test(folder->path, G_FILE_TEST_EXISTS);
+    if (!folder->is_new && !g_file_test(folder->path, G_FILE_TEST_IS_DIR))
+        return ebs_error_usage("%s is not a folder, and with --keep or --rotate the result is one; "
+                               "name a folder, or something new, with -o",
+                               folder->path);
+    g_auto(ebs_new_file) trial = EBS_NO_NEW_FILE;
+    folder->fd = ebs_locate_or_make_folder(folder->path);
+    int errnum = folder->fd < 0 ? errno : ebs_new_file_open_in(&trial, folder->fd, 0);
+    return errnum ? ebs_error_usage("cannot write the result to %s: %s; name another place with -o "
+                                    "FOLDER",
+                                    folder->path, ebs_locate_strerror(errnum))
+                  : NULL;
+}
+
+void ebs_output_folder_close(ebs_output_folder *folder)
+{
+    if (folder->fd >= 0 && folder->is_new)
+        rmdir(folder->path);
+    ebs_close(&folder->fd);
+    g_clear_pointer(&folder->path, g_free);
 }

@@ -27,3 +27,16 @@ ebs_error *ebs_output_publish(ebs_output *output, ebs_notices *notices);
 /* Removes a file that was never published. */
 void ebs_output_free(ebs_output *output);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_output, ebs_output_free)
+
+/* The folder of a run with --keep or --rotate. */
+typedef struct {
+    int fd; /* -1 if there is none */
+    char *path;
+    bool is_new;
+} ebs_output_folder;
+
+/* Makes it unless it is there. `pattern` is as above; ranks may share one folder. */
+ebs_error *ebs_output_folder_open(const char *pattern, ebs_output_folder *folder);
+
+/* Removes a new folder that is still empty. */
+void ebs_output_folder_close(ebs_output_folder *folder);

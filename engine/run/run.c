@@ -18,7 +18,8 @@ static int64_t mapping_rest_ns(const ebs_plan *plan)
 struct ebs_run {
     const ebs_plan *plan;
     ebs_signals *signals;
-    ebs_output *output;
+    ebs_output *output; /* one of these two */
+    ebs_flight *flight;
     ebs_loop *loop;
     ebs_collector *collector;
     ebs_error *late_error; /* met once the application was running */
@@ -63,6 +64,8 @@ static bool is_stuck(ebs_run *run, const ebs_collector_status *status)
 static void step(void *context, ebs_loop *loop)
 {
     ebs_run *run = context;
+    if (run->flight)
+        ebs_flight_step(run->flight, loop);
     int64_t next_ns = ebs_collector_step(run->collector);
     ebs_collector_status status = ebs_run_status(run);
     if (status.stop_reason)
@@ -99,18 +102,24 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
     g_autoptr(ebs_run) run = g_new0(ebs_run, 1);
     run->plan = plan;
     EBS_TRY(ebs_signals_new(&run->signals));
-    EBS_TRY(ebs_output_new(output, &run->output));
+    bool has_parts = ebs_activity_has_parts(plan->activity);
+    if (!has_parts)
+        EBS_TRY(ebs_output_new(output, &run->output));
     EBS_TRY(ebs_loop_new(plan, run->signals, -1, &run->loop));
+    if (has_parts)
+        EBS_TRY(ebs_flight_new(plan, output, &run->flight));
     bool sampling = ebs_loop_is_enabled(run->loop);
     ask_for_prompt_service();
     EBS_TRY(ebs_collector_new(plan, ebs_loop_target(run->loop), sampling, &run->collector));
-    EBS_TRY(ebs_collector_start(run->collector, run->output->file.fd, sampling));
+    if (has_parts)
+        ebs_flight_connect(run->flight, run->collector);
+    EBS_TRY(ebs_collector_start(run->collector, has_parts ? -1 : run->output->file.fd, sampling));
     ebs_loop_add(run->loop, (ebs_loop_client){run, step, set_enabled, set_phase});
     if (ebs_loop_application(run->loop))
         ebs_application_leave_streams(ebs_loop_application(run->loop));
     EBS_TRY(ebs_loop_start(run->loop, ebs_run_status(run).epoch_ns));
     /* Only now, so that a mistyped command leaves an earlier result where it was. */
-    run->late_error = ebs_output_publish(run->output, plan->notices);
+    run->late_error = has_parts ? NULL : ebs_output_publish(run->output, plan->notices);
     if (run->late_error)
         ebs_loop_stop(run->loop, EBS_STOP_ERROR);
     *out = g_steal_pointer(&run);
@@ -123,6 +132,7 @@ void ebs_run_free(ebs_run *run)
         return;
     ebs_collector_free(run->collector);
     ebs_loop_free(run->loop);
+    ebs_flight_free(run->flight);
     ebs_output_free(run->output);
     ebs_signals_free(run->signals);
     ebs_error_free(run->late_error);
@@ -136,7 +146,20 @@ ebs_loop *ebs_run_loop(const ebs_run *run)
 
 ebs_collector_status ebs_run_status(const ebs_run *run)
 {
-    return ebs_collector_get_status(run->collector);
+    ebs_collector_status status = ebs_collector_get_status(run->collector);
+    if (run->flight)
+        status.size = ebs_flight_status(run->flight).size;
+    return status;
+}
+
+ebs_flight *ebs_run_flight(const ebs_run *run)
+{
+    return run->flight;
+}
+
+void ebs_run_snapshot(ebs_run *run, int fd, ebs_snapshot_done done, void *context)
+{
+    ebs_flight_snapshot(run->flight, run->loop, fd, done, context);
 }
 
 ebs_error *ebs_run_record(ebs_run *run)
@@ -146,10 +169,14 @@ ebs_error *ebs_run_record(ebs_run *run)
     g_autoptr(ebs_error) error = ebs_collector_finish(
         run->collector, reason, application ? ebs_application_usage(application) : NULL);
     g_clear_pointer(&run->collector, ebs_collector_free);
+    if (run->flight)
+        run->late_error = ebs_flight_finish(run->flight);
     return run->late_error ? g_steal_pointer(&run->late_error) : g_steal_pointer(&error);
 }
 
 const char *ebs_run_result_path(const ebs_run *run)
 {
+    if (run->flight)
+        return ebs_flight_status(run->flight).size ? ebs_flight_folder(run->flight) : NULL;
     return run->output->published ? run->output->path : NULL;
 }

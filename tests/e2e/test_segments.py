@@ -101,12 +101,12 @@ def test_older_segments_can_be_dropped(ebs, folder, cuts):
     assert waited < 24 * (4 - begins_ns / 1e9)
 
 
-def test_a_file_that_is_still_being_written_reads_up_to_its_end(ebs, folder, cuts):
+def test_a_file_that_ends_in_a_summary_reads_up_to_its_end(ebs, folder, cuts):
     data = (folder / cuts[1]).read_bytes()
     summary = [offset for kind, offset, _ in chunks(data) if kind == SUMMARY][1]
     (folder / "part.ebs").write_bytes(data[: summary + 10])
     info = ebs.info("part.ebs")
-    assert not info["complete"] and "still recording" in info["warnings"][0]
+    assert not info["complete"] and "the file was cut" in info["warnings"][0]
     until = ("--to", f"{starts(data)[2][1]}ns")
     assert rows(ebs, "report", *until, "part.ebs") == rows(ebs, "report", *until, cuts[0])
 

@@ -22,15 +22,16 @@ static void print_chunk(const ebs_chunk *chunk, const ebs_cursor *columns)
 
 int main(int argc, char **argv)
 {
-    ebs_autoclose int fd = argc == 2 ? open(argv[1], O_RDONLY) : -1;
-    if (fd < 0)
+    g_autoptr(ebs_input) input = NULL;
+    ebs_error_free(argc == 2 ? ebs_input_open(argv[1], &input) : NULL);
+    if (!input)
         return 1;
-    uint64_t size = (uint64_t)lseek(fd, 0, SEEK_END);
+    uint64_t size = ebs_input_size(input);
     g_auto(ebs_unpacker) unpacker = {0};
     ebs_chunk chunk;
     for (uint64_t offset = EBS_FILE_HEADER_SIZE; offset < size; offset = ebs_chunk_end(&chunk)) {
-        if (ebs_read_chunk_header(fd, size, offset, &chunk) != EBS_CHUNK_WHOLE ||
-            (chunk.kind != EBS_CHUNK_SEGMENT && !ebs_unpacker_open(&unpacker, fd, &chunk)))
+        if (ebs_read_chunk_header(input, size, offset, &chunk) != EBS_CHUNK_WHOLE ||
+            (chunk.kind != EBS_CHUNK_SEGMENT && !ebs_unpacker_open(&unpacker, input, &chunk)))
             return 1;
         print_chunk(&chunk, unpacker.columns);
     }
