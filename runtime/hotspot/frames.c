@@ -9,7 +9,8 @@ enum {
     BYTECODE_POINTER = -8 * WORD,
     /* r13 has the bytecode pointer while the interpreter runs, and the caller's sp at its entry. */
     R13 = 13,
-    MOST_ARGUMENT_BYTES = 4096
+    MOST_ARGUMENT_BYTES = 4096,
+    MOST_PUSHED_BYTES = 6 * WORD
 };
 
 static bool in_code_cache(const ebs_jvm_code *code, uint64_t address)
@@ -103,20 +104,54 @@ static bool step_interpreter(const ebs_jvm_code *code, const ebs_runtime_sample 
     return true;
 }
 
+static bool returns_to_jvm(const ebs_jvm_code *code, const ebs_runtime_sample *sample,
+                           uint64_t slot)
+{
+    uint64_t address = ebs_copied_word(sample, slot);
+    return address >= code->library_start && address < code->library_end;
+}
+
+/* A stub that the JVM's own C++ called has a frame pointer, or else it has pushed nothing, or only
+ * a few registers with the frame pointer first. */
+static bool step_to_jvm(const ebs_jvm_code *code, const ebs_runtime_sample *sample,
+                        ebs_unwind_step *frame)
+{
+    uint64_t slot = frame->fp + RETURN_ADDRESS;
+    bool has_pointer = frame->fp >= frame->sp && returns_to_jvm(code, sample, slot);
+    uint64_t last = frame->sp + (has_pointer ? 0 : MOST_PUSHED_BYTES);
+    for (uint64_t pushed = frame->sp; frame->interrupted && pushed <= last; pushed += WORD) {
+        if (returns_to_jvm(code, sample, pushed)) {
+            return_from(sample, frame, pushed, pushed > frame->sp);
+            return true;
+        }
+    }
+    if (frame->fp < frame->sp || in_code_cache(code, ebs_copied_word(sample, slot)))
+        return false;
+    return_from(sample, frame, slot, true);
+    return true;
+}
+
+/* The stub that guards a compiled method's entry pushes -1 before its frame pointer. */
+static bool step_entry_barrier(const ebs_jvm_code *code, const ebs_runtime_sample *sample,
+                               ebs_unwind_step *frame)
+{
+    uint64_t fp = frame->fp;
+    if (ebs_copied_word(sample, fp + WORD) != UINT64_MAX ||
+        !try_return(code, sample, frame, fp + 2 * WORD, false))
+        return false;
+    frame->fp = ebs_copied_word(sample, fp);
+    return true;
+}
+
 /* A stub has no frame, a frame of a fixed size, or a frame pointer. */
 static bool step_stub(const ebs_jvm_code *code, const ebs_runtime_sample *sample,
                       ebs_unwind_step *frame, uint64_t size)
 {
-    uint64_t by_pointer = frame->fp + RETURN_ADDRESS;
-    if ((frame->interrupted && try_return(code, sample, frame, frame->sp, false)) ||
-        (size > WORD && try_return(code, sample, frame, frame->sp + size - WORD, true)) ||
-        (frame->interrupted && try_return(code, sample, frame, frame->sp + WORD, true)) ||
-        try_return(code, sample, frame, by_pointer, true))
-        return true;
-    if (frame->fp < frame->sp || in_code_cache(code, ebs_copied_word(sample, by_pointer)))
-        return false;
-    return_from(sample, frame, by_pointer, true); /* the JVM's own C++ called it */
-    return true;
+    return (frame->interrupted && try_return(code, sample, frame, frame->sp, false)) ||
+           (size > WORD && try_return(code, sample, frame, frame->sp + size - WORD, true)) ||
+           (frame->interrupted && try_return(code, sample, frame, frame->sp + WORD, true)) ||
+           try_return(code, sample, frame, frame->fp + RETURN_ADDRESS, true) ||
+           step_entry_barrier(code, sample, frame) || step_to_jvm(code, sample, frame);
 }
 
 bool ebs_jvm_step(const ebs_jvm_code *code, const ebs_runtime_sample *sample,

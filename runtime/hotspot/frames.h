@@ -10,6 +10,8 @@ typedef struct {
     uint64_t high;
     ebs_jvm_methods *methods;
     ebs_jvm_sites *sites;
+    uint64_t library_start; /* the code of libjvm.so */
+    uint64_t library_end;
 } ebs_jvm_code;
 
 /* These are the `step` and `read` of runtime/language.h. */

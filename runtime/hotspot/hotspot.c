@@ -41,6 +41,8 @@ static void *open_process(void *shared, const ebs_runtime_image *image)
     java_process *process = g_new(java_process, 1);
     *process =
         (java_process){.jvm.context = context, .tables = tables, .path = g_strdup(image->path)};
+    process->code.library_start = image->start;
+    process->code.library_end = image->end;
     process->code.methods = ebs_jvm_methods_new(&process->jvm);
     process->code.sites = ebs_jvm_sites_new(&process->jvm, process->code.methods);
     return process;

@@ -56,6 +56,7 @@ def split(jdk, classes, seconds, how="plain", *flags):
 def assert_whole_once_started(stacks):
     """Java 25 starts in C++ whose large buffers are unwritten, and the kernel's copy ends there."""
     java = [s for s in stacks if {f.module for f in s.frames} & {"[java]", "[jvm stubs]", "[jit]"}]
+    java = [s for s in java if not any(name.startswith("Threads::create_vm") for name in s.names)]
     assert share(java, lambda stack: stack.whole) >= 0.99, [s for s in java if not s.whole]
 
 

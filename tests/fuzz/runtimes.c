@@ -209,7 +209,7 @@ static int read_jvm(ebs_jvm *jvm)
             ebs_jvm_site_at(sites, MACHINE_CODE + 2 + 10 * step, step % 2 == 0, step << 27);
         named += site && site->depth && *site->frames[0]->function->name;
     }
-    named += walk_java_stack(jvm, &(ebs_jvm_code){BLOCK, BLOB_END, methods, sites});
+    named += walk_java_stack(jvm, &(ebs_jvm_code){BLOCK, BLOB_END, methods, sites, EVAL, 2 * EVAL});
     ebs_jvm_frame_at_pointer(methods, METHOD, METHOD + 41, 0);
     ebs_jvm_name_threads(jvm, take_name, &named);
     ebs_jvm_sites_free(sites);
