@@ -33,7 +33,8 @@ static GHashTable *sum_functions(const ebs_matching *matching, const ebs_profile
     const ebs_ledger *ledger = profile->ledger;
     for (uint32_t node = 0; node < ledger->count; node++) {
         uint32_t parent = ledger->nodes[node].parent;
-        if (parent != EBS_NONE && ledger->nodes[parent].parent != EBS_NONE)
+        if (profile->query.shape == EBS_FLAT && parent != EBS_NONE &&
+            ledger->nodes[parent].parent != EBS_NONE)
             continue; /* an inlined part */
         void *id = GUINT_TO_POINTER(ebs_matching_id(matching, profile, node));
         ebs_sums *sums = g_hash_table_lookup(functions, id);
@@ -180,7 +181,8 @@ GArray *ebs_diff_metrics(const ebs_runs *runs, const ebs_matching *matching)
 {
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(ebs_metric_change));
     const ebs_profile *first = profile_of(&g_array_index(runs->runs[0], ebs_compared_run, 0));
-    if (!runs->metrics->len || first->query.shape != EBS_FLAT)
+    /* Totals come as trees, in which a recursive function would count twice. */
+    if (!runs->metrics->len || runs->figure == EBS_COMPARE_TOTAL)
         return rows;
     g_autoptr(GPtrArray) before =
         g_ptr_array_new_with_free_func((GDestroyNotify)g_hash_table_unref);

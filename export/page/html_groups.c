@@ -83,8 +83,6 @@ static void add_key(ebs_html_groups *groups, const ebs_key *key, const char *nam
 static ebs_error *find_regions(ebs_selection *selection, bool *found)
 {
     for (size_t i = 0; i < ebs_selection_count(selection) && !*found; i++) {
-        if (!ebs_selection_setup(selection, i)->has_marks)
-            continue;
         g_autoptr(ebs_view) view = NULL;
         EBS_TRY(ebs_selection_open(selection, i, &view));
         *found = ebs_view_regions_index(view->regions, view->result)->names->len > 0;

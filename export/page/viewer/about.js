@@ -193,7 +193,9 @@ function resultDetails({ origin }, result) {
     ["Records lost", lostCount([result])],
     [
       "Stolen time",
-      result.stolen_s ? `${duration(result.stolen_s * SECOND)}, by the hypervisor` : "none",
+      result.stolen_s
+        ? `${duration(result.stolen_s * SECOND)}, by the hypervisor`
+        : "none was counted",
     ],
     ...[...result.notices, ...result.routine_notices].map(
       (text) => /** @type {[string, string]} */ (["Note", text]),

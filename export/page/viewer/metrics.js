@@ -13,14 +13,16 @@ import { Sums } from "viewer/sums.js";
 import { remembered } from "viewer/track.js";
 import { choice } from "viewer/view.js";
 
+// The metrics of top-down's first level, and what a bar has room to call them.
 const TOP_DOWN = [
-  "retiring",
-  "frontend_bound",
-  "bad_speculation",
-  "backend_bound",
-  "smt_contention",
+  ["retiring", "retiring"],
+  ["frontend_bound", "frontend"],
+  ["bad_speculation", "bad spec."],
+  ["backend_bound", "backend"],
+  ["smt_contention", "SMT"],
 ];
-const LETTER_WIDTH = 7;
+const NARROWEST_NAMED_PCT = 28;
+const LETTER_WIDTH = 8;
 
 /** @typedef {"self" | "total"} Part */
 
@@ -88,7 +90,7 @@ export function metricColumn(scope, rows, metric, part) {
     group: parent ? `in ${parent}` : unit === "%" ? "" : unit,
     hint: [name, description, formula].filter(Boolean).join("\n"),
     kind: "number",
-    width: Math.max(112, name.length * LETTER_WIDTH + 30),
+    width: Math.max(unit === "%" ? 104 : 132, name.length * LETTER_WIDTH + 24),
     value: (row) => estimate(row).value,
     content,
   };
@@ -98,7 +100,7 @@ export function metricColumn(scope, rows, metric, part) {
 function topDownColumns(columns) {
   const kinds = new Set(columns.map(({ title }) => /^(\w+\/)?/.exec(title)?.[0] ?? ""));
   return [...kinds].flatMap((kind) => {
-    const parts = TOP_DOWN.map((name) =>
+    const parts = TOP_DOWN.map(([name]) =>
       columns.find(({ title }) => title === (kind ? `${kind}${name}/` : name)),
     );
     if (parts.filter(Boolean).length < 2) return [];
@@ -110,11 +112,7 @@ function topDownColumns(columns) {
         const piece = element(
           "span",
           { title: `${column.title} ${share.toFixed(1)}%` },
-          share >= 30
-            ? TOP_DOWN[index].replace(/_bound|_speculation|_contention/, (end) =>
-                end === "_speculation" ? " spec." : "",
-              )
-            : "",
+          share >= NARROWEST_NAMED_PCT ? TOP_DOWN[index][1] : "",
         );
         Object.assign(piece.style, { width: `${share}%`, background: `var(--slots-${index})` });
         return [piece];
@@ -165,7 +163,7 @@ export function metricsView(scope, rows, hasTotals) {
     rows.whole(event).self,
   );
   const columns = [
-    textColumn("name", rows.titles[0], (/** @type {Row} */ row) => row.name),
+    textColumn("name", rows.titles[0], (/** @type {Row} */ row) => row.name, 220),
     { ...share, group: selection.recording.events[event].name },
     ...topDownColumns(figures),
     ...figures,

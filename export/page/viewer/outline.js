@@ -91,6 +91,7 @@ export function layOut(roots, { sorted, prunes, folds, row }) {
       if (line.open) add(childrenOf(item), line, own, { all, seeking, onRow });
     }
   };
-  add(roots, null, foldTree(folds), { all: false, seeking: prunes, onRow: true });
+  const top = foldTree(folds);
+  add(roots, null, top, { all: Boolean(top.all), seeking: prunes, onRow: true });
   return outline;
 }
