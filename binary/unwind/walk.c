@@ -208,13 +208,24 @@ static bool step_to_entry_point(ebs_walk *state)
     return false;
 }
 
+/* The runtime knows where the return address is, so a direct call will do: its callee may have
+ * jumped to the generated code. */
+static bool may_return_from_runtime(const ebs_walk *state, uint64_t address)
+{
+    const ebs_code *code = find_code(state, address - 1);
+    if (!rules_of(state, code))
+        return code != NULL;
+    return ebs_cached_return_check(state->cache, code->rules, address - code->bias) !=
+           EBS_RETURN_IMPOSSIBLE;
+}
+
 static bool step_by_runtime(ebs_walk *state)
 {
     const ebs_unwound_frame *frame = &state->frames[state->depth - 1];
     ebs_unwind_step step = {state->registers.pc, frame->sp, frame->fp, frame->interrupted};
     if (!state->input->step || !frame->code || frame->code->rules || !frame->sp ||
         !state->input->step(state->input->step_context, &step) ||
-        (step.pc && !ebs_walk_is_credible_return(state, step.pc)))
+        (step.pc && !may_return_from_runtime(state, step.pc)))
         return false;
     /* Reading the return address again notes how much of the copy was needed. */
     uint64_t unused;

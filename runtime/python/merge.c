@@ -79,18 +79,39 @@ static bool find_activation(merging *self, size_t index)
            (!self->late_ns || is_eval(self->python, sample, index));
 }
 
-/* The loop keeps a pointer to the code that it runs, in a register or on the stack. If the sample
- * holds none to this code, the thread had moved on by the time of the reading. */
-static bool sample_points_to(const ebs_runtime_sample *sample, size_t index, uint64_t start,
-                             uint64_t size)
+static unsigned count_pointers(const ebs_runtime_sample *sample, size_t index,
+                               ebs_python_code_range code)
 {
+    unsigned count = 0;
     for (unsigned i = 0; i < EBS_MAX_REGISTERS; i++)
-        if (ebs_register_known(&sample->registers, i) && sample->registers.values[i] - start < size)
-            return true;
+        count += ebs_register_known(&sample->registers, i) &&
+                 sample->registers.values[i] - code.start < code.size;
     for (uint64_t at = sample->stack_start; at < frame_end(sample, index); at += sizeof at)
-        if (ebs_copied_word(sample, at) - start < size)
-            return true;
-    return false;
+        count += ebs_copied_word(sample, at) - code.start < code.size;
+    return count;
+}
+
+/* The loop keeps pointers to the code that it runs, in registers or on the stack. If the sample
+ * holds none to this code, the thread had moved on by the time of the reading. One may also be left
+ * over from an earlier call, and then another recent function has more. */
+static bool was_running(const merging *self, size_t index, ebs_python_code_range code)
+{
+    unsigned pointers = count_pointers(self->sample, index, code);
+    for (size_t i = 0; pointers && self->left_interpreter && i < EBS_PYTHON_RECENT_CODES; i++) {
+        ebs_python_code_range other = self->python->recent[i];
+        if (other.size && other.start != code.start &&
+            count_pointers(self->sample, index, other) > pointers)
+            return false;
+    }
+    return pointers;
+}
+
+static void remember_code(ebs_python_interpreter *python, ebs_python_code_range code)
+{
+    for (size_t i = 0; i < EBS_PYTHON_RECENT_CODES; i++)
+        if (python->recent[i].start == code.start)
+            return;
+    python->recent[python->next_recent++ % EBS_PYTHON_RECENT_CODES] = code;
 }
 
 /* Adds the next activation's frames, or none if one of them does not check out. A reading that is
@@ -100,17 +121,19 @@ static bool add_activation(merging *self, size_t index)
 {
     ebs_python_interpreter *python = self->python;
     const ebs_python_frame *frame = &self->reading->frames[self->next], *last = outermost(self);
-    bool needs_proof = self->late_ns && !self->placed && !self->missed &&
-                       (self->left_interpreter || self->late_ns > PROMPT_NS);
+    bool is_late_leaf = self->late_ns && !self->placed && !self->missed;
+    bool needs_proof = self->left_interpreter || self->late_ns > PROMPT_NS;
     guint before = self->stack->len;
-    for (pass_activation(self); frame <= last && frame->code; frame++, needs_proof = false) {
+    for (pass_activation(self); frame <= last && frame->code; frame++, is_late_leaf = false) {
         ebs_python_name name;
         bool named = ebs_python_name_frame(python->codes, &python->build, python->serial, frame,
                                            self->sample->time_ns, &name);
         if (name.was_new)
             python->new_code_ns = self->sample->time_ns;
-        if (!named ||
-            (needs_proof && !sample_points_to(self->sample, index, frame->code, name.code_size))) {
+        ebs_python_code_range code = {frame->code, name.code_size};
+        if (named && is_late_leaf)
+            remember_code(python, code);
+        if (!named || (is_late_leaf && needs_proof && !was_running(self, index, code))) {
             g_array_set_size(self->stack, before);
             return false;
         }

@@ -3,6 +3,16 @@
 
 #include "runtime/python/code.h"
 
+enum {
+    EBS_PYTHON_RECENT_CODES = 8
+};
+
+/* Where a code object is, with its bytecode. */
+typedef struct {
+    uint64_t start;
+    uint64_t size;
+} ebs_python_code_range;
+
 /* One process's interpreter. */
 typedef struct {
     const ebs_language_context *context;
@@ -11,6 +21,9 @@ typedef struct {
     uint32_t serial;
     uint64_t eval_frame_size; /* on the C stack; 0 until one has been seen */
     int64_t new_code_ns;      /* the last sample that had a code object not seen before */
+    /* The last different functions that late readings showed to be running. */
+    ebs_python_code_range recent[EBS_PYTHON_RECENT_CODES];
+    unsigned next_recent;
 } ebs_python_interpreter;
 
 static inline bool ebs_python_holds(const ebs_python_interpreter *python, uint64_t pc)

@@ -120,7 +120,9 @@ static bool step(void *state, const ebs_runtime_sample *sample, ebs_unwind_step 
         return false;
     for (uint64_t words = !frame->interrupted; words < 2; words++) {
         uint64_t slot = frame->sp + words * sizeof slot, caller = ebs_copied_word(sample, slot);
-        if (ebs_python_holds(&process->interpreter, caller)) {
+        /* Where the copy ends too soon, the walk must learn how much more it needed. */
+        if (ebs_python_holds(&process->interpreter, caller) ||
+            slot - sample->stack_start >= sample->stack_size) {
             frame->pc = caller;
             frame->sp = slot + sizeof slot;
             return true;

@@ -152,5 +152,6 @@ def test_real_programs_have_perfs_whole_stacks_in_a_500th_of_the_size(ebs, progr
     chains = perf(ebs.folder, "script", "--no-inline", "-F", "ip,sym").split("\n\n")
     entries = ("__libc_start_main", "_dl_start", "_start")
     perfs_whole = sum(any(entry in chain for entry in entries) for chain in chains)
-    assert count(stack for stack in stacks if stack.whole) >= perfs_whole > 0.9 * count(stacks)
+    assert perfs_whole > count(stacks) / 2
+    assert count(stack for stack in stacks if stack.whole) >= max(perfs_whole, 0.9 * count(stacks))
     assert (ebs.folder / "r.ebs").stat().st_size * 500 <= (ebs.folder / "perf.data").stat().st_size

@@ -210,6 +210,7 @@ class TestOtherBuilds:
         assert what in notice
 
     @needs_root
+    @pytest.mark.alone
     def test_the_top_ten_of_a_real_program_are_those_of_py_spy(self, ebs, programs, folder):
         """Both watch one run. py-spy stops it, but does not change where its CPU time goes."""
         spy = from_conda(programs, "py-spy") / "py-spy"

@@ -13,13 +13,19 @@ def stat(options, command, runner=""):
     return f"{runner} ebs stat --format json --print-to - {options} -- {command}"
 
 
+def thrice(command):
+    return f"for i in 1 2 3; do {command} || exit; done"
+
+
 COMMANDS = {
     "default": stat("", "retire 200"),
-    "user": stat("", "retire 200", "as-user"),
+    "user": thrice(stat("", "retire 200", "as-user")),
     "no loop": stat("", "retire 0.001", "as-user"),
-    "precise": stat("--events instructions:up", "retire 200"),
-    "cpus": stat("--events instructions:u --by cpu", "retire 200 2"),
-    "threads": stat("--events instructions:u --by thread", "sh -c 'retire 50; retire 100; true'"),
+    "precise": thrice(stat("--events instructions:up", "retire 200")),
+    "cpus": thrice(stat("--events instructions:u --by cpu", "retire 200 2")),
+    "threads": thrice(
+        stat("--events instructions:u --by thread", "sh -c 'retire 50; retire 100; true'")
+    ),
     "crowd": stat(f"--events cycles:D,{CROWD}", "retire 1500 4"),
     "starved": stat(f"--events {PINNED},instructions", "retire 50"),
     "table": f"ebs stat --events {CROWD} -- retire 300",
@@ -36,7 +42,10 @@ def rows_of(outcome):
 
 
 def instructions(outcome):
-    return [row["value"] for row in outcome.json()[-1] if row["name"].startswith("instructions")]
+    """Those of the run with the fewest: QEMU also counts what its other CPU does meanwhile."""
+    runs = [rows for rows in outcome.json() if isinstance(rows, list)]
+    counts = [[r["value"] for r in rows if r["name"].startswith("instructions")] for rows in runs]
+    return min(counts, key=sum)
 
 
 def test_instructions_are_those_of_a_known_loop(ran):
