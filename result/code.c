@@ -87,11 +87,16 @@ static void put_frame(ebs_code_encoder *encoder, ebs_frame frame, ebs_column *co
     ebs_put(&columns[EBS_COLUMN_FRAME_LINES], frame.file ? (uint64_t)frame.line + 1 : 0);
     if (frame.file)
         ebs_put_text(&columns[EBS_COLUMN_FRAME_FILES], frame.file);
+    ebs_put(&columns[EBS_COLUMN_FRAME_HAS_INLINED], frame.inlined != NULL);
+    if (frame.inlined)
+        ebs_put_text(&columns[EBS_COLUMN_FRAME_INLINED], frame.inlined);
     encoder->frame_count++;
     if (!encoder->keeps_stacks)
         return;
     if (frame.file)
         frame.file = g_string_chunk_insert_const(encoder->strings, frame.file);
+    if (frame.inlined)
+        frame.inlined = g_string_chunk_insert_const(encoder->strings, frame.inlined);
     g_array_append_val(encoder->frames, frame);
 }
 
@@ -140,6 +145,7 @@ void ebs_code_encode(ebs_code_encoder *encoder, const ebs_batch *batch, const eb
         put_frame(encoder, frame, columns);
     }
     ebs_column_trim(&columns[EBS_COLUMN_FRAME_LINES]);
+    ebs_column_trim(&columns[EBS_COLUMN_FRAME_HAS_INLINED]);
     EBS_EACH(const ebs_late_name, late, batch->late_names)
         put_late_name(encoder, late, shift, columns);
     EBS_EACH(const ebs_stack_node, node, batch->stacks)
@@ -201,6 +207,8 @@ static void get_frame(ebs_result *result, ebs_cursor *columns)
         frame.line = (uint32_t)(line - 1);
         frame.file = ebs_file_text(result, ebs_get_text(&columns[EBS_COLUMN_FRAME_FILES]));
     }
+    if (ebs_get_trimmed(&columns[EBS_COLUMN_FRAME_HAS_INLINED]))
+        frame.inlined = ebs_file_text(result, ebs_get_text(&columns[EBS_COLUMN_FRAME_INLINED]));
     if (*columns->broken)
         return;
     frame.address += ebs_result_function(result, frame.function)->start;

@@ -169,10 +169,14 @@ typedef struct {
 
 typedef struct {
     uint32_t function;
+    uint32_t line;    /* in `file` */
     uint64_t address; /* in an ELF file's own tables; a caller's is its return address less 1 */
-    /* Only for code with no debug information to look them up in later, such as a JIT's. */
-    const char *file; /* or NULL */
-    uint32_t line;
+    /* These are NULL unless no debug information will be there later: a JIT's code has the first,
+     * and a container's has both. */
+    const char *file;
+    /* For each function inlined here, the innermost first: "NAME\tFILE\tLINE\n", with the place of
+     * its call. */
+    const char *inlined;
 } ebs_frame;
 
 /* A stack is its innermost node. The first three nodes are roots, and have no frame. */

@@ -35,6 +35,8 @@ enum {
     EBS_COLUMN_MAPPING_TIMES,
     EBS_COLUMN_MAPPING_PROCESSES,
     EBS_COLUMN_MAPPING_STARTS,
+    EBS_COLUMN_FRAME_HAS_INLINED,
+    EBS_COLUMN_FRAME_INLINED,
 };
 
 /* A segment opens with the stacks that it carries over, so a batch's IDs move up by these. */

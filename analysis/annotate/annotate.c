@@ -98,8 +98,11 @@ static site *find_site(annotator *self, const ebs_named_frame *frames)
         return found;
     if (ebs_result_frame(self->result, frames->frame)->file) {
         ebs_source_place places[EBS_MAX_INLINED];
-        ebs_locator_expand(self->locator, self->result, frames->frame, EBS_LOCATE_LINES, places);
+        size_t count = ebs_locator_expand(self->locator, self->result, frames->frame,
+                                          EBS_LOCATE_LINES, places);
         key.recorded_place = places[0];
+        if (count == 1) /* only an inlined function is named beside an instruction */
+            key.recorded_place.function = NULL;
     }
     while (frames[key.name_count++].inlined)
         continue;

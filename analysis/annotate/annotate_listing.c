@@ -54,7 +54,9 @@ static void add_instruction(const lister *self, uint64_t address, uint64_t size,
     ebs_annotation *annotation = self->annotation;
     ebs_source_place places[EBS_MAX_INLINED];
     size_t count = ebs_locator_places(self->locator, annotation->module, address, places);
-    bool wanted = !annotation->only_inlined;
+    /* A sampled address is listed only if it has been found to be in the function. */
+    bool is_recorded = recorded && recorded->file,
+         wanted = is_recorded || !annotation->only_inlined;
     for (size_t i = 0; i + 1 < count && !wanted; i++)
         wanted = g_str_equal(places[i].function, annotation->only_inlined);
     if (!wanted)
@@ -63,8 +65,8 @@ static void add_instruction(const lister *self, uint64_t address, uint64_t size,
         .address = address,
         .size = size,
         .text = *text ? g_string_chunk_insert(annotation->texts, text) : NULL,
-        .inlined = places[0].function,
-        .line = line_for(self, recorded && recorded->file ? recorded : &places[0]),
+        .inlined = (is_recorded ? recorded : &places[0])->function,
+        .line = line_for(self, is_recorded ? recorded : &places[0]),
         .is_branch = is_branch,
     };
     g_array_append_val(annotation->instructions, instruction);

@@ -26,6 +26,7 @@ typedef struct {
     ebs_elf *code;
     ebs_elf *debug_file;
     bool inlines_wanted;
+    bool said_missing;
     bool lines_opened;
     ebs_lines *lines;
     ebs_symbols *symbols;
@@ -182,7 +183,7 @@ static bool inlines_are_wanted(const ebs_locator *locator, const ebs_elf *dwarf)
     return false;
 }
 
-static binary *binary_of(ebs_locator *locator, const ebs_module *module)
+static binary *find_binary(ebs_locator *locator, const ebs_module *module)
 {
     if (module->kind != EBS_MODULE_ELF && module->kind != EBS_MODULE_VDSO)
         return NULL;
@@ -201,11 +202,25 @@ static binary *binary_of(ebs_locator *locator, const ebs_module *module)
     if (!has_dwarf)
         file->debug_file = ebs_finder_debug_file(locator->finder, &wanted, file->code);
     file->inlines_wanted = !file->debug_file || inlines_are_wanted(locator, file->debug_file);
-    if (!file->code && !file->debug_file && module->kind == EBS_MODULE_ELF)
-        note_missing(locator, module);
     if (!has_dwarf && !file->debug_file && ebs_debuginfod_is_missing())
         ebs_notice(locator->notices, "DEBUGINFOD_URLS is set, but nothing can be fetched without "
                                      "libdebuginfod; install it, or unset the variable");
+    return file;
+}
+
+static void note_if_missing(ebs_locator *locator, binary *file)
+{
+    if (!file || file->code || file->debug_file || file->module.kind != EBS_MODULE_ELF ||
+        file->said_missing)
+        return;
+    file->said_missing = true;
+    note_missing(locator, &file->module);
+}
+
+static binary *binary_of(ebs_locator *locator, const ebs_module *module)
+{
+    binary *file = find_binary(locator, module);
+    note_if_missing(locator, file);
     return file;
 }
 
@@ -263,6 +278,28 @@ static size_t find_places(ebs_locator *locator, binary *file, uint64_t address, 
     return count;
 }
 
+/* What the result itself holds of a frame's source. */
+static size_t recorded_places(ebs_locator *locator, const ebs_frame *frame, bool with_lines,
+                              ebs_source_place *places)
+{
+    g_autofree char *text = g_strdup(frame->inlined);
+    const char *file = frame->file;
+    unsigned line = frame->line;
+    size_t last = 0;
+    for (char *rest = text;; last++) {
+        places[last] =
+            with_lines && file && *file
+                ? (ebs_source_place){.file = map_path(locator, keep(locator, file)), .line = line}
+                : (ebs_source_place){0};
+        const char *function = strsep(&rest, "\t");
+        file = strsep(&rest, "\t");
+        if (!rest || last + 1 == EBS_MAX_INLINED)
+            return last + 1;
+        line = (unsigned)strtoul(strsep(&rest, "\n"), NULL, 10);
+        places[last].function = keep(locator, function);
+    }
+}
+
 size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32_t frame,
                           ebs_locate_detail detail, ebs_source_place places[EBS_MAX_INLINED])
 {
@@ -270,11 +307,14 @@ size_t ebs_locator_expand(ebs_locator *locator, const ebs_result *result, uint32
     uint64_t address = recorded->address;
     const ebs_function *function = ebs_result_function(result, recorded->function);
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&locator->lock);
-    binary *file = binary_of(locator, ebs_result_module(result, function->module));
-    size_t count = find_places(locator, file, address, detail == EBS_LOCATE_LINES, places);
-    if (recorded->file && detail == EBS_LOCATE_LINES)
-        places[0] = (ebs_source_place){.file = map_path(locator, keep(locator, recorded->file)),
-                                       .line = recorded->line};
+    const ebs_module *module = ebs_result_module(result, function->module);
+    binary *file = find_binary(locator, module);
+    if (file && recorded->inlined) /* the result has whatever lines there were */
+        file->said_missing = true;
+    note_if_missing(locator, file);
+    bool with_lines = detail == EBS_LOCATE_LINES;
+    size_t count = recorded->file ? recorded_places(locator, recorded, with_lines, places)
+                                  : find_places(locator, file, address, with_lines, places);
 
     ebs_symbol symbol;
     bool found_since =

@@ -32,10 +32,14 @@ ebs_elf *ebs_elf_with_id_safely(const char *path, const char *build_id)
     return open_if_id(ebs_locate(path), path, build_id);
 }
 
+static char *path_by_id(const char *folder, const char *build_id)
+{
+    return g_strdup_printf("%s/.build-id/%.2s/%s.debug", folder, build_id, build_id + 2);
+}
+
 static ebs_elf *find_by_id(const char *folder, const char *build_id)
 {
-    g_autofree char *path =
-        g_strdup_printf("%s/.build-id/%.2s/%s.debug", folder, build_id, build_id + 2);
+    g_autofree char *path = path_by_id(folder, build_id);
     return ebs_elf_with_id(path, build_id);
 }
 
@@ -63,11 +67,11 @@ static bool has_checksum(const ebs_elf *elf, uint32_t expected)
     return checksum == expected;
 }
 
-static ebs_elf *follow_link(const ebs_elf *elf, const char *folder, const char *name,
+static ebs_elf *follow_link(const ebs_elf *elf, int root, const char *folder, const char *name,
                             uint32_t checksum)
 {
     g_autofree char *path = g_build_filename(folder, name, NULL);
-    g_autoptr(ebs_elf) found = open_located(ebs_locate_safely(AT_FDCWD, path), path);
+    g_autoptr(ebs_elf) found = open_located(ebs_locate_safely(root, path), path);
     /* A link may bear the binary's own name, and the stripped binary has the right build ID. */
     if (!found || !(ebs_elf_section_of_type(found, SHT_SYMTAB) || ebs_elf_has_dwarf(found)) ||
         g_str_equal(path, elf->path))
@@ -77,7 +81,7 @@ static ebs_elf *follow_link(const ebs_elf *elf, const char *folder, const char *
     return matches ? g_steal_pointer(&found) : NULL;
 }
 
-static ebs_elf *find_by_link(const ebs_elf *elf, const char *const *search_paths)
+static ebs_elf *find_by_link(const ebs_elf *elf, int root, const char *const *search_paths)
 {
     const GElf_Shdr *link = ebs_elf_section(elf, ".gnu_debuglink");
     if (!link || link->sh_size < 8)
@@ -89,19 +93,28 @@ static ebs_elf *find_by_link(const ebs_elf *elf, const char *const *search_paths
 
     ebs_elf *found = NULL;
     for (; !found && search_paths && *search_paths; search_paths++)
-        found = follow_link(elf, *search_paths, name, checksum);
+        found = follow_link(elf, root, *search_paths, name, checksum);
 
     g_autofree char *beside = g_path_get_dirname(elf->path);
     g_autofree char *hidden = g_build_filename(beside, ".debug", NULL);
     g_autofree char *mirrored = g_build_filename(EBS_SYSTEM_DEBUG_FOLDER, beside, NULL);
     const char *folders[] = {beside, hidden, mirrored};
     for (size_t i = 0; !found && i < G_N_ELEMENTS(folders); i++)
-        found = follow_link(elf, folders[i], name, checksum);
+        found = follow_link(elf, root, folders[i], name, checksum);
     return found;
 }
 
 ebs_elf *ebs_debug_file_of(const ebs_elf *elf, const char *const *search_paths)
 {
     ebs_elf *found = ebs_debug_file_by_id(elf->build_id, search_paths);
-    return found ? found : find_by_link(elf, search_paths);
+    return found ? found : find_by_link(elf, AT_FDCWD, search_paths);
+}
+
+ebs_elf *ebs_debug_file_in_root(const ebs_elf *elf, int root)
+{
+    g_autofree char *path = ebs_build_id_is_valid(elf->build_id)
+                                ? path_by_id(EBS_SYSTEM_DEBUG_FOLDER, elf->build_id)
+                                : NULL;
+    ebs_elf *found = path ? open_if_id(ebs_locate_safely(root, path), path, elf->build_id) : NULL;
+    return found ? found : find_by_link(elf, root, NULL);
 }

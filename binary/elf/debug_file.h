@@ -14,6 +14,9 @@ static inline bool ebs_build_id_is_valid(const char *build_id)
 /* The debug file of `elf`, by build ID or debug link, or NULL. `search_paths` may be NULL. */
 ebs_elf *ebs_debug_file_of(const ebs_elf *elf, const char *const *search_paths);
 
+/* The same within a container, whose root is the folder `root`. */
+ebs_elf *ebs_debug_file_in_root(const ebs_elf *elf, int root);
+
 /* The same by build ID alone, for when the binary itself is gone. */
 ebs_elf *ebs_debug_file_by_id(const char *build_id, const char *const *search_paths);
 

@@ -65,10 +65,15 @@ static int open_by_mapping(const ebs_mapped_file *file)
     return open_if_same(locate_in_proc(file->pid, mapping), file);
 }
 
+int ebs_mapped_file_open_in_root_of(const ebs_mapped_file *file, pid_t pid)
+{
+    ebs_autoclose int root = locate_in_proc(pid, "root");
+    return root < 0 ? -1 : open_if_same(ebs_locate_safely(root, file->path), file);
+}
+
 static int open_in_its_root(const ebs_mapped_file *file)
 {
-    ebs_autoclose int root = locate_in_proc(file->pid, "root");
-    return root < 0 ? -1 : open_if_same(ebs_locate_safely(root, file->path), file);
+    return ebs_mapped_file_open_in_root_of(file, file->pid);
 }
 
 static int open_by_path(const ebs_mapped_file *file)

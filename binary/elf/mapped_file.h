@@ -17,3 +17,6 @@ typedef struct {
 /* A close-on-exec descriptor of that regular file, or -1 and errno. Never blocks on a FIFO, opens a
  * device or returns another file, whatever the process's owner has put in its place. */
 int ebs_mapped_file_open(const ebs_mapped_file *file);
+
+/* The same, looking only at its path as another process sees that. */
+int ebs_mapped_file_open_in_root_of(const ebs_mapped_file *file, pid_t pid);

@@ -6,6 +6,7 @@
 
 #include "binary/elf/process_image.h"
 #include "engine/cgroups.h"
+#include "engine/live/containers.h"
 #include "engine/procfs.h"
 #include "pmu/advice.h"
 
@@ -32,6 +33,7 @@ static char *cgroup(void *context G_GNUC_UNUSED, pid_t tid)
 static void list_mappings(void *context G_GNUC_UNUSED, pid_t tid, ebs_mapping_visitor visit,
                           void *visit_context)
 {
+    ebs_containers_note_process(tid);
     ebs_proc_mappings(tid, visit, visit_context);
 }
 
@@ -48,7 +50,15 @@ static int open_mapped_file(void *context G_GNUC_UNUSED, pid_t tid,
         .mapped_at = report->realtime_ns,
     };
     int fd = ebs_mapped_file_open(&file);
+    if (fd < 0 && errno == ENOENT)
+        fd = ebs_containers_open(&file);
     return fd >= 0 || errno != ENOENT ? fd : ebs_process_image_copy(&file);
+}
+
+static bool is_in_container(void *context G_GNUC_UNUSED, pid_t tid, const char *path, int fd,
+                            int *debug_fd)
+{
+    return ebs_containers_hold(tid, path, fd, debug_fd);
 }
 
 /* With no nodes to move to, move_pages only tells where pages are. */
@@ -86,6 +96,7 @@ const ebs_machine ebs_this_machine = {
     .list_mappings = list_mappings,
     .node_of = node_of,
     .open_mapped_file = open_mapped_file,
+    .is_in_container = is_in_container,
     .jit_symbols = jit_symbols,
     .open_vdso = open_vdso,
     .kernel_symbols = kernel_symbols,

@@ -26,7 +26,7 @@ static ebs_code_file *add_file(ebs_code_files *files, ebs_module_kind kind, cons
     file->kind = kind;
     file->machine = files->machine;
     file->path = g_strdup(path);
-    file->fd = -1;
+    file->fd = file->debug_fd = -1;
     g_ptr_array_add(files->all, file);
     return file;
 }
@@ -38,10 +38,13 @@ void ebs_code_file_free(ebs_code_file *file)
     g_clear_pointer(&file->elf, ebs_elf_free);
     g_clear_pointer(&file->naming.symbols, ebs_symbols_free);
     g_clear_pointer(&file->naming.variables, ebs_symbols_free);
+    g_clear_pointer(&file->naming.lines, ebs_lines_free);
+    g_clear_pointer(&file->naming.debug_file, ebs_elf_free);
     g_clear_pointer(&file->naming.elf, ebs_elf_free);
     g_clear_pointer(&file->naming.functions, g_hash_table_unref);
     g_clear_pointer(&file->naming.unnamed, g_array_unref);
     ebs_close(&file->fd);
+    ebs_close(&file->debug_fd);
     g_free(file->path);
     g_free(file->build_id);
     g_free(file);
@@ -201,6 +204,10 @@ static ebs_code_file *find_file(ebs_code_files *files, pid_t tid, ebs_mapping_re
         file->build_id = g_strdup(report.build_id);
         file->size = (uint64_t)status.st_size;
         file->mtime_ns = mtime_of(&status);
+        const ebs_machine *machine = files->machine;
+        file->in_container =
+            *path == '/' && machine->is_in_container &&
+            machine->is_in_container(machine->context, tid, path, fd, &file->debug_fd);
         g_hash_table_replace(files->by_identity, g_steal_pointer(&identity), file);
     }
     if (status.st_nlink > 0 && *path == '/' && is_scarce(fd))

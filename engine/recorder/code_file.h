@@ -3,6 +3,7 @@
  * when descriptors run short does that wait for the sample. */
 #pragma once
 
+#include "binary/symbols/lines.h"
 #include "binary/symbols/symbols.h"
 #include "binary/unwind/unwind.h"
 #include "engine/recorder/machine.h"
@@ -19,6 +20,8 @@ typedef struct {
     int fd;
     uint64_t size;
     int64_t mtime_ns;
+    bool in_container;
+    int debug_fd;     /* its debug file in the container, or -1 */
     bool is_language; /* it is ebs_code_files.language */
 
     /* The draining thread's. */
@@ -37,6 +40,8 @@ typedef struct {
         uint32_t segment; /* the last in which it had a module; 0 for none */
         uint32_t module;
         ebs_elf *elf;
+        ebs_elf *debug_file; /* these two only in a container; either may be NULL */
+        ebs_lines *lines;
         ebs_symbols *symbols;
         ebs_symbols *variables; /* NULL until one is needed */
         GHashTable *functions;  /* by ebs_namer's key */

@@ -57,6 +57,9 @@ typedef struct {
 
     /* A descriptor of the very file that the task mapped, or -1 with errno set. */
     int (*open_mapped_file)(void *context, pid_t tid, const ebs_mapping_report *report);
+    /* Whether that file, open as `fd`, will be gone with the task's container. If so, `*debug_fd`
+     * is its debug file there, or -1. */
+    bool (*is_in_container)(void *context, pid_t tid, const char *path, int fd, int *debug_fd);
     /* The names of a process's generated code, or NULL. */
     ebs_symbols *(*jit_symbols)(void *context, pid_t pid);
 

@@ -1,6 +1,7 @@
 #include "engine/recorder/namer.h"
 
 #include "base/each.h"
+#include "engine/recorder/kept_lines.h"
 
 enum {
     MOST_UNREADABLE_NOTICES = 5,
@@ -126,7 +127,9 @@ static char *unreadable_notice(ebs_namer *namer, const ebs_code_file *file)
 static void begin_file(ebs_namer *namer, ebs_batch *batch, ebs_code_file *file)
 {
     file->naming.elf = ebs_code_file_read(file);
-    if (file->naming.elf)
+    if (file->naming.elf && file->in_container)
+        ebs_kept_lines_begin(file);
+    else if (file->naming.elf)
         file->naming.symbols = ebs_symbols_of_elf(file->naming.elf, NULL);
     else if (file->kind == EBS_MODULE_KERNEL)
         file->naming.symbols = kernel_symbols(namer, batch, file);
@@ -214,8 +217,10 @@ static ebs_frame frame_at(ebs_namer *namer, ebs_batch *batch, const ebs_code_add
         if (file->naming.unnamed)
             await_name(namer, file, place->address);
     }
-    return (ebs_frame){function_of(namer, batch, file, &symbol), place->address,
-                       source_of(batch, &symbol), symbol.line};
+    return (ebs_frame){.function = function_of(namer, batch, file, &symbol),
+                       .address = place->address,
+                       .file = source_of(batch, &symbol),
+                       .line = symbol.line};
 }
 
 /* Returns whether `key` is new, and then gives it the next ID. */
@@ -253,6 +258,8 @@ void ebs_namer_add_frame(ebs_namer *namer, ebs_batch *batch, const ebs_code_addr
     }
     use_file(namer, batch, place->file);
     ebs_frame frame = frame_at(namer, batch, place);
+    if (place->file->in_container)
+        ebs_kept_lines_add(place->file, batch, &frame);
     g_array_append_val(batch->frames, frame);
     namer->frame_count++;
 }

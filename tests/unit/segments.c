@@ -53,7 +53,7 @@ static ebs_batch *begin(const char *outer, const char *inner, uint32_t held)
     ADD(batch->modules, ebs_module, EBS_MODULE_JIT, "/app", .build_id = "");
     ADD(batch->functions, ebs_function, 0, true, outer, 0x1000);
     ADD(batch->functions, ebs_function, 0, inner != NULL, inner, 0x2000);
-    ADD(batch->frames, ebs_frame, 0, 0x1008, "app.py", 12);
+    ADD(batch->frames, ebs_frame, 0, .address = 0x1008, .file = "app.py", .line = 12);
     ADD(batch->frames, ebs_frame, 1, .address = 0x2008);
     ADD(batch->stacks, ebs_stack_node, EBS_ROOT_WHOLE, 0);
     ADD(batch->stacks, ebs_stack_node, EBS_ROOT_COUNT + held, 1);
