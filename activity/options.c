@@ -68,7 +68,14 @@ static bool is_about_samples(ebs_setting_id id)
            id == EBS_SET_MAX_SIZE;
 }
 
-static ebs_activity_options *make_options(GOptionContext *context, bool counting)
+static bool is_about_results(ebs_setting_id id)
+{
+    return g_strcmp0(ebs_activity_settings[id].element, EBS_FLIGHT_ELEMENT) == 0 ||
+           id == EBS_SET_MAX_SIZE || id == EBS_SET_OVER_TIME;
+}
+
+static ebs_activity_options *make_options(GOptionContext *context, bool counting,
+                                          bool (*leaves_out)(ebs_setting_id id))
 {
     ebs_activity_options *options = g_new0(ebs_activity_options, 1);
     options->counting = counting;
@@ -96,7 +103,7 @@ static ebs_activity_options *make_options(GOptionContext *context, bool counting
     g_option_context_add_main_entries(context, lists, NULL);
     for (int id = 0; id < EBS_SETTINGS; id++) {
         const ebs_setting *setting = &ebs_activity_settings[id];
-        if (setting->option && !(counting && is_about_samples(id)))
+        if (setting->option && !(leaves_out && leaves_out(id)))
             (setting->placeholder ? add_value : add_flag)(context, setting, &options->settings[id]);
     }
     add_entry(context,
@@ -109,12 +116,17 @@ static ebs_activity_options *make_options(GOptionContext *context, bool counting
 
 ebs_activity_options *ebs_activity_options_new(GOptionContext *context)
 {
-    return make_options(context, false);
+    return make_options(context, false, NULL);
 }
 
 ebs_activity_options *ebs_activity_options_for_counting(GOptionContext *context)
 {
-    return make_options(context, true);
+    return make_options(context, true, is_about_samples);
+}
+
+ebs_activity_options *ebs_activity_options_for_watching(GOptionContext *context)
+{
+    return make_options(context, false, is_about_results);
 }
 
 void ebs_activity_options_free(ebs_activity_options *options)

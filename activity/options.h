@@ -16,6 +16,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_activity_options, ebs_activity_options_free)
 ebs_activity_options *ebs_activity_options_for_counting(GOptionContext *context);
 bool ebs_activity_options_counting(const ebs_activity_options *options);
 
+/* For a command that shows samples live, and so has no options on the result's files. */
+ebs_activity_options *ebs_activity_options_for_watching(GOptionContext *context);
+
 /* What --config named, or NULL. */
 const char *ebs_activity_options_config(const ebs_activity_options *options);
 

@@ -10,6 +10,7 @@
     X(snapshot) \
     X(import) \
     X(stat) \
+    X(top) \
     \
     /* activities */ \
     X(calibrate) \

@@ -10,7 +10,12 @@ enum {
     MOST_WARNINGS = 10
 };
 
-static void add_filters(GOptionContext *context, ebs_reading_options *reading)
+static bool is_live_filter(const GOptionEntry *entry)
+{
+    return g_strv_contains((const char *[]){"thread", "cpu", "region", NULL}, entry->long_name);
+}
+
+static void add_filters(GOptionContext *context, unsigned shared, ebs_reading_options *reading)
 {
     ebs_filter *filter = &reading->filter;
     const GOptionEntry entries[] = {
@@ -32,7 +37,9 @@ static void add_filters(GOptionContext *context, ebs_reading_options *reading)
          "Only the longest instances of --region: 10 of them, or 1%", "N"},
         {0},
     };
-    g_option_context_add_main_entries(context, entries, NULL);
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++)
+        if (shared & EBS_TAKES_FILTERS || is_live_filter(entry))
+            g_option_context_add_main_entries(context, (GOptionEntry[]){*entry, {0}}, NULL);
 }
 
 static void add_stack_filters(GOptionContext *context, unsigned shared,
@@ -70,25 +77,35 @@ static void add_paths(GOptionContext *context, ebs_reading_options *reading)
     g_option_context_add_main_entries(context, entries, NULL);
 }
 
-ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, const GOptionEntry *own,
-                             unsigned shared, ebs_reading_options *reading)
+void ebs_reading_add_options(GOptionContext *context, unsigned shared, ebs_reading_options *reading)
 {
-    g_option_context_add_main_entries(context, own, NULL);
     if (shared & EBS_TAKES_FORMAT)
         ebs_format_add_option(context, &reading->format);
-    if (shared & EBS_TAKES_FILTERS)
-        add_filters(context, reading);
+    if (shared & (EBS_TAKES_FILTERS | EBS_TAKES_LIVE_FILTERS))
+        add_filters(context, shared, reading);
     if (shared & EBS_TAKES_STACK_FILTERS)
         add_stack_filters(context, shared, reading);
     if (shared & EBS_TAKES_PATHS)
         add_paths(context, reading);
-    EBS_TRY(ebs_command_parse(context, argv, &reading->results));
+}
+
+ebs_error *ebs_reading_read_options(ebs_reading_options *reading)
+{
     uint64_t depth = 0;
     if (reading->depth)
         EBS_TRY(
             ebs_error_prefix(ebs_parse_count(reading->depth, 1, G_MAXINT, &depth), "--depth: "));
     reading->stack_options.depth = (uint32_t)depth;
     return NULL;
+}
+
+ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, const GOptionEntry *own,
+                             unsigned shared, ebs_reading_options *reading)
+{
+    g_option_context_add_main_entries(context, own, NULL);
+    ebs_reading_add_options(context, shared, reading);
+    EBS_TRY(ebs_command_parse(context, argv, &reading->results));
+    return ebs_reading_read_options(reading);
 }
 
 ebs_error *ebs_reading_prepare(ebs_reading_options *reading)

@@ -10,6 +10,7 @@ typedef enum {
     EBS_TAKES_PATHS = 1 << 2,   /* --symbol-path and --source-map */
     EBS_TAKES_STACK_FILTERS = 1 << 3, /* --focus, --ignore, --hide, --no-kernel and --depth */
     EBS_TAKES_MODULE = 1 << 4,        /* --module, as one of those */
+    EBS_TAKES_LIVE_FILTERS = 1 << 5,  /* only --thread, --cpu and --region */
     EBS_READS_STACKS =
         EBS_TAKES_FILTERS | EBS_TAKES_PATHS | EBS_TAKES_STACK_FILTERS | EBS_TAKES_MODULE,
 } ebs_shared_options;
@@ -31,6 +32,11 @@ typedef struct {
 /* Parses a command line with the command's `own` options, and the `shared` ebs_shared_options. */
 ebs_error *ebs_reading_parse(GOptionContext *context, char **argv, const GOptionEntry *own,
                              unsigned shared, ebs_reading_options *reading);
+
+/* The steps before and after parsing, for a command that parses its line itself. */
+void ebs_reading_add_options(GOptionContext *context, unsigned shared,
+                             ebs_reading_options *reading);
+ebs_error *ebs_reading_read_options(ebs_reading_options *reading);
 
 ebs_error *ebs_reading_open(ebs_reading_options *reading);
 

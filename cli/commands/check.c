@@ -9,6 +9,7 @@
 #include "base/each.h"
 #include "cli/commands.h"
 #include "engine/plan/plan.h"
+#include "pmu/spelling.h"
 
 /* The events of one setting stay one, and a name= term leaves a name that cannot be read back. */
 static ebs_event_setting *describe_event(const ebs_plan *plan, const ebs_planned_event *planned)
@@ -16,6 +17,7 @@ static ebs_event_setting *describe_event(const ebs_plan *plan, const ebs_planned
     const ebs_event_setting *asked = planned->setting;
     const ebs_event *event = planned->event;
     bool as_asked = event->cpus || strstr(asked->name, "name=") ||
+                    ebs_name_has_wildcard(asked->name) ||
                     g_str_equal(event->requested, EBS_MEMORY_ACCESSES);
     ebs_event_setting *described = ebs_event_setting_new(as_asked ? asked->name : event->name);
     described->code = g_strdup(asked->code);

@@ -25,7 +25,7 @@ If sampling does not work, *ebs doctor* gives the cause and the remedy.
 *3*
 	*ebs diff --fail-above* found a regression.
 
-*ebs run* and *ebs stat* differ; see *ebs-run*(1).
+*ebs run*, *ebs stat* and *ebs top* differ; see *ebs-run*(1).
 
 # FILES
 

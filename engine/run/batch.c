@@ -9,6 +9,7 @@
 #include "calib/period.h"
 #include "engine/run/counting.h"
 #include "pmu/group_trial.h"
+#include "pmu/spelling.h"
 
 #define SHORTEST_RELIABLE_S 0.05
 /* How far the rate may be from its target: for the sake of a prime, and at all. */
@@ -169,7 +170,7 @@ static ebs_error *conclude(const ebs_plan *plan, const ebs_event_setting *settin
 {
     ebs_counted *result = sums->result;
     const ebs_planned_event *planned = sums->planned;
-    bool own_name = !planned || planned->event->cpus;
+    bool own_name = !planned || planned->event->cpus || ebs_name_has_wildcard(setting->name);
     result->event = g_strdup(own_name ? setting->name : planned->event->name);
     result->status = planned ? EBS_COUNTED_FIXED : EBS_COUNTED_LEFT_OUT;
     if (!planned)

@@ -181,8 +181,24 @@ static void obey(void *context, ebs_control_command command, const char *argumen
             client->set_phase(client->context, *argument ? argument : NULL);
 }
 
+static void tell_of_signal(const ebs_loop *loop, int number)
+{
+    EBS_EACH(ebs_loop_client, client, loop->clients)
+        if (client->take_signal)
+            client->take_signal(client->context, number);
+}
+
+static void suspend(const ebs_loop *loop)
+{
+    tell_of_signal(loop, SIGTSTP);
+    ebs_signals_suspend();
+    tell_of_signal(loop, SIGCONT);
+}
+
 static void take_signal(ebs_loop *loop, int number)
 {
+    if (number != SIGTSTP)
+        tell_of_signal(loop, number);
     if (loop->plan->activity->paused && (number == SIGUSR1 || number == SIGUSR2)) {
         switch_over(loop, number == SIGUSR1 ? EBS_CONTROL_ENABLE : EBS_CONTROL_DISABLE);
         return;
@@ -192,7 +208,7 @@ static void take_signal(ebs_loop *loop, int number)
         switch_over(loop, EBS_CONTROL_STOP);
     }
     if (number == SIGTSTP && !application_runs(loop))
-        ebs_signals_suspend();
+        suspend(loop);
     else if (number == SIGTSTP || number == SIGCONT)
         loop->suspending = number == SIGTSTP;
     if (loop->application)
@@ -209,7 +225,7 @@ static void take_signals(ebs_loop *loop)
     if (loop->suspending && application_runs(loop) &&
         ebs_application_is_stopped(loop->application)) {
         loop->suspending = false;
-        ebs_signals_suspend();
+        suspend(loop);
     }
 }
 
@@ -289,6 +305,9 @@ ebs_stop_reason ebs_loop_run(ebs_loop *loop)
         loop->stop_reason == EBS_STOP_MAX_SAMPLES || loop->stop_reason == EBS_STOP_MAX_SIZE;
     if (loop->plan->duration_ns && !met_limit)
         mention_lateness(loop, loop->plan->duration_ns, "duration");
+    EBS_EACH(ebs_loop_client, client, loop->clients)
+        if (client->end)
+            client->end(client->context, loop);
     g_array_set_size(loop->clients, 0);
     return loop->stop_reason;
 }

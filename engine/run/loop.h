@@ -20,6 +20,11 @@ typedef struct {
     void (*set_enabled)(void *context, bool enabled);
     /* Called for `mark NAME` on --control; `name` is NULL after a bare `mark`. May be NULL. */
     void (*set_phase)(void *context, const char *name);
+    /* Called for each signal; but for SIGTSTP only just before ebs stops, and then with SIGCONT as
+     * soon as it goes on. May be NULL. */
+    void (*take_signal)(void *context, int number);
+    /* Called once the activity has ended, before the result is finished. May be NULL. */
+    void (*end)(void *context, ebs_loop *loop);
 } ebs_loop_client;
 
 /* Borrows `plan` and `signals`. Forks the application, if there is one, and holds it before its

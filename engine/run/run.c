@@ -114,7 +114,7 @@ ebs_error *ebs_run_start(const ebs_plan *plan, const char *output, ebs_run **out
     if (has_parts)
         ebs_flight_connect(run->flight, run->collector);
     EBS_TRY(ebs_collector_start(run->collector, has_parts ? -1 : run->output->file.fd, sampling));
-    ebs_loop_add(run->loop, (ebs_loop_client){run, step, set_enabled, set_phase});
+    ebs_loop_add(run->loop, (ebs_loop_client){run, step, set_enabled, .set_phase = set_phase});
     if (ebs_loop_application(run->loop))
         ebs_application_leave_streams(ebs_loop_application(run->loop));
     EBS_TRY(ebs_loop_start(run->loop, ebs_run_status(run).epoch_ns));

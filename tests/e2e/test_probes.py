@@ -74,11 +74,13 @@ def test_each_match_that_was_hit_has_a_table_of_its_own(ebs):
     assert "clock_settime" not in text and "events never happened" in text
 
 
-def test_a_frequent_probe_is_calibrated_and_still_counted_exactly(ebs):
-    ebs("run", "--events", HANDLE, "--rate", 100, "--", "./probed", 100000)
+def test_a_frequent_probe_is_calibrated_unless_its_name_forbids_it(ebs):
+    command = ("--rate", 10, "--stacks", "none", "--", "./probed", 5000, 0.0001)
+    ebs("run", "--events", ORDER, *command)
     event = ebs.info()["events"][0]
-    assert event["counted"] == pytest.approx(100000, rel=0.01)
-    assert event["samples"] < 50000
+    assert event["counted"] == pytest.approx(5000, rel=0.01) and event["samples"] < 4000
+    ebs("run", "--events", f"{ORDER}:period=1", *command)
+    assert samples(ebs) == {"handle": 5000}
 
 
 def test_a_wildcard_gives_each_tracepoint(ebs):
@@ -109,6 +111,12 @@ def test_overloads_in_a_library_with_an_awkward_path(ebs, folder):
     finish(ebs.spawn("g++", "app.cc", folder / "a b/lib.so", "-o", "app"))
     names = [f"uprobe:a b/lib.so:{name}" for name in ("ns::parse", "ns::parse(int, int)")]
     assert counts(ebs, ",".join(names), "./app") == dict(zip(names, (6, 5)))
+
+
+def test_an_activity_file_keeps_a_wildcard(ebs, folder):
+    (folder / "a.xml").write_text(ebs("check", "--events", "usdt:./probed:shop:*").stdout)
+    ebs("run", "--config", "a.xml", "--", "./probed", 50)
+    assert [event["counted"] for event in ebs.info()["events"]] == [50, 5]
 
 
 def test_events_lists_the_sites(ebs):
@@ -185,3 +193,19 @@ def test_nothing_stays_behind(ebs, probed, ending):
     finish(bystander)
     if ending == signal.SIGINT:
         assert samples(ebs, "--event", HANDLE) == {"handle": 10}
+
+
+@pytest.mark.alone
+def test_the_next_run_removes_what_a_killed_remover_left(ebs):
+    before = set(read_tracefs("uprobe_events").splitlines())
+    target = ebs.spawn("./probed", 10, 0, 0, "wait", stdin=subprocess.PIPE)
+    recorder = ebs.start("run", "--events", HANDLE, "--pid", target.pid, "-o", "r.ebs")
+    wait_until((ebs.folder / "r.ebs").exists)
+    (remover,) = Path(f"/proc/{recorder.pid}/task/{recorder.pid}/children").read_text().split()
+    os.kill(int(remover), signal.SIGKILL)
+    recorder.kill()
+    finish(recorder, None)
+    finish(target)
+    assert set(read_tracefs("uprobe_events").splitlines()) - before
+    assert counts(ebs, HANDLE, "./probed", 3) == {HANDLE: 3}
+    assert not set(read_tracefs("uprobe_events").splitlines()) - before
