@@ -15,13 +15,15 @@ static bool is_prime(uint64_t number)
 }
 
 /* Being prime is not enough: 1,000,003 ns drifts only 3 ns a sample against a 1 ms loop. A golden
- * fraction after the second digit spreads the samples evenly over any round loop. */
+ * fraction after the second digit spreads the samples evenly over any round loop. Where the first
+ * digit is 1 that would miss the rate by up to 4%, so a power of the fraction serves. */
 static double away_from_round(double ideal)
 {
     if (ideal < 1000)
         return ideal;
     double unit = pow(10, floor(log10(ideal * 1.01)) - 1);
-    return (round(ideal / unit) - 1 + GOLDEN_FRACTION) * unit;
+    double digits = round(ideal / unit);
+    return (digits + (digits < 20 ? pow(GOLDEN_FRACTION, 4) : GOLDEN_FRACTION - 1)) * unit;
 }
 
 uint64_t ebs_period_choose(double events_per_second, double samples_per_second, uint64_t lowest,

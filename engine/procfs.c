@@ -26,12 +26,28 @@ static bool proc_is_ours(void)
     return ours;
 }
 
+/* With half the system calls of g_file_get_contents. NULL leaves errno set. */
+static char *read_text(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    char block[4096];
+    ssize_t size;
+    while ((size = read(fd, block, sizeof block)) > 0)
+        g_string_append_len(text, block, size);
+    int errnum = errno;
+    close(fd);
+    errno = errnum;
+    return g_string_free(text, size < 0);
+}
+
 /* Goes through task/, since /proc/TID/stat sums the whole process. */
 char *ebs_proc_task_file(pid_t tid, const char *name)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/task/%d/%s", tid, tid, name);
-    char *text = NULL;
-    return proc_is_ours() && g_file_get_contents(path, &text, NULL, NULL) ? text : NULL;
+    return proc_is_ours() ? read_text(path) : NULL;
 }
 
 bool ebs_proc_status(pid_t tid, ebs_task_status *status)
@@ -244,8 +260,7 @@ ebs_cpu_times ebs_proc_cpu_times(const ebs_cpuset *cpus)
     static ebs_cpu_times last_seen[EBS_MAX_CPUS];
     ebs_cpu_times times = {0};
     int64_t tick_ns = EBS_SECOND / sysconf(_SC_CLK_TCK);
-    g_autofree char *text = NULL;
-    g_file_get_contents("/proc/stat", &text, NULL, NULL);
+    g_autofree char *text = read_text("/proc/stat");
     for (char *rest = text, *line; (line = strsep(&rest, "\n")) && g_str_has_prefix(line, "cpu");) {
         unsigned cpu;
         int64_t idle, waiting, stolen;

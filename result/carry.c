@@ -144,12 +144,12 @@ void ebs_carry_encode_changes(ebs_carry *carry, ebs_column *columns)
         ebs_thread entry = thread->entry;
         entry.process = MIN(entry.process, entry.id); /* a reader may not have a later one yet */
         if (thread->changed)
-            ebs_put_thread(columns, &entry, NULL);
+            ebs_put_thread(columns, &entry, NULL, NULL);
     }
     for (guint i = 0; i < threads->len; i++) {
         known_thread *thread = threads->pdata[i];
         if (thread->changed && thread->entry.process > thread->entry.id)
-            ebs_put_thread(columns, &thread->entry, &thread->entry);
+            ebs_put_thread(columns, &thread->entry, &thread->entry, NULL);
         thread->changed = false;
     }
     g_autoptr(ebs_batch) windows = ebs_batch_new();
@@ -205,7 +205,7 @@ void ebs_carry_open(ebs_carry *carry, const ebs_switches_encoder *switches, int6
         const ebs_thread *thread = &((const known_thread *)threads->pdata[i])->entry;
         ebs_put(&columns[EBS_COLUMN_SEGMENT], thread->id - next);
         next = thread->id + 1;
-        ebs_put_thread(columns, thread, NULL);
+        ebs_put_thread(columns, thread, NULL, NULL);
     }
     g_array_append_vals(opening->windows, carry->windows->data, carry->windows->len);
     g_array_append_vals(opening->periods, carry->periods->data, carry->periods->len);

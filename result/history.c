@@ -90,24 +90,47 @@ static unsigned put_if_changed(ebs_column *column, const char *text, const char 
     return flag;
 }
 
-void ebs_put_thread(ebs_column *columns, const ebs_thread *thread, const ebs_thread *before)
+/* A build's threads are born in order, and their differences are far shorter than their numbers. */
+static bool can_follow(const ebs_thread *thread, const ebs_thread *last)
+{
+    return thread->start_ns >= last->start_ns && thread->id >= last->id &&
+           thread->tid >= last->tid &&
+           (thread->end_ns == EBS_NO_TIME || thread->end_ns >= thread->start_ns);
+}
+
+void ebs_put_thread(ebs_column *columns, const ebs_thread *thread, const ebs_thread *before,
+                    ebs_thread *last_born)
 {
     ebs_column *column = &columns[EBS_COLUMN_THREADS], *texts = &columns[EBS_COLUMN_THREAD_TEXTS];
     unsigned flags = thread->foreign ? IS_FOREIGN : 0;
     flags |= put_if_changed(texts, thread->command_line, before ? before->command_line : NULL,
                             HAS_COMMAND_LINE);
     flags |= put_if_changed(texts, thread->cgroup, before ? before->cgroup : NULL, HAS_CGROUP);
-    ebs_put(column, thread->id);
-    ebs_put(column, (uint32_t)thread->tid);
+    bool follows = last_born && can_follow(thread, last_born);
+    int64_t start = thread->start_ns / EBS_TICK;
+    if (last_born)
+        ebs_put(&columns[EBS_COLUMN_THREAD_STEPS],
+                follows ? (uint64_t)(start - last_born->start_ns / EBS_TICK) + 1 : 0);
+    ebs_put(column, thread->id - (follows ? last_born->id : 0));
+    ebs_put(column, (uint32_t)(thread->tid - (follows ? last_born->tid : 0)));
     ebs_put_signed(column, (int64_t)thread->tid - thread->pid);
     ebs_put_signed(column, (int64_t)thread->id - thread->process);
     ebs_put_id(column, thread->parent);
     ebs_put_text(column, thread->name);
     ebs_put_signed(column, thread->priority);
     ebs_put(column, flags);
-    ebs_put_time(column, thread->start_ns);
-    ebs_put_time(column, thread->end_ns);
+    if (follows) {
+        bool ended = thread->end_ns != EBS_NO_TIME;
+        ebs_put_time(&columns[EBS_COLUMN_THREAD_STEPS],
+                     ended ? thread->end_ns - start * EBS_TICK : EBS_NO_TIME);
+    } else {
+        ebs_put_time(column, thread->start_ns);
+        ebs_put_time(column, thread->end_ns);
+    }
     ebs_put_time(column, thread->unrecorded_cpu_ns);
+    if (last_born && thread->start_ns != EBS_NO_TIME)
+        *last_born = (ebs_thread){
+            .id = thread->id, .tid = thread->tid, .start_ns = MAX(thread->start_ns, 0)};
 }
 
 void ebs_history_encode(const ebs_batch *batch, ebs_column *columns)
@@ -183,23 +206,45 @@ static const char *keep_command_line(ebs_result *result, const char *text)
                : NULL;
 }
 
-static void get_thread(ebs_result *result, ebs_cursor *columns)
+static void get_lifetime(ebs_cursor *columns, uint64_t step, const ebs_thread *last_born,
+                         ebs_thread *thread)
+{
+    ebs_cursor *cursor = &columns[step ? EBS_COLUMN_THREAD_STEPS : EBS_COLUMN_THREADS];
+    if (!step) {
+        thread->start_ns = ebs_get_optional_time(cursor);
+        thread->end_ns = ebs_get_optional_time(cursor);
+        return;
+    }
+    uint64_t start = (uint64_t)last_born->start_ns / EBS_TICK + MIN(step - 1, EBS_MOST_TICKS);
+    uint64_t length = ebs_get_below(cursor, EBS_MOST_TICKS);
+    if (start + length >= EBS_MOST_TICKS)
+        start = length = ebs_cursor_fail(cursor);
+    thread->start_ns = (int64_t)start * EBS_TICK;
+    thread->end_ns = length ? (int64_t)(start + length - 1) * EBS_TICK : EBS_NO_TIME;
+}
+
+/* `last_born` has the file's own ID. */
+static void get_thread(ebs_result *result, ebs_cursor *columns, ebs_thread *last_born)
 {
     const struct ebs_result_file *file = result->file;
     ebs_cursor *cursor = &columns[EBS_COLUMN_THREADS], *texts = &columns[EBS_COLUMN_THREAD_TEXTS];
     uint64_t next =
         (uint64_t)file->first_new_thread + result->threads->len - file->carried_threads->len;
-    uint32_t id = (uint32_t)ebs_get_below(cursor, MIN(next + 1, EBS_OTHER_NAMESPACE));
+    uint64_t step = ebs_get_trimmed(&columns[EBS_COLUMN_THREAD_STEPS]);
+    uint32_t first_id = step ? last_born->id : 0, first_tid = step ? (uint32_t)last_born->tid : 0;
+    uint32_t id =
+        first_id + (uint32_t)ebs_get_below(cursor, MIN(next + 1, EBS_OTHER_NAMESPACE) - first_id);
     ebs_thread thread = {.id = id == next ? result->threads->len : ebs_file_thread(result, id)};
-    thread.tid = (int32_t)ebs_get_below(cursor, INT32_MAX);
+    thread.tid = (int32_t)(first_tid + ebs_get_below(cursor, INT32_MAX - first_tid));
     thread.pid = (int32_t)((uint32_t)thread.tid - (uint32_t)ebs_get_signed(cursor));
     uint32_t process = id - (uint32_t)ebs_get_signed(cursor), parent = ebs_get_id(cursor, id);
     thread.name = ebs_file_text(result, ebs_get_text(cursor));
     thread.priority = (int)ebs_get_signed(cursor);
     uint64_t flags = ebs_get(cursor);
     thread.foreign = flags & IS_FOREIGN;
-    thread.start_ns = ebs_get_optional_time(cursor);
-    thread.end_ns = ebs_get_optional_time(cursor);
+    get_lifetime(columns, step, last_born, &thread);
+    if (thread.start_ns != EBS_NO_TIME)
+        *last_born = (ebs_thread){.id = id, .tid = thread.tid, .start_ns = thread.start_ns};
     thread.unrecorded_cpu_ns = ebs_get_time(cursor);
     const char *command_line = flags & HAS_COMMAND_LINE ? ebs_get_text(texts) : NULL;
     const char *cgroup = flags & HAS_CGROUP ? ebs_get_text(texts) : NULL;
@@ -220,6 +265,13 @@ static void get_thread(ebs_result *result, ebs_cursor *columns)
                               : entry->command_line;
     thread.cgroup = cgroup ? ebs_file_text(result, cgroup) : entry->cgroup;
     *entry = thread;
+}
+
+static void get_threads(ebs_result *result, ebs_cursor *columns)
+{
+    ebs_thread last_born = {0};
+    while (ebs_cursor_has_more(&columns[EBS_COLUMN_THREADS]))
+        get_thread(result, columns, &last_born);
 }
 
 static void get_window(ebs_result *result, ebs_cursor *columns)
@@ -296,7 +348,7 @@ bool ebs_history_decode(ebs_result *result, ebs_cursor *columns)
         int column;
         void (*get)(ebs_result *result, ebs_cursor *columns);
     } tables[] = {
-        {EBS_COLUMN_MODULES, get_module},     {EBS_COLUMN_THREADS, get_thread},
+        {EBS_COLUMN_MODULES, get_module},     {EBS_COLUMN_THREADS, get_threads},
         {EBS_COLUMN_WINDOWS, get_window},     {EBS_COLUMN_GAPS, get_gap},
         {EBS_COLUMN_PERIODS, get_period},     {EBS_COLUMN_NOTICES, get_notice},
         {EBS_COLUMN_RENAMINGS, get_renaming},

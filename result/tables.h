@@ -37,6 +37,7 @@ enum {
     EBS_COLUMN_MAPPING_STARTS,
     EBS_COLUMN_FRAME_HAS_INLINED,
     EBS_COLUMN_FRAME_INLINED,
+    EBS_COLUMN_THREAD_STEPS,
 };
 
 /* A segment opens with the stacks that it carries over, so a batch's IDs move up by these. */
@@ -99,8 +100,10 @@ void ebs_put_renaming(ebs_column *column, uint32_t segments_back, const ebs_rena
 void ebs_put_totals(ebs_column *column, bool switches_follow, const ebs_totals *totals,
                     size_t event_count);
 
-/* `before` is the entry that the reader is sure to have, or NULL. */
-void ebs_put_thread(ebs_column *columns, const ebs_thread *thread, const ebs_thread *before);
+/* `before` is the entry that the reader is sure to have, or NULL. `last_born` starts as zeros for
+ * each chunk, or is NULL for all of its threads. */
+void ebs_put_thread(ebs_column *columns, const ebs_thread *thread, const ebs_thread *before,
+                    ebs_thread *last_born);
 
 /* The batch's windows, gaps, periods and notices. */
 void ebs_history_encode(const ebs_batch *batch, ebs_column *columns);

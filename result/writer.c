@@ -254,8 +254,10 @@ static void add_batch(ebs_writer *writer, const ebs_batch *batch)
     ebs_code_encode(writer->code, batch, &writer->shift, packer->columns);
     put_renamings(writer, batch);
     ebs_addresses_encode(writer->paths, batch, &writer->shift, packer->columns);
+    ebs_thread last_born = {0};
     EBS_EACH(const ebs_thread, thread, batch->threads) {
-        ebs_put_thread(packer->columns, thread, ebs_carry_thread(writer->carry, thread->id));
+        ebs_put_thread(packer->columns, thread, ebs_carry_thread(writer->carry, thread->id),
+                       &last_born);
         ebs_carry_add_thread(writer->carry, thread);
     }
     ebs_history_encode(batch, packer->columns);

@@ -6,6 +6,7 @@ struct ebs_labels {
     GPtrArray *by_id;
     GHashTable *ids;
     GStringChunk *texts;
+    GHashTable *known_texts;
 };
 
 int ebs_label_compare(const ebs_label *a, const ebs_label *b)
@@ -21,12 +22,25 @@ int ebs_label_compare(const ebs_label *a, const ebs_label *b)
     return 0;
 }
 
+/* A word at a time, since C++ names run to hundreds of bytes. */
+static guint hash_text(const void *key)
+{
+    const char *text = key;
+    uint64_t hash = 0;
+    size_t left = strlen(text);
+    for (uint64_t word; left >= sizeof word; left -= sizeof word, text += sizeof word) {
+        memcpy(&word, text, sizeof word);
+        hash = (hash ^ hash >> 32 ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return (guint)(hash >> 32) + g_str_hash(text);
+}
+
 static guint hash_label(const void *key)
 {
     const ebs_label *label = key;
     guint hash = 0;
     for (int i = 0; i < EBS_LABEL_TEXTS; i++)
-        hash = hash * 1000003 + (label->text[i] ? g_str_hash(label->text[i]) : 0);
+        hash = hash * 1000003 + (label->text[i] ? hash_text(label->text[i]) : 0);
     for (int i = 0; i < EBS_LABEL_NUMBERS; i++)
         hash = hash * 1000003 + (guint)label->number[i];
     return hash;
@@ -43,6 +57,7 @@ ebs_labels *ebs_labels_new(void)
     labels->by_id = g_ptr_array_new_with_free_func(g_free);
     labels->ids = g_hash_table_new(hash_label, same_label);
     labels->texts = g_string_chunk_new(1 << 14);
+    labels->known_texts = g_hash_table_new(hash_text, g_str_equal);
     return labels;
 }
 
@@ -52,8 +67,17 @@ void ebs_labels_free(ebs_labels *labels)
         return;
     g_hash_table_unref(labels->ids);
     g_ptr_array_unref(labels->by_id);
+    g_hash_table_unref(labels->known_texts);
     g_string_chunk_free(labels->texts);
     g_free(labels);
+}
+
+static const char *keep(ebs_labels *labels, const char *text)
+{
+    char *kept = g_hash_table_lookup(labels->known_texts, text);
+    if (!kept)
+        g_hash_table_add(labels->known_texts, kept = g_string_chunk_insert(labels->texts, text));
+    return kept;
 }
 
 uint32_t ebs_labels_intern(ebs_labels *labels, const ebs_label *label)
@@ -64,7 +88,7 @@ uint32_t ebs_labels_intern(ebs_labels *labels, const ebs_label *label)
     ebs_label *copy = g_memdup2(label, sizeof *label);
     for (int i = 0; i < EBS_LABEL_TEXTS; i++)
         if (copy->text[i])
-            copy->text[i] = g_string_chunk_insert_const(labels->texts, copy->text[i]);
+            copy->text[i] = keep(labels, copy->text[i]);
     g_hash_table_insert(labels->ids, copy, GUINT_TO_POINTER(labels->by_id->len));
     g_ptr_array_add(labels->by_id, copy);
     return labels->by_id->len - 1;

@@ -9,6 +9,9 @@ static int signal_offset(const ebs_elf *elf, uint64_t address)
     /* mov $__NR_rt_sigreturn, %rax; syscall */
     bool found = STARTS_WITH(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05") ||
                  STARTS_WITH(code, "\xb8\x0f\0\0\0\x0f\x05");
+    /* A sample in that system call has the address of the padding after it. */
+    if (STARTS_WITH(code, "\x0f\x1f") && ebs_elf_read_at(elf, address - 9, code, sizeof code))
+        found = STARTS_WITH(code, "\x48\xc7\xc0\x0f\0\0\0\x0f\x05");
     return found ? 40 : 0; /* of uc_mcontext in ucontext_t */
 }
 

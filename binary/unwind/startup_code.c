@@ -44,6 +44,9 @@ static const struct {
     {.opcode = "\x48\xc1\xf8", .operand_size = 1}, /* sar $x, %rax */
     {.opcode = "\x48\x01\xc6"},                    /* add %rax, %rsi */
     {.opcode = "\x48\xd1\xfe"},                    /* sar %rsi */
+    {.opcode = "\x48\xc7\xc0", .operand_size = 4}, /* mov $x, %rax */
+    {.opcode = "\x0f\x05"},                        /* syscall */
+    {.opcode = "\x0f\x1f\x80", .operand_size = 4}, /* nopl x(%rax) */
     {.opcode = "\x55", .action = PUSH_RBP},
     {.opcode = "\x5d", .action = POP_RBP},
     {.opcode = "\x48\x89\xe5", .action = SET_RBP},

@@ -84,6 +84,17 @@ static struct perf_event_attr tracepoint_attr(const ebs_tracepoint *tracepoint)
                                     .sample_type = PERF_SAMPLE_RAW};
 }
 
+/* An event that only carries records. At each switch the kernel visits every PMU that a task has
+ * events of, and the clock is a PMU of its own, so beside a sampled clock this is one too. */
+static struct perf_event_attr tracking_attr(const ebs_plan *plan, ebs_ring_kind ring_kind)
+{
+    struct perf_event_attr attr = ebs_counter_dummy();
+    EBS_EACH(const ebs_planned_event, planned, plan->events)
+        if (planned->event->kind == EBS_EVENT_CLOCK && !ebs_plan_is_cpu_wide(plan, ring_kind))
+            attr.config = planned->event->attr.config;
+    return attr;
+}
+
 static unsigned free_slot(const ebs_live_group *group)
 {
     if (!group->current)
@@ -103,7 +114,8 @@ ebs_generation *ebs_group_make_generation(const ebs_live_group *group, const ebs
         .bpf_program = tuning->bpf_program,
         .streams = streams,
     };
-    struct perf_event_attr attr = ebs_counter_dummy();
+    struct perf_event_attr attr =
+        tracking_attr(plan, group->role == EBS_GROUP_MAPPINGS ? EBS_MAPPING_RING : EBS_SWITCH_RING);
     switch (group->role) {
     case EBS_GROUP_MAPPINGS:
         attr.comm = attr.comm_exec = attr.task = 1;

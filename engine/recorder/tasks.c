@@ -163,6 +163,8 @@ ebs_task *ebs_tasks_add_born(ebs_tasks *tasks, pid_t pid, pid_t tid, const ebs_t
         task->entry.priority = parent->entry.priority;
         g_strlcpy(task->name, parent->name, sizeof task->name);
         task->cgroup = parent->cgroup ? g_ref_string_acquire(parent->cgroup) : NULL;
+        /* Asking about each short process would be a fifth of the cost of recording a script. */
+        task->cgroup_due_ns = task->cgroup ? time_ns + SHORT_PROCESS_NS : 0;
     }
     ebs_tasks_store(tasks, task);
     return task;
