@@ -74,6 +74,15 @@ void ebs_terminal_trim_log(const ebs_terminal *terminal)
                   log_start(terminal));
 }
 
+static bool can_move_cursor(void)
+{
+    int found;
+    bool can = setupterm(NULL, STDOUT_FILENO, &found) == OK && tigetstr("cup");
+    if (cur_term)
+        del_curterm(cur_term);
+    return can;
+}
+
 /* The shell may have been quicker, and set modes of its own, which then stay. */
 static void restore(int fd, const state *last)
 {
@@ -96,6 +105,7 @@ static void G_GNUC_NORETURN restore_at_end(const ebs_terminal *terminal, int soc
     strncpy(program_invocation_name, RESTORER_NAME, strlen(program_invocation_name));
     prctl(PR_SET_NAME, RESTORER_NAME);
     close(terminal->socket);
+    setupterm(NULL, STDOUT_FILENO, &(int){0});
     state last = {0};
     for (state next; recv(socket, &next, sizeof next, 0) == sizeof next;)
         last = next;
@@ -115,12 +125,6 @@ static void start_restorer(ebs_terminal *terminal)
     if (terminal->restorer == 0)
         restore_at_end(terminal, ends[1]);
     close(ends[1]);
-}
-
-static bool can_move_cursor(void)
-{
-    int found;
-    return setupterm(NULL, STDOUT_FILENO, &found) == OK && tigetstr("cup");
 }
 
 static int copy_of(int fd)

@@ -186,12 +186,12 @@ def test_it_follows_the_size_and_shows_names_as_text(ebs, folder, terminal):
     terminal.enter(f"ebs top {QUICK} --by thread -- ./?]2* 100")
     terminal.wait_for(lambda text: names(text) == [r"\x1b]2;x\x07日本"])
     assert terminal.ask("pane_title") != "x"
-    for width, height in ((50, 10), (2, 2), (150, 40)):
-        terminal.tmux("resize-window", "-x", width, "-y", height)
-        if width > 2:
-            text = terminal.wait_for(lambda text: text.splitlines()[-1].startswith("q quit"))
-            assert len(text.splitlines()) == height and names(text)[0].startswith(r"\x1b]2")
-    assert "switches/s" in terminal.wait_for("w save")
+    terminal.tmux("resize-window", "-x", 50, "-y", 10)
+    terminal.wait_for(lambda text: "switches/s" not in text and r"\x1b]2" in text and "~" in text)
+    terminal.tmux("resize-window", "-x", 2, "-y", 2)
+    terminal.wait_for("e~")
+    terminal.tmux("resize-window", "-x", 150, "-y", 40)
+    terminal.wait_for(lambda text: "switches/s" in text and "w save" in text.splitlines()[39])
     terminal.press("q")
     terminal.wait_for(PROMPT)
 
