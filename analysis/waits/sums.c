@@ -23,6 +23,15 @@ typedef struct {
     uint32_t row_id;
 } pending;
 
+/* What a stack says about a wait. Reading it is slow, and it meets many threads and wakers. */
+typedef struct {
+    uint32_t frames; /* EBS_NONE if the filter leaves the wait out */
+    uint8_t kind;
+    bool on_futex;
+    bool may_be_idle;
+    bool for_work;
+} reading;
+
 typedef struct {
     uint32_t holder;
     const char *object; /* NULL unless the thread is stuck */
@@ -39,6 +48,10 @@ typedef struct {
     ebs_wait_stacks *stacks;
     ebs_data_names *data;
     GHashTable *pending;
+    ebs_ledger *read; /* numbers each stack of the segment with what else decides its reading */
+    GArray *readings; /* by that number */
+    GArray
+        *waker_frames; /* of uint32_t, by stack: its own frames plus 1, or 0 until they are known */
     lock_wait *lock_waits; /* by thread */
     ebs_segment_watch *watch;
     ebs_wait_visitor visit; /* if set, the summary is whole and is only looked up */
@@ -106,7 +119,7 @@ static const char *name_thread(const scan *self, uint32_t id)
     return keep(self, g_strdup_printf("%s (%s)", thread->name, thread->label));
 }
 
-static const char *name_object(const scan *self, const ebs_span *span, const ebs_wait_stack *wait)
+static const char *name_object(const scan *self, const ebs_span *span, const reading *wait)
 {
     if (!wait->on_futex || !span->address)
         return NULL;
@@ -137,17 +150,50 @@ static uint32_t intern_frames(const scan *self, const ebs_wait_stack *stack)
     return node;
 }
 
+static reading read_wait(const scan *self, const ebs_span *span)
+{
+    bool is_held = ebs_is_thread_id(span->holder) && span->address;
+    uint32_t id = ebs_ledger_node(
+        self->read, (uint32_t)span->kind << 2 | is_held << 1 | span->uninterruptible, span->stack);
+    if (id == self->readings->len) {
+        ebs_wait_stack wait;
+        bool kept = ebs_wait_stacks_read(self->stacks, span, &wait);
+        reading made = {kept ? intern_frames(self, &wait) : EBS_NONE, wait.kind, wait.on_futex,
+                        wait.may_be_idle, wait.for_work};
+        g_array_append_val(self->readings, made);
+    }
+    return g_array_index(self->readings, reading, id);
+}
+
+/* EBS_NONE if no waker is known. A waker with no frame of its own is named after its thread. */
+static uint32_t read_waker(const scan *self, const ebs_span *span)
+{
+    uint32_t stack = span->waker_stack, *known = NULL;
+    if (span->kind == EBS_SPAN_WAITING && ebs_is_thread_id(span->waker) && stack != EBS_NONE) {
+        g_array_set_size(self->waker_frames, MAX(self->waker_frames->len, stack + 1));
+        known = &g_array_index(self->waker_frames, uint32_t, stack);
+    }
+    if (known && *known)
+        return *known - 1;
+    ebs_wait_stack waker;
+    if (!ebs_wait_stacks_read_waker(self->stacks, span, &waker))
+        return EBS_NONE;
+    uint32_t frames = intern_frames(self, &waker);
+    if (known && waker.has_own)
+        *known = frames + 1;
+    return frames;
+}
+
 /* False if the filter leaves the waits out. */
 static bool describe_sum(const scan *self, const pending *alike, ebs_wait_sum *key)
 {
     const ebs_span *span = &alike->span;
-    ebs_wait_stack wait, waker;
-    if (!ebs_wait_stacks_read(self->stacks, span, &wait))
+    reading wait = read_wait(self, span);
+    if (wait.frames == EBS_NONE)
         return false;
-    bool has_waker = ebs_wait_stacks_read_waker(self->stacks, span, &waker);
     *key = (ebs_wait_sum){.group = self->group_nodes->nodes[alike->group].label,
-                          .frames = intern_frames(self, &wait),
-                          .waker = has_waker ? intern_frames(self, &waker) : EBS_NONE,
+                          .frames = wait.frames,
+                          .waker = read_waker(self, span),
                           .thread = self->first_thread + span->thread,
                           .object = name_object(self, span, &wait),
                           .holder = span->address ? name_thread(self, span->holder) : NULL,
@@ -182,15 +228,24 @@ static void flush(void *context)
     ebs_groups_forget_values(self->groups);
 }
 
+static void end_segment(void *context)
+{
+    scan *self = context;
+    flush(self);
+    ebs_ledger_empty(self->read);
+    g_array_set_size(self->readings, 0);
+    g_array_set_size(self->waker_frames, 0);
+}
+
 static void note_if_stuck(const scan *self, const ebs_span *span)
 {
     const ebs_result *result = self->view->result;
-    ebs_wait_stack wait;
     if (span->kind != EBS_SPAN_WAITING || span->leave != EBS_LEAVE_UNSEEN ||
         span->resumed_cpu >= 0 || span->woken_ns != EBS_NO_TIME ||
-        span->end_ns < MIN(result->sampling_end_ns, self->view->to_ns) ||
-        !ebs_wait_stacks_read(self->stacks, span, &wait) || wait.kind != EBS_WAIT_LOCK ||
-        wait.may_be_idle)
+        span->end_ns < MIN(result->sampling_end_ns, self->view->to_ns))
+        return;
+    reading wait = read_wait(self, span);
+    if (wait.frames == EBS_NONE || wait.kind != EBS_WAIT_LOCK || wait.may_be_idle)
         return;
     ebs_stuck_thread stuck = {
         .thread = name_thread(self, span->thread),
@@ -270,17 +325,23 @@ static void open_scan(scan *self, const ebs_view *view, uint32_t first_thread,
                    .stacks = ebs_wait_stacks_new(view->result, request->locator, request->filter),
                    .data = ebs_data_names_new(view->result, request->locator),
                    .pending = g_hash_table_new_full(hash_pending, same_pending, g_free, NULL),
+                   .read = ebs_ledger_new(0),
+                   .readings = g_array_new(FALSE, FALSE, sizeof(reading)),
+                   .waker_frames = g_array_new(FALSE, TRUE, sizeof(uint32_t)),
                    .lock_waits = g_new0(lock_wait, view->result->threads->len + 1)};
     self->groups =
         ebs_groups_new(view, &(ebs_query){.keys = request->keys, .locator = request->locator},
                        waits->labels, self->group_nodes);
-    self->watch = ebs_result_watch_segments(view->result, flush, self);
+    self->watch = ebs_result_watch_segments(view->result, end_segment, self);
 }
 
 static void close_scan(scan *self)
 {
     ebs_segment_watch_free(self->watch);
     g_free(self->lock_waits);
+    ebs_ledger_free(self->read);
+    g_array_unref(self->readings);
+    g_array_unref(self->waker_frames);
     g_hash_table_unref(self->pending);
     ebs_data_names_free(self->data);
     ebs_wait_stacks_free(self->stacks);
