@@ -94,6 +94,7 @@ void ebs_quality_add(ebs_quality *quality, const ebs_view *view)
     quality->results++;
     quality->incomplete += !result->complete;
     quality->still_recording += result->still_recording;
+    quality->is_part_of_run |= result->kept_from_ns || totals->stop_reason == EBS_STOP_ROTATION;
     quality->imported += ebs_is_imported(result->setup);
     quality->never_on += ebs_result_was_never_on(result);
     quality->cut_by_limit +=

@@ -21,6 +21,7 @@ typedef struct {
     uint32_t results;
     uint32_t incomplete;
     uint32_t still_recording; /* of those */
+    bool is_part_of_run;      /* some result begins late or ends early, and its totals with it */
     uint32_t never_on;
     uint32_t imported;
     uint32_t cut_by_limit; /* stopped by max-samples or max-size */

@@ -56,7 +56,7 @@ static bool read_first_opening(reading *self, int64_t begins_ns)
         return true;
     if (!unpack(self, &opening))
         return false;
-    self->result->file->kept_from_ns = begins_ns;
+    self->result->kept_from_ns = begins_ns;
     get_carried_threads(self->result, &self->unpacker->columns[EBS_COLUMN_SEGMENT]);
     if (!ebs_history_decode(self->result, self->unpacker->columns))
         return false;
@@ -254,6 +254,6 @@ void ebs_read_contents(ebs_result *result, ebs_unpacker *unpacker, uint64_t offs
     ebs_file_sort_gaps(result);
     subtract_totals(&result->totals, &self.dropped, result->setup->events->len);
     subtract_totals(before_last, &self.dropped, result->setup->events->len);
-    drop_earlier_windows(result->windows, file->kept_from_ns);
+    drop_earlier_windows(result->windows, result->kept_from_ns);
     judge_end(&self);
 }

@@ -22,7 +22,6 @@ struct ebs_result_file {
     /* Where older segments were dropped, the file's thread IDs have holes and the reader's none. */
     GArray *carried_threads; /* of uint32_t, rising: the file's IDs of the reader's first threads */
     uint32_t first_new_thread; /* the file's ID of the one after those */
-    int64_t kept_from_ns;      /* 0 unless older segments were dropped */
     size_t command_line_bytes;
     bool switches_follow; /* the last tables announced a chunk of switches */
     bool online[EBS_MAX_CPUS];

@@ -25,6 +25,7 @@ typedef struct {
 
     ebs_setup *setup;
     ebs_totals totals;
+    int64_t kept_from_ns;      /* 0, unless the run's earlier segments were dropped or not opened */
     int64_t sampling_start_ns; /* of the first window; both 0 if there is none */
     int64_t sampling_end_ns;   /* of the last window */
     ebs_notices *notices;

@@ -271,7 +271,7 @@ static void apply_chunk(scan *s, const ebs_chunk *chunk)
         return;
     }
     s->read_ns = chunk->last_ns;
-    int64_t kept_from_ns = s->result->file->kept_from_ns;
+    int64_t kept_from_ns = s->result->kept_from_ns;
     EBS_EACH(ebs_transition, transition, s->transitions) {
         transition->time_ns = MAX(transition->time_ns, kept_from_ns);
         apply(s, transition);

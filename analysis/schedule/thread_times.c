@@ -102,7 +102,9 @@ static void describe(const job *self, const ebs_view *view, uint32_t id, ebs_thr
     times->threads = 1;
     times->has_switches = result->setup->has_switches;
     times->has_wakers = result->setup->has_wakers;
-    times->since_start_ns = self->since_start && !ebs_view_regions_cut_spans(view->regions) &&
+    bool has_whole_life = MAX(thread->start_ns, 0) >= result->kept_from_ns;
+    times->since_start_ns = self->since_start && has_whole_life &&
+                                    !ebs_view_regions_cut_spans(view->regions) &&
                                     thread->unrecorded_cpu_ns >= 0
                                 ? times->since_start_ns + thread->unrecorded_cpu_ns
                                 : EBS_NO_TIME;

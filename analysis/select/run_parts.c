@@ -21,7 +21,7 @@ struct ebs_run_parts {
     GArray *all; /* of part; by number after ebs_run_parts_peek */
     uint32_t setup_checksum;
 
-    /* The last is opened first, since a recording ebs soon moves on to another. */
+    /* The last part, while ebs is writing it. It is opened first, since ebs soon moves on. */
     ebs_input *last;
     ebs_part_outline last_outline;
 };
@@ -206,7 +206,7 @@ void ebs_run_parts_join(ebs_run_parts *parts, ebs_window range, unsigned *descri
         }
         open.last = next;
         open.can_go_on = outline.is_whole;
-        if (*descriptors && i - first < MOST_HELD)
+        if (parts->last && *descriptors && i - first < MOST_HELD)
             --*descriptors;
         else
             ebs_input_release_last(open.input);

@@ -2,6 +2,7 @@
 
 #include <hwloc.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "analysis/select/recordings.h"
 #include "analysis/select/thread_filter.h"
@@ -115,7 +116,7 @@ static void add_series(void *context, const char *name, ebs_input *input)
 static void choose_members(ebs_selection *selection, const GArray *spans)
 {
     const ebs_time_range *range = &selection->range;
-    unsigned descriptors = HELD_DESCRIPTORS;
+    unsigned descriptors = MIN(HELD_DESCRIPTORS, sysconf(_SC_OPEN_MAX) / 4);
     for (guint i = 0; i < selection->recordings->len; i++) {
         const ebs_recording *each = selection->recordings->pdata[i];
         const ebs_window *span = &g_array_index(spans, ebs_window, i);

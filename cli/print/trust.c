@@ -58,12 +58,13 @@ static void print_event(FILE *out, const ebs_profile *profile, guint series)
         else
             g_string_append(line, ": no samples");
         g_string_append(line, event->without_kernel == event->results ? " of user code" : "");
+        const char *scope =
+            profile->quality.is_part_of_run ? " in the files read" : " in the whole run";
         if (event->counted)
             g_string_append_printf(line, "; %s of the %s counted%s is unsampled",
                                    ebs_pct_figure(ebs_unsampled_pct(event)).text,
                                    ebs_weight_figure((double)event->counted, event->is_clock).text,
-                                   profile->filtered || profile->query.filter ? " in the whole run"
-                                                                              : "");
+                                   profile->filtered || profile->query.filter ? scope : "");
     }
     ebs_print_line(out, "%s", line->str);
 }
