@@ -57,7 +57,7 @@ static void label_process(const ebs_key_context *context, const ebs_weight *weig
 static void label_cgroup(const ebs_key_context *context, const ebs_weight *weight, ebs_label *label)
 {
     label->text[EBS_LABEL_CGROUP] =
-        ebs_result_thread(context->view->result, weight->thread)->cgroup ?: "[unknown]";
+        ebs_cgroup_label(ebs_result_thread(context->view->result, weight->thread));
 }
 
 static ebs_error *check_cgroups(const ebs_setup *setup, const char *path)

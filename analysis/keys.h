@@ -126,6 +126,11 @@ typedef struct {
     ebs_error *(*check)(const ebs_setup *setup, const char *path);
 } ebs_key;
 
+static inline const char *ebs_cgroup_label(const ebs_thread *thread)
+{
+    return thread->cgroup ?: "[unknown]";
+}
+
 /* Ends with one that has no name. */
 extern const ebs_key ebs_keys[];
 

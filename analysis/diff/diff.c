@@ -63,6 +63,8 @@ static void add_profile(const comparison *self, int side, const ebs_profile *pro
                                      ebs_matching_id(self->matching, profile, parent));
         uint32_t row =
             ebs_ledger_node(self->rows, holder, ebs_matching_id(self->matching, profile, node));
+        if (parent == EBS_NONE && row != 0)
+            add_to_row(self, 0, side, own->self, by_total ? 0 : own->squares);
         if (!by_total)
             add_to_row(self, row, side, own->self, own->squares);
         else
@@ -155,6 +157,7 @@ static void list_rows(const comparison *self, uint32_t event, ebs_diff *diff, GA
         ebs_label label = ebs_matching_label(self->matching, node->label);
         ebs_diff_row row = {.function = label.text[EBS_LABEL_FUNCTION],
                             .module = label.text[EBS_LABEL_MODULE],
+                            .group = ebs_matching_group(self->matching, node->label),
                             .event = event,
                             .id = is_part(self, id) ? node->parent : id,
                             .is_total = id == 0,
@@ -205,8 +208,7 @@ static int compare_rows(const void *left, const void *right)
         return b->significant - a->significant;
     if (first != second)
         return first > second ? -1 : 1;
-    int order = strcmp(a->function, b->function);
-    return order ? order : g_strcmp0(a->module, b->module);
+    return strcmp(a->function, b->function) ?: g_strcmp0(a->module, b->module) ?: a->group ? ebs_label_compare(a->group, b->group) : 0;
 }
 
 void ebs_diff_runs(const ebs_runs *runs, const ebs_matching *matching, ebs_diff *diff)

@@ -4,10 +4,11 @@
 #include "analysis/diff/metric_diff.h"
 
 typedef struct {
-    const char *function; /* "[total]" in each event's first row */
-    const char *module;   /* NULL there */
-    uint32_t event;       /* an index in the runs' events */
-    uint32_t id;          /* of the function; for an inlined part, of the one that holds it */
+    const char *function;   /* "[total]" in each event's first row */
+    const char *module;     /* NULL there */
+    const ebs_label *group; /* likewise, and where no key makes groups */
+    uint32_t event;         /* an index in the runs' events */
+    uint32_t id;            /* of the function; for an inlined part, of the one that holds it */
     bool is_total;
     bool is_clock;
     double before; /* self or total, in events: the mean of the runs */

@@ -10,11 +10,13 @@ typedef struct {
 } module_use;
 
 struct ebs_matching {
+    ebs_key_set grouping;
     GHashTable *modules; /* of module_use, by name */
     GRegex *build_marks;
-    ebs_labels *keys;    /* what functions are matched by; the first is the total */
-    GPtrArray *shown;    /* by key: the module's name */
-    GHashTable *matches; /* from a profile to the key of each of its labels */
+    ebs_labels *keys; /* what functions are matched by; the first is the total */
+    GPtrArray *shown; /* by key: the module's name */
+    GHashTable *
+        matches; /* from a profile to the key of each of its labels, or with groups, of its nodes */
 };
 
 /* What compilers add to a name, and change from one build to the next. */
@@ -38,6 +40,22 @@ static void note_modules(ebs_matching *self, int side, const ebs_profile *run)
     }
 }
 
+static ebs_label total_label(void)
+{
+    ebs_label total = EBS_BLANK_LABEL;
+    total.text[EBS_LABEL_FUNCTION] = "[total]";
+    total.text[EBS_LABEL_RELATION] = "not a function of that name";
+    return total;
+}
+
+static uint32_t add_key(ebs_matching *self, const ebs_label *key, const char *module)
+{
+    uint32_t id = ebs_labels_intern(self->keys, key);
+    g_ptr_array_set_size(self->shown, (int)ebs_labels_count(self->keys));
+    self->shown->pdata[id] = (void *)module;
+    return id;
+}
+
 static uint32_t match(ebs_matching *self, const ebs_label *place)
 {
     const char *function = place->text[EBS_LABEL_FUNCTION], *module = place->text[EBS_LABEL_MODULE];
@@ -53,19 +71,67 @@ static uint32_t match(ebs_matching *self, const ebs_label *place)
     bool moved = is_address && (!shared || g_str_equal(use->build, EBS_SEVERAL_BUILDS));
     key.text[EBS_LABEL_FUNCTION] = moved ? "[unnamed]" : name ? name : function;
     key.text[EBS_LABEL_MODULE] = shared ? module : NULL;
-    uint32_t id = ebs_labels_intern(self->keys, &key);
-    g_ptr_array_set_size(self->shown, (int)ebs_labels_count(self->keys));
-    self->shown->pdata[id] = (void *)module;
-    return id;
+    return add_key(self, &key, module);
+}
+
+static uint32_t match_module(ebs_matching *self, const char *module)
+{
+    ebs_label key = total_label();
+    key.text[EBS_LABEL_MODULE] = module;
+    return add_key(self, &key, module);
+}
+
+bool ebs_is_matched_column(const ebs_key_column *column)
+{
+    return column->in_table &&
+           (column->kind != EBS_COLUMN_TEXT ||
+            (column->field != EBS_LABEL_THREAD && column->field != EBS_LABEL_PROCESS));
+}
+
+static uint32_t match_in_group(ebs_matching *self, uint32_t place, const ebs_label *group)
+{
+    ebs_label key = *ebs_labels_get(self->keys, place);
+    EBS_EACH_KEY(each, self->grouping) {
+        for (const ebs_key_column *column = each->columns; column->name; column++) {
+            if (!ebs_is_matched_column(column))
+                continue;
+            if (column->kind == EBS_COLUMN_TEXT)
+                key.text[column->field] = group->text[column->field] ?: "";
+            else
+                key.number[column->field] = group->number[column->field];
+        }
+    }
+    key.number[EBS_LABEL_LINE] = 0; /* sets it apart from the whole, even if nothing is known */
+    return add_key(self, &key, self->shown->pdata[place]);
+}
+
+static uint32_t *match_nodes(ebs_matching *self, const ebs_profile *profile, const uint32_t *places)
+{
+    const ebs_ledger *ledger = profile->ledger;
+    uint32_t *keys = g_new0(uint32_t, ledger->count + 1);
+    g_autofree uint32_t *groups = g_new0(uint32_t, ledger->count + 1);
+    for (uint32_t node = 0; node < ledger->count; node++) {
+        uint32_t parent = ledger->nodes[node].parent;
+        groups[node] = parent == EBS_NONE ? node : groups[parent];
+        keys[node] = match_in_group(self, places[ledger->nodes[node].label],
+                                    ebs_profile_label(profile, groups[node]));
+    }
+    return keys;
 }
 
 static void match_profile(ebs_matching *self, int side G_GNUC_UNUSED, const ebs_profile *profile)
 {
-    uint32_t *keys = g_new0(uint32_t, ebs_labels_count(profile->labels) + 1);
-    for (uint32_t id = 0; id < ebs_labels_count(profile->labels); id++)
-        if (ebs_labels_get(profile->labels, id)->text[EBS_LABEL_FUNCTION])
-            keys[id] = match(self, ebs_labels_get(profile->labels, id));
-    g_hash_table_insert(self->matches, (void *)profile, keys);
+    g_autofree uint32_t *places = g_new0(uint32_t, ebs_labels_count(profile->labels) + 1);
+    for (uint32_t id = 0; id < ebs_labels_count(profile->labels); id++) {
+        const ebs_label *label = ebs_labels_get(profile->labels, id);
+        if (label->text[EBS_LABEL_FUNCTION])
+            places[id] = match(self, label);
+        else if (label->text[EBS_LABEL_MODULE])
+            places[id] = match_module(self, label->text[EBS_LABEL_MODULE]);
+    }
+    g_hash_table_insert(self->matches, (void *)profile,
+                        self->grouping ? match_nodes(self, profile, places)
+                                       : g_steal_pointer(&places));
 }
 
 static void for_each_profile(ebs_matching *self, const ebs_runs *runs,
@@ -81,16 +147,14 @@ static void for_each_profile(ebs_matching *self, const ebs_runs *runs,
 ebs_matching *ebs_matching_new(const ebs_runs *runs)
 {
     ebs_matching *self = g_new(ebs_matching, 1);
-    *self = (ebs_matching){.modules = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
+    *self = (ebs_matching){.grouping = runs->keys.set & ~EBS_BY_PLACE,
+                           .modules = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free),
                            .build_marks = g_regex_new(BUILD_MARKS, G_REGEX_RAW, 0, NULL),
                            .keys = ebs_labels_new(),
                            .shown = g_ptr_array_new(),
                            .matches = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    ebs_label total = EBS_BLANK_LABEL;
-    total.text[EBS_LABEL_FUNCTION] = "[total]";
-    total.text[EBS_LABEL_REASON] = "not a function of that name";
-    ebs_labels_intern(self->keys, &total);
-    g_ptr_array_add(self->shown, NULL);
+    ebs_label total = total_label();
+    add_key(self, &total, NULL);
     for_each_profile(self, runs, note_modules);
     for_each_profile(self, runs, match_profile);
     return self;
@@ -109,7 +173,7 @@ void ebs_matching_free(ebs_matching *matching)
 uint32_t ebs_matching_id(const ebs_matching *matching, const ebs_profile *profile, uint32_t node)
 {
     const uint32_t *keys = g_hash_table_lookup(matching->matches, profile);
-    return keys[profile->ledger->nodes[node].label];
+    return keys[matching->grouping ? node : profile->ledger->nodes[node].label];
 }
 
 ebs_label ebs_matching_label(const ebs_matching *matching, uint32_t id)
@@ -117,4 +181,9 @@ ebs_label ebs_matching_label(const ebs_matching *matching, uint32_t id)
     ebs_label label = *ebs_labels_get(matching->keys, id);
     label.text[EBS_LABEL_MODULE] = matching->shown->pdata[id];
     return label;
+}
+
+const ebs_label *ebs_matching_group(const ebs_matching *matching, uint32_t id)
+{
+    return matching->grouping && id ? ebs_labels_get(matching->keys, id) : NULL;
 }

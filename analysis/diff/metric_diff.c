@@ -26,6 +26,17 @@ static const ebs_profile *profile_of(const ebs_compared_run *run)
     return run->profiles->pdata[run->profiles->len - 1];
 }
 
+static void add_node(GHashTable *functions, uint32_t id, const ebs_ledger *ledger, uint32_t node)
+{
+    ebs_sums *sums = g_hash_table_lookup(functions, GUINT_TO_POINTER(id));
+    if (!sums) {
+        sums = g_new0(ebs_sums, ledger->series);
+        g_hash_table_insert(functions, GUINT_TO_POINTER(id), sums);
+    }
+    for (uint32_t series = 0; series < ledger->series; series++)
+        ebs_sums_add(&sums[series], &ebs_ledger_sums(ledger, node)[series]);
+}
+
 /* From each function's ID to its sums by series. Several names of one run may be one function. */
 static GHashTable *sum_functions(const ebs_matching *matching, const ebs_profile *profile)
 {
@@ -36,14 +47,10 @@ static GHashTable *sum_functions(const ebs_matching *matching, const ebs_profile
         if (profile->query.shape == EBS_FLAT && parent != EBS_NONE &&
             ledger->nodes[parent].parent != EBS_NONE)
             continue; /* an inlined part */
-        void *id = GUINT_TO_POINTER(ebs_matching_id(matching, profile, node));
-        ebs_sums *sums = g_hash_table_lookup(functions, id);
-        if (!sums) {
-            sums = g_new0(ebs_sums, ledger->series);
-            g_hash_table_insert(functions, id, sums);
-        }
-        for (uint32_t series = 0; series < ledger->series; series++)
-            ebs_sums_add(&sums[series], &ebs_ledger_sums(ledger, node)[series]);
+        uint32_t id = ebs_matching_id(matching, profile, node);
+        add_node(functions, id, ledger, node);
+        if (parent == EBS_NONE && id != 0)
+            add_node(functions, 0, ledger, node);
     }
     return functions;
 }
@@ -125,7 +132,8 @@ static void compare_metric(const comparison *self, const ebs_series_metric *metr
         sum_side(self, metric->name, 1, &sums);
         ebs_label label = ebs_matching_label(self->matching, sums.id);
         ebs_metric_change row = {metric, label.text[EBS_LABEL_FUNCTION],
-                                 label.text[EBS_LABEL_MODULE], .is_total = sums.id == 0};
+                                 label.text[EBS_LABEL_MODULE], .is_total = sums.id == 0,
+                                 .group = ebs_matching_group(self->matching, sums.id)};
         row.before = ebs_formula_estimate(metric->formula, sums.sides[0].operands);
         row.after = ebs_formula_estimate(metric->formula, sums.sides[1].operands);
         if (isnan(row.before.value) || isnan(row.after.value))

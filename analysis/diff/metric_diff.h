@@ -8,7 +8,8 @@ typedef struct {
     const char *function;            /* "[total]" in each metric's first row */
     const char *module;              /* NULL there */
     bool is_total;
-    ebs_estimate before; /* of the mean run */
+    const ebs_label *group; /* as in ebs_diff_row */
+    ebs_estimate before;    /* of the mean run */
     ebs_estimate after;
     double p; /* before allowing for the number of rows */
     bool significant;

@@ -235,7 +235,10 @@ static ebs_error *add_profile(const reader *self, ebs_selection *selection, cons
     ebs_query query = self->request->query;
     query.event = event;
     query.recorded_names = true;
-    query.keys = can_split_by_function(self, event) ? EBS_BY_FUNCTION : 0;
+    query.keys = self->request->keys.set;
+    if (query.keys & EBS_BY_PLACE && !can_split_by_function(self, event))
+        query.keys &= ~EBS_BY_PLACE;
+    EBS_TRY(ebs_keys_check(query.keys, selection));
     /* Functions may be merged when they are matched, so totals can only be summed after that. */
     if (ebs_runs_by_total(self->runs, event))
         query.shape = EBS_TOP_DOWN;
@@ -330,6 +333,7 @@ ebs_error *ebs_runs_read(const ebs_runs_request *request, ebs_notices *notices, 
     runs->events = g_ptr_array_new_with_free_func(g_free);
     runs->metrics = g_ptr_array_new_with_free_func(g_free);
     runs->figure = request->figure;
+    runs->keys = request->keys;
     g_autoptr(ebs_selection) earlier = NULL, later = NULL;
     EBS_TRY(list_side(request->sides[0], &earlier));
     EBS_TRY(list_side(request->sides[1], &later));

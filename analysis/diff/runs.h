@@ -6,6 +6,10 @@
 /* How long a run was sampled for. It is compared like an event, but has no functions. */
 #define EBS_EVENT_ELAPSED "elapsed"
 
+/* The keys whose labels mean the same in another run. Threads and processes go by their names. */
+#define EBS_COMPARABLE_KEYS                                                                        \
+    (~(ebs_key_set)(EBS_BY_LINE | EBS_BY_FILE | EBS_BY_CACHE_LINE | EBS_BY_BRANCH))
+
 typedef enum {
     EBS_COMPARE_USUAL, /* self, but total for a measure whose stacks end in the scheduler */
     EBS_COMPARE_SELF,
@@ -16,6 +20,7 @@ typedef struct {
     const char *const *sides[2]; /* files or folders: before, then after */
     const char *const *events;   /* as typed; NULL for the sampled ones that all results have */
     bool with_elapsed;           /* besides those */
+    ebs_key_list keys;
     ebs_compared_figure figure;
     const ebs_filter *filter;
     ebs_query query; /* its shape, locator, filter and inlining */
@@ -23,7 +28,7 @@ typedef struct {
 
 /* A result is a run, but the ranks of one job are one together. */
 typedef struct {
-    GPtrArray *profiles; /* by function: one for the sampled events, and one for each other */
+    GPtrArray *profiles; /* by the keys: one for the sampled events, and one for each other */
     int64_t elapsed_ns;
 } ebs_compared_run;
 
@@ -31,6 +36,7 @@ typedef struct {
     GArray *runs[2];    /* of ebs_compared_run: before, then after */
     GPtrArray *events;  /* names */
     GPtrArray *metrics; /* the names of those that all results define alike */
+    ebs_key_list keys;
     ebs_compared_figure figure;
 } ebs_runs;
 

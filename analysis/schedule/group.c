@@ -9,6 +9,8 @@ ebs_error *ebs_parse_grouping(const char *text, ebs_key_set allowed, ebs_key_set
     if (typed.set & EBS_BY_REGION && typed.set & EBS_BY_CPU)
         return ebs_error_usage(
             "--by: region does not go with cpu here; use --by cpu --region NAME");
+    if (typed.set & EBS_BY_CGROUP && typed.set & EBS_BY_CPU && !(typed.set & EBS_BY_THREAD))
+        return ebs_error_usage("--by: cgroup does not go with cpu here; use --by cgroup --cpu N");
     *grouping = ebs_keys_implied(typed.set);
     return NULL;
 }
@@ -23,6 +25,9 @@ ebs_group ebs_group_of(ebs_key_set grouping, size_t index, const ebs_view *view,
         group.rank = result->setup->rank;
     if (grouping & EBS_BY_FILE)
         group.result = (int32_t)index;
+    if (grouping & EBS_BY_CGROUP)
+        group.cgroup = ebs_selection_keep(view->selection,
+                                          ebs_cgroup_label(ebs_result_thread(result, thread)));
     if (!(grouping & EBS_BY_PROCESS))
         return group;
 
@@ -64,6 +69,8 @@ int ebs_group_compare(const void *a, const void *b)
         return order(left->result, right->result);
     if (left->host != right->host)
         return strverscmp(left->host ? left->host : "", right->host ? right->host : "");
+    if (left->cgroup != right->cgroup)
+        return g_strcmp0(left->cgroup, right->cgroup);
     if (left->id == right->id && left->region != right->region)
         return g_strcmp0(left->region, right->region);
     return left->id != right->id ? order(left->id, right->id) : order(left->cpu, right->cpu);

@@ -1,12 +1,12 @@
-/* What a row of `threads` or `timeline` is about: a thread, a process, a result, a rank, a host
- * or a CPU. */
+/* What a row of `threads` or `timeline` is about: a thread, a process, a cgroup, a result, a rank,
+ * a host or a CPU. */
 #pragma once
 
 #include "analysis/keys.h"
 
 /* The keys that a thread's time can be summed by without looking at samples or stacks. */
 #define EBS_SCHEDULE_KEYS                                                                          \
-    (EBS_BY_THREAD | EBS_BY_PROCESS | EBS_BY_CPU | EBS_BY_REGION | EBS_BY_RESULT)
+    (EBS_BY_THREAD | EBS_BY_PROCESS | EBS_BY_CGROUP | EBS_BY_CPU | EBS_BY_REGION | EBS_BY_RESULT)
 
 /* Reads "thread,cpu", and adds the coarser keys that those bring. */
 ebs_error *ebs_parse_grouping(const char *text, ebs_key_set allowed, ebs_key_set *grouping);
@@ -24,10 +24,11 @@ typedef struct {
     const char *label;
     const char *name;
     const char *region;
+    const char *cgroup;
 } ebs_group;
 
-/* `thread` is needed only for threads and processes. The CPU and the region are left for the caller
- * to set. */
+/* `thread` is needed only for threads, processes and cgroups. The CPU and the region are left for
+ * the caller to set. */
 ebs_group ebs_group_of(ebs_key_set grouping, size_t index, const ebs_view *view, uint32_t thread);
 
 /* Makes the view's spans end where the region changes, and gives the text for a name's number. */

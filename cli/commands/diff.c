@@ -18,6 +18,7 @@ enum {
 typedef struct {
     GStrv sides[2];
     GStrv events;
+    char *by;
     char *compare;
     char *format;
     char *output;
@@ -31,6 +32,7 @@ static void clear_options(diff_options *options)
     g_strfreev(options->sides[0]);
     g_strfreev(options->sides[1]);
     g_strfreev(options->events);
+    g_free(options->by);
     g_free(options->compare);
     g_free(options->format);
     g_free(options->output);
@@ -43,6 +45,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(diff_options, clear_options)
 static ebs_error *parse(GOptionContext *context, char **argv, diff_options *options,
                         ebs_reading_options *reading)
 {
+    g_autofree char *others = ebs_key_names(EBS_COMPARABLE_KEYS & ~EBS_BY_FUNCTION);
+    g_autofree char *by_help = g_strconcat("Rows by function (the default), ", others, NULL);
     const GOptionEntry entries[] = {
         {"before", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->sides[0],
          "The runs before the change: results or folders", "RESULT..."},
@@ -51,6 +55,7 @@ static ebs_error *parse(GOptionContext *context, char **argv, diff_options *opti
         {"event", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->events,
          "Compare these alone: sampled events, wall, off-cpu, switches, critical-path or elapsed",
          "LIST"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &options->by, by_help, "KEY[,KEY...]"},
         {"compare", 0, 0, G_OPTION_ARG_FILENAME, &options->compare,
          "Each function's own cost, or that with its callees (the default for wall, off-cpu and "
          "switches)",
@@ -109,7 +114,7 @@ static bool name_regressions(const ebs_runs *runs, const ebs_diff *diff, const e
     EBS_EACH(const ebs_diff_row, row, diff->rows) {
         if (!ebs_gate_fails(gate, row))
             continue;
-        g_autofree char *name = ebs_brief_name(row->function);
+        g_autofree char *name = ebs_diff_row_name(runs, row);
         ebs_say("regression: %s of %s: %s, above the limit of %g%%",
                 (char *)runs->events->pdata[row->event], name, ebs_change_figure(row).text,
                 gate->limit_pct);
@@ -178,6 +183,18 @@ static GStrv split_events(char *const *lists)
     return g_strv_builder_end(events);
 }
 
+static ebs_error *choose_keys(const char *by, const diff_plan *plan, ebs_key_list *keys)
+{
+    EBS_TRY(ebs_key_list_parse(keys, by ?: "function", EBS_COMPARABLE_KEYS));
+    if (plan->draws && keys->set != EBS_BY_FUNCTION)
+        return ebs_error_usage(
+            "--by: a flame graph is of functions; leave --by out, or print rows");
+    if (keys->set & EBS_BY_RESULT && keys->set & EBS_BY_PLACE)
+        return ebs_error_usage("--by: host and rank do not go with function or module here; "
+                               "compare the files of one host or rank");
+    return NULL;
+}
+
 static ebs_error *make_plan(const diff_options *options, ebs_reading_options *reading,
                             diff_plan *plan)
 {
@@ -209,7 +226,7 @@ static ebs_error *make_plan(const diff_options *options, ebs_reading_options *re
                   .filter = reading->stack_filter,
                   .inlining =
                       plan->format == EBS_FORMAT_TABLE ? EBS_INLINED_PARTS : EBS_INLINED_FOLDED}};
-    return NULL;
+    return choose_keys(options->by, plan, &plan->request.keys);
 }
 
 static ebs_error *draw(const diff_options *options, ebs_exporter exporter,
@@ -241,6 +258,9 @@ static ebs_error *compare_counts(const diff_options *options, const diff_plan *p
     *compared = ebs_selection_has_counts(before) || ebs_selection_has_counts(after);
     if (!*compared)
         return NULL;
+    if (options->by)
+        return ebs_error_usage(
+            "--by: the counts of 'ebs stat' are compared as wholes; leave it out");
     if (plan->draws || plan->request.query.filter || plan->gate.functions)
         return ebs_error_usage(
             "the results hold the counts of 'ebs stat', and have no functions to "

@@ -139,9 +139,10 @@ static ebs_error *run(GOptionContext *context, char **argv)
 {
     g_autofree char *by = NULL;
     g_autofree char *limit_text = NULL;
+    g_autofree char *others = ebs_key_names(EBS_SCHEDULE_KEYS & ~(EBS_BY_THREAD | EBS_BY_CPU));
+    g_autofree char *by_help = g_strconcat("One row for each thread (the default), ", others, NULL);
     const GOptionEntry entries[] = {
-        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
-         "One row for each thread (the default), process, region, file, rank or host", "KEY"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, by_help, "KEY"},
         {"limit", 0, 0, G_OPTION_ARG_FILENAME, &limit_text,
          "Only the N rows with the most CPU time, the busiest first; 0 is all", "N"},
         {0},
@@ -155,6 +156,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     uint64_t limit = 0;
     EBS_TRY(ebs_parse_limit(limit_text, &limit));
     EBS_TRY(ebs_reading_open(&reading));
+    EBS_TRY(ebs_keys_check(grouping, reading.selection));
 
     ebs_caveats caveats = {0};
     g_autoptr(GArray) rows = g_array_new(FALSE, FALSE, sizeof(ebs_thread_times));

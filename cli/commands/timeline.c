@@ -172,9 +172,10 @@ static ebs_error *run(GOptionContext *context, char **argv)
 {
     g_autofree char *by = NULL;
     gboolean draw_only = FALSE;
+    g_autofree char *others = ebs_key_names(EBS_SCHEDULE_KEYS & ~EBS_BY_THREAD);
+    g_autofree char *by_help = g_strconcat("thread (the default), thread,cpu, ", others, NULL);
     const GOptionEntry entries[] = {
-        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by,
-         "thread (the default), cpu, thread,cpu, process, region, file, rank or host", "KEYS"},
+        {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, by_help, "KEYS"},
         {"draw", 0, 0, G_OPTION_ARG_NONE, &draw_only,
          "Print only the drawing, which a terminal gets after the rows", NULL},
         {0},
@@ -190,6 +191,7 @@ static ebs_error *run(GOptionContext *context, char **argv)
     if (draw_only && reading.format != EBS_FORMAT_TABLE)
         return ebs_error_usage("--draw prints no rows, so it does not go with --format");
     EBS_TRY(ebs_reading_open(&reading));
+    EBS_TRY(ebs_keys_check(grouping, reading.selection));
     return show(&reading, grouping, draw_only);
 }
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "analysis/measures.h"
+#include "analysis/schedule/group.h"
 #include "base/each.h"
 #include "cli/commands.h"
 #include "cli/print/aligned.h"
@@ -171,8 +172,7 @@ static void say_caveats(const ebs_waits *waits, const ebs_selection *selection)
 static ebs_error *run(GOptionContext *context, char **argv)
 {
     g_autofree char *by = NULL, *limit_text = NULL;
-    const ebs_key_set allowed =
-        EBS_BY_THREAD | EBS_BY_PROCESS | EBS_BY_CPU | EBS_BY_RESULT | EBS_BY_REGION;
+    const ebs_key_set allowed = EBS_SCHEDULE_KEYS | EBS_BY_REASON | EBS_BY_WAKER;
     g_autofree char *key_names = ebs_key_names(allowed);
     g_autofree char *by_help = g_strconcat("Also part the rows by ", key_names, NULL);
     const GOptionEntry entries[] = {

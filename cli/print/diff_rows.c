@@ -10,11 +10,55 @@ enum {
     MOST_PARTS = 3
 };
 
-static void add_columns(ebs_table *table, bool for_people, bool several_events)
+/* The columns of the keys that make groups. */
+#define EACH_GROUP_COLUMN(key, column, runs)                                                       \
+    EBS_EACH_KEY(key, (runs)->keys.set & ~EBS_BY_PLACE)                                            \
+        for (const ebs_key_column *column = key->columns; column->name; column++)                  \
+            if (ebs_is_matched_column(column))
+
+static void put_group(ebs_table *table, const ebs_runs *runs, const ebs_label *group)
+{
+    EACH_GROUP_COLUMN(key, column, runs)
+    {
+        if (group && column->kind == EBS_COLUMN_TEXT)
+            ebs_table_text(table, group->text[column->field]);
+        else if (group && group->number[column->field] >= 0)
+            ebs_table_integer(table, group->number[column->field]);
+        else
+            ebs_table_empty(table);
+    }
+}
+
+char *ebs_diff_row_name(const ebs_runs *runs, const ebs_diff_row *row)
+{
+    g_autofree char *brief = ebs_brief_name(row->function);
+    GString *name = g_string_new(brief);
+    if (row->module && !(runs->keys.set & EBS_BY_FUNCTION))
+        g_string_append_printf(name, " in %s", row->module);
+    EACH_GROUP_COLUMN(key, column, runs)
+    {
+        if (row->group && column->kind == EBS_COLUMN_TEXT)
+            g_string_append_printf(name, ", %s %s", column->name, row->group->text[column->field]);
+        else if (row->group)
+            g_string_append_printf(name, ", %s %d", column->name,
+                                   row->group->number[column->field]);
+    }
+    return g_string_free(name, FALSE);
+}
+
+static void add_group_columns(ebs_table *table, const ebs_runs *runs)
+{
+    EACH_GROUP_COLUMN(key, column, runs)
+    ebs_table_column(table, column->name, EBS_ALIGN_LEFT);
+}
+
+static void add_columns(ebs_table *table, const ebs_runs *runs, bool for_people,
+                        bool several_events)
 {
     static const char *const recorded[] = {"function", "module",     "event",       "before",
                                            "after",    "change_pct", "significant", "p_value"};
     static const char *const shown[] = {"before", "after", "change", "significant"};
+    add_group_columns(table, runs);
     for (size_t i = 0; !for_people && i < G_N_ELEMENTS(recorded); i++)
         ebs_table_column(table, recorded[i], EBS_ALIGN_RIGHT);
     if (!for_people)
@@ -29,6 +73,7 @@ static void add_columns(ebs_table *table, bool for_people, bool several_events)
 
 static void put_record(ebs_table *table, const ebs_runs *runs, const ebs_diff_row *row)
 {
+    put_group(table, runs, row->group);
     ebs_table_text(table, row->function);
     ebs_table_text(table, row->module);
     ebs_table_text(table, runs->events->pdata[row->event]);
@@ -57,6 +102,7 @@ static bool has_several_events(const ebs_runs *runs)
 static void put_line(ebs_table *table, const ebs_runs *runs, const ebs_diff_row *row,
                      const char *mark)
 {
+    put_group(table, runs, row->group);
     if (has_several_events(runs))
         ebs_table_text(table, runs->events->pdata[row->event]);
     ebs_table_text(table, ebs_weight_figure(row->before, row->is_clock).text);
@@ -79,8 +125,10 @@ static void put_function(ebs_table *table, const ebs_runs *runs, const ebs_diff 
             put_line(table, runs, part, EBS_INLINED_MARK);
 }
 
-static void put_metric(ebs_table *table, const ebs_metric_change *row, bool for_people)
+static void put_metric(ebs_table *table, const ebs_runs *runs, const ebs_metric_change *row,
+                       bool for_people)
 {
+    put_group(table, runs, row->group);
     double before = row->before.value, after = row->after.value;
     ebs_diff_row change = {.after = after,
                            .change_pct = before != 0 ? 100 * (after - before) / fabs(before) : NAN};
@@ -120,7 +168,7 @@ static size_t print_rows(const ebs_runs *runs, const ebs_diff *diff, ebs_format 
 {
     bool for_people = format == EBS_FORMAT_TABLE;
     g_autoptr(ebs_table) table = ebs_table_new(stdout, format);
-    add_columns(table, for_people, has_several_events(runs));
+    add_columns(table, runs, for_people, has_several_events(runs));
     size_t left_out = 0, rank = 0;
     EBS_EACH(const ebs_diff_row, row, diff->rows) {
         rank = row->is_total ? 0 : rank + 1;
@@ -137,7 +185,7 @@ static size_t print_rows(const ebs_runs *runs, const ebs_diff *diff, ebs_format 
         if (limit && rank > limit && (strict || !row->significant))
             left_out++;
         else
-            put_metric(table, row, for_people);
+            put_metric(table, runs, row, for_people);
     }
     return left_out;
 }

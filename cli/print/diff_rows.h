@@ -12,3 +12,6 @@ void ebs_print_diff(const ebs_runs *runs, const ebs_diff *diff, ebs_format forma
 
 /* "+12.5%", or "new". */
 ebs_figure ebs_change_figure(const ebs_diff_row *row);
+
+/* "parse_line", or "[total], region parse". */
+char *ebs_diff_row_name(const ebs_runs *runs, const ebs_diff_row *row);

@@ -21,7 +21,8 @@ ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_key_
         ranks_differ |= ebs_selection_setup(selection, i)->rank != first->rank;
     }
     bool of_processes = grouping & EBS_BY_PROCESS;
-    bool is_whole_result = !(grouping & (EBS_BY_PROCESS | EBS_BY_CPU | EBS_BY_REGION));
+    bool is_whole_result =
+        !(grouping & (EBS_BY_PROCESS | EBS_BY_CPU | EBS_BY_REGION | EBS_BY_CGROUP));
     return (ebs_group_columns){
         .selection = selection,
         .file = (grouping & EBS_BY_FILE) && (all || !of_processes || !ranks_tell_apart(selection)),
@@ -33,6 +34,7 @@ ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_key_
         .name = of_processes,
         .cpu = grouping & EBS_BY_CPU,
         .region = grouping & EBS_BY_REGION,
+        .cgroup = grouping & EBS_BY_CGROUP,
     };
 }
 
@@ -50,6 +52,8 @@ void ebs_group_add_columns(const ebs_group_columns *columns, ebs_table *table)
         ebs_table_column(table, "cpu", EBS_ALIGN_RIGHT);
     if (columns->region)
         ebs_table_column(table, "region", EBS_ALIGN_LEFT);
+    if (columns->cgroup)
+        ebs_table_column(table, "cgroup", EBS_ALIGN_LEFT);
     if (columns->rank)
         ebs_table_column(table, "rank", EBS_ALIGN_RIGHT);
     if (columns->host)
@@ -70,6 +74,8 @@ void ebs_group_add_cells(const ebs_group_columns *columns, ebs_table *table, con
         ebs_table_id(table, group->cpu);
     if (columns->region)
         ebs_table_text(table, group->region);
+    if (columns->cgroup)
+        ebs_table_text(table, group->cgroup);
     if (columns->rank)
         ebs_table_id(table, group->rank);
     if (columns->host)
@@ -89,6 +95,8 @@ char *ebs_group_title(const ebs_group_columns *columns, const ebs_group *group)
         g_string_append_printf(title, "%s %s ", group->label, group->name);
     else if (columns->pid)
         g_string_append_printf(title, "%d %s ", group->pid, group->name);
+    if (group->cgroup)
+        g_string_append_printf(title, "%s ", group->cgroup);
     if (group->region)
         g_string_append_printf(title, "%s ", group->region);
     if (group->cpu >= 0)

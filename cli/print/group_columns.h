@@ -17,6 +17,7 @@ typedef struct {
     bool name;
     bool cpu;
     bool region;
+    bool cgroup;
 } ebs_group_columns;
 
 ebs_group_columns ebs_group_columns_for(const ebs_selection *selection, ebs_key_set grouping,

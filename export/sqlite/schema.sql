@@ -89,7 +89,8 @@ CREATE TABLE threads (                -- one row for each lifetime
   start_ns INTEGER,                   -- NULL if it was there before
   end_ns INTEGER,                     -- NULL if it outlived the recording
   unrecorded_cpu_ns INTEGER NOT NULL,
-  global_tid INTEGER NOT NULL
+  global_tid INTEGER NOT NULL,
+  cgroup TEXT                         -- the last that it was seen in
 );
 
 CREATE TABLE modules (
@@ -144,6 +145,17 @@ CREATE TABLE spans (                  -- what a thread did between two context s
   woken_by TEXT,                      -- thread or interrupt
   waker_id INTEGER REFERENCES threads,
   resumed_cpu INTEGER
+);
+CREATE TABLE regions (                -- one row for each time that a region ran
+  id INTEGER PRIMARY KEY,
+  result_id INTEGER NOT NULL REFERENCES results,
+  name TEXT NOT NULL,
+  thread_id INTEGER REFERENCES threads, -- NULL for a phase of the whole run
+  parent_id INTEGER REFERENCES regions, -- the one of its thread that it is in
+  depth INTEGER NOT NULL,
+  start_ns INTEGER NOT NULL,
+  end_ns INTEGER NOT NULL,
+  flaw TEXT                           -- cut, never ended or ended twice
 );
 
 CREATE VIEW sample_details AS

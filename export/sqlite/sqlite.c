@@ -1,9 +1,11 @@
 /* Fills the tables of export/sqlite/schema.sql. */
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "analysis/describe.h"
+#include "analysis/region_lengths.h"
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "base/embed.h"
@@ -23,6 +25,7 @@ typedef struct {
     ebs_database *database;
     ebs_catalog *catalog;
     int64_t sample_count;
+    int64_t region_count;
     /* The result at hand. Its own IDs are shifted by the `first_` ones. */
     const ebs_view *view;
     const ebs_result *result;
@@ -33,6 +36,11 @@ typedef struct {
     int first_cpu;
     uint32_t nsight_event;
     GArray *stack_written; /* of bool, for the segment at hand, which `first_stack` goes with */
+    /* By depth, the last region that was written. */
+    struct {
+        int64_t id;
+        ebs_region region;
+    } outer[UINT8_MAX + 1];
 } tables;
 
 static ebs_sql_value time_cell(const tables *self, int64_t ns)
@@ -120,7 +128,7 @@ static void write_threads(const tables *self)
                    thread_cell(self, thread->parent), EBS_INT(thread->priority),
                    EBS_INT(self->view->threads[id]), time_cell(self, thread->start_ns),
                    time_cell(self, thread->end_ns), EBS_INT(thread->unrecorded_cpu_ns),
-                   EBS_INT(global_tid(self, id)));
+                   EBS_INT(global_tid(self, id)), EBS_TEXT(thread->cgroup));
         if (self->view->threads[id])
             EBS_INSERT(self->database, "ThreadNames",
                        EBS_INT(ebs_catalog_intern(self->catalog, thread->name)),
@@ -205,6 +213,25 @@ static void write_span(void *context, const ebs_span *whole)
                thread_cell(self, span.waker), EBS_INT_IF(span.resumed_cpu >= 0, span.resumed_cpu));
 }
 
+static void write_region(void *context, const ebs_region *region, const char *name)
+{
+    tables *self = context;
+    int64_t parent_id = 0;
+    if (region->parent != EBS_NONE && region->depth) {
+        /* A filter may have left the parent out. */
+        const ebs_region *outer = &self->outer[region->depth - 1].region;
+        if (outer->thread == region->thread && outer->start_ns <= region->start_ns &&
+            region->end_ns <= outer->end_ns)
+            parent_id = self->outer[region->depth - 1].id;
+    }
+    self->outer[region->depth].id = ++self->region_count;
+    self->outer[region->depth].region = *region;
+    EBS_INSERT(self->database, "regions", EBS_INT(self->region_count), EBS_INT(self->result_id),
+               EBS_TEXT(name), thread_cell(self, region->thread), EBS_INT_IF(parent_id, parent_id),
+               EBS_INT(region->depth), time_cell(self, region->start_ns),
+               time_cell(self, region->end_ns), EBS_TEXT(ebs_region_flaw(region)));
+}
+
 static void forget_stacks(void *context)
 {
     tables *self = context;
@@ -227,6 +254,8 @@ static void write_result(tables *self, const ebs_view *view)
     write_threads(self);
     ebs_view_scan_samples(view, write_sample, self);
     ebs_view_scan_spans(view, write_span, self);
+    memset(self->outer, 0, sizeof self->outer);
+    ebs_view_scan_regions(view, write_region, self);
     write_run(self); /* last, since the scans may find damage */
     self->first_event += result->setup->events->len;
     self->first_thread += result->threads->len;

@@ -4,13 +4,14 @@ import json
 import os
 import re
 import shutil
+import sqlite3
 import time
 import uuid
 from pathlib import Path
 
 import pytest
 from cgroups import EVERY_FAULT, Member, Run, faults_by
-from harness import finish, needs_root, wait_until
+from harness import SOURCE, finish, needs_root, wait_until
 
 COUNT_FAULTS = ("stat", "--events", "page-faults", "--print-to", "counts", "--format", "json")
 INCIDENTAL = 150  # faults that a few orders take besides those that they ask for
@@ -156,6 +157,46 @@ def test_the_whole_machine_is_split_by_cgroup(ebs, cgroup):
     faults = faults_by(ebs, "cgroup")
     assert faults[web.path] == pytest.approx(6000, rel=0.1)
     assert faults[db.path] == pytest.approx(3000, rel=0.1)
+
+
+def test_every_reader_parts_its_rows_by_cgroup(ebs, cgroup):
+    web, db = cgroup.child("web"), cgroup.child("db")
+    for name, db_faults in (("a.ebs", 300), ("b.ebs", 900)):
+        members = {web: Member(ebs), db: Member(ebs)}
+        for place, member in members.items():
+            place.take(member)
+        with Run(ebs, "run", *EVERY_FAULT, "--switch-stacks", "--cgroup", cgroup.path, "-o", name):
+            members[web]("worker 500")
+            members[db](f"child {db_faults}")
+        for member in members.values():
+            member.end()
+
+    def by_cgroup(*command):
+        return {row["cgroup"]: row for row in ebs.json(*command, "--by", "cgroup")}
+
+    threads, timeline = by_cgroup("threads", "b.ebs"), by_cgroup("timeline", "b.ebs")
+    assert {path: row["threads"] for path, row in threads.items()} == {web.path: 2, db.path: 3}
+    assert 0 <= threads[web.path]["samples"] - 500 < INCIDENTAL
+    assert set(timeline) == set(by_cgroup("waits", "b.ebs")) == set(threads)
+    changes = {
+        row["cgroup"]: (row["before"], row["after"])
+        for row in ebs.json("diff", "a.ebs", "b.ebs", "--by", "cgroup,function")
+        if row["function"] == "touch"
+    }
+    assert changes == {web.path: (500, 500), db.path: (300, 900)}
+    named = {row["name"]: row for row in ebs.json("diff", "a.ebs", "b.ebs", "--by", "thread")}
+    assert named["member"]["significant"] and not named["worker"]["significant"]
+    modules = {row["module"]: row for row in ebs.json("diff", "a.ebs", "b.ebs", "--by", "module")}
+    assert modules["member"]["after"] - modules["member"]["before"] == pytest.approx(600, abs=10)
+    ebs("export", "b.ebs", "--format", "sqlite", "-o", "b.db")
+    query = "SELECT cgroup, count(*) FROM threads WHERE selected GROUP BY 1"
+    assert dict(sqlite3.connect(ebs.folder / "b.db").execute(query)) == {web.path: 2, db.path: 3}
+
+
+@pytest.mark.parametrize("command", ["report", "threads", "timeline"])
+def test_a_result_without_cgroups_says_so(ebs, command):
+    old = SOURCE / "tests/formats/v1.ebs"
+    assert "has no cgroups" in ebs(command, old, "--by", "cgroup", status=1).stderr
 
 
 def test_a_cgroup_is_calibrated_by_its_own_rate(ebs, cgroup, folder):

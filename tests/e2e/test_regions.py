@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import sqlite3
 import subprocess
 
 import pytest
@@ -253,3 +254,30 @@ def test_a_region_with_no_samples_has_its_lengths_in_report(ebs):
         "parse": (5, 0),
     }
     assert "parse" in ebs("report", "--by", "region").stdout
+
+
+def test_regions_reach_sqlite(ebs):
+    record(ebs, "requests", 20)
+    ebs("export", "--format", "sqlite", "-o", "r.db")
+    query = """SELECT own.name, up.name, own.depth, count(*), sum(own.end_ns - own.start_ns)
+        FROM regions own LEFT JOIN regions up ON up.id = own.parent_id
+        JOIN threads ON threads.id = own.thread_id GROUP BY 1, 2, 3"""
+    rows = sqlite3.connect(ebs.folder / "r.db").execute(query).fetchall()
+    assert [row[:4] for row in rows] == [("parse", "request", 1, 20), ("request", None, 0, 20)]
+    assert rows[1][4] / 1e9 == approx(regions(ebs)["request"]["total_s"], abs=1e-5)
+
+
+def test_runs_are_compared_by_region(ebs):
+    for count in (10, 100):
+        record(ebs, "requests", count, options=("--events", "cpu-clock", "-o", f"{count}.ebs"))
+    sides = ("diff", "10.ebs", "100.ebs")
+    rows = {row["region"]: row for row in ebs.json(*sides, "--by", "region")}
+    assert rows["parse"]["after"] - rows["parse"]["before"] == approx(90 * 3e6, rel=0.2)
+    assert rows["parse"]["significant"] and not rows["request"]["significant"]
+    assert 2 * rows[None]["after"] == sum(row["after"] for row in rows.values())
+    for compare in ("self", "total"):
+        both = ebs.json(*sides, "--by", "region,function", "--compare", compare)
+        assert {row["region"] for row in both if row["function"] == "stall"} == {"request"}
+        assert both[0]["after"] == rows[None]["after"]
+    failed = ebs(*sides, "--by", "region", "--fail-above", 50, status=3)
+    assert "[total], region parse: +" in failed.stderr
