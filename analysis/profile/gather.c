@@ -7,7 +7,8 @@
 #include "base/units.h"
 
 enum {
-    MOST_STACKS = (1 << 17) - 1,  /* that are summed before they are walked */
+    MOST_STACKS = (1 << 17) - 1, /* that are summed before they are walked */
+    MOST_QUEUED = 64,
     SEGMENT_BYTES = 12 * EBS_MIB, /* for its tables and their names */
     ALL_SLICES_BYTES = 192 * EBS_MIB
 };
@@ -20,6 +21,11 @@ typedef struct {
     uint32_t series_of[EBS_MAX_EVENTS];
     ebs_groups *groups;
     ebs_ledger *stacks; /* a node's parent is a group, and its label a stack and a state */
+    /* Samples that wait to be added to `stacks` together. */
+    size_t queued;
+    ebs_node queued_nodes[MOST_QUEUED];
+    uint32_t queued_series[MOST_QUEUED];
+    uint64_t queued_weights[MOST_QUEUED];
 } gathering;
 
 /* A label holds a stack's ID plus 1, which a reader keeps under 2^28, and above it a state. */
@@ -50,11 +56,32 @@ static uint32_t *sort_by_group(const ebs_ledger *stacks, uint32_t group_limit)
     return sorted;
 }
 
+static void count(ebs_sums *sums, uint64_t weight, bool sampled)
+{
+    sums->self += weight;
+    sums->samples++;
+    if (sampled)
+        sums->squares += (double)weight * (double)weight;
+}
+
+static void add_queued(gathering *self)
+{
+    ebs_ledger_prefetch(self->stacks, self->queued_nodes, self->queued);
+    for (size_t i = 0; i < self->queued; i++) {
+        const ebs_node *wanted = &self->queued_nodes[i];
+        uint32_t node = ebs_ledger_node(self->stacks, wanted->parent, wanted->label);
+        count(&ebs_ledger_sums(self->stacks, node)[self->queued_series[i]], self->queued_weights[i],
+              true);
+    }
+    self->queued = 0;
+}
+
 /* Moves what was summed by stack into the part, after which no stack's ID is held. It takes a
  * group at a time, since one group's sums fit in the processor's cache where all of them do not. */
 static void flush_stacks(void *context)
 {
     gathering *self = context;
+    add_queued(self);
     if (!self->stacks->count)
         return;
     g_autoptr(ebs_places) places = ebs_places_new(self->result, self->query, self->part);
@@ -65,22 +92,12 @@ static void flush_stacks(void *context)
     ebs_groups_forget_values(self->groups);
 }
 
-static ebs_sums *sums_at(gathering *self, const ebs_weight *weight)
+static ebs_node node_for(gathering *self, const ebs_weight *weight)
 {
-    if (self->stacks->count == MOST_STACKS)
+    if (self->stacks->count + self->queued >= MOST_STACKS)
         flush_stacks(self);
     uint32_t label = (uint32_t)weight->state << STATE_SHIFT | (weight->stack + 1);
-    uint32_t node = ebs_ledger_node(self->stacks, ebs_groups_find(self->groups, weight),
-                                    self->needs_stacks ? label : 0);
-    return ebs_ledger_sums(self->stacks, node);
-}
-
-static void count(ebs_sums *sums, uint64_t weight, bool sampled)
-{
-    sums->self += weight;
-    sums->samples++;
-    if (sampled)
-        sums->squares += (double)weight * (double)weight;
+    return (ebs_node){ebs_groups_find(self->groups, weight), self->needs_stacks ? label : 0};
 }
 
 /* One scan serves all the sampled events. */
@@ -89,14 +106,22 @@ static void take_sample(void *context, const ebs_sample *sample)
     gathering *self = context;
     uint32_t series = self->series_of[sample->event];
     ebs_weight weight = ebs_sample_weight(sample, sample->weight);
-    if (series != EBS_NONE)
-        count(&sums_at(self, &weight)[series], sample->weight, true);
+    if (series == EBS_NONE)
+        return;
+    ebs_node node = node_for(self, &weight);
+    self->queued_nodes[self->queued] = node;
+    self->queued_series[self->queued] = series;
+    self->queued_weights[self->queued] = sample->weight;
+    if (++self->queued == MOST_QUEUED)
+        add_queued(self);
 }
 
 static void take_derived(void *context, const ebs_weight *weight)
 {
     gathering *self = context;
-    ebs_sums *sums = sums_at(self, weight);
+    ebs_node node = node_for(self, weight);
+    ebs_sums *sums =
+        ebs_ledger_sums(self->stacks, ebs_ledger_node(self->stacks, node.parent, node.label));
     /* Samples only share out running time among places: a group's time is measured. */
     bool sampled = weight->stack != EBS_NONE && weight->state == EBS_SPAN_RUNNING &&
                    self->query->keys & EBS_BY_PLACE;

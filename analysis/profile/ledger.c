@@ -6,12 +6,16 @@ enum {
     FIRST_CAPACITY = 256
 };
 
+static inline size_t first_index(const ebs_ledger *ledger, uint32_t parent, uint32_t label)
+{
+    return (((uint64_t)parent << 32 | label) * UINT64_C(0x9e3779b97f4a7c15)) >>
+           __builtin_clzll((size_t)ledger->capacity * 2 - 1);
+}
+
 /* GHashTable would do, but this is the inner loop of every report and takes a third the memory. */
 static inline uint32_t *find_slot(const ebs_ledger *ledger, uint32_t parent, uint32_t label)
 {
-    size_t mask = (size_t)ledger->capacity * 2 - 1;
-    size_t index =
-        (((uint64_t)parent << 32 | label) * UINT64_C(0x9e3779b97f4a7c15)) >> __builtin_clzll(mask);
+    size_t mask = (size_t)ledger->capacity * 2 - 1, index = first_index(ledger, parent, label);
     for (;; index = (index + 1) & mask) {
         uint32_t node = ledger->slots[index];
         if (node == EBS_NONE ||
@@ -73,6 +77,18 @@ uint32_t ebs_ledger_node(ebs_ledger *ledger, uint32_t parent, uint32_t label)
         memset(ebs_ledger_sums(ledger, *slot), 0, ledger->series * sizeof(ebs_sums));
     }
     return *slot;
+}
+
+void ebs_ledger_prefetch(const ebs_ledger *ledger, const ebs_node *wanted, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        __builtin_prefetch(&ledger->slots[first_index(ledger, wanted[i].parent, wanted[i].label)]);
+    for (size_t i = 0; i < count; i++) {
+        uint32_t node = ledger->slots[first_index(ledger, wanted[i].parent, wanted[i].label)];
+        node = node == EBS_NONE ? 0 : node;
+        __builtin_prefetch(&ledger->nodes[node]);
+        __builtin_prefetch(ebs_ledger_sums(ledger, node));
+    }
 }
 
 void ebs_sums_add(ebs_sums *sum, const ebs_sums *more)

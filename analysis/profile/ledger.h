@@ -39,6 +39,10 @@ void ebs_ledger_empty(ebs_ledger *ledger);
 /* Finds or makes a node. */
 uint32_t ebs_ledger_node(ebs_ledger *ledger, uint32_t parent, uint32_t label);
 
+/* Finding a node and its sums takes three cache misses, one after the other. Before many are found,
+ * this lets their misses overlap. */
+void ebs_ledger_prefetch(const ebs_ledger *ledger, const ebs_node *wanted, size_t count);
+
 /* A node's sums, by series. Making a node may move them. */
 static inline ebs_sums *ebs_ledger_sums(const ebs_ledger *ledger, uint32_t node)
 {
