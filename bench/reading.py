@@ -21,6 +21,7 @@ from measure import (
 )
 
 MILLION = 1_000_000
+LARGE_SHAPE = "--threads 32 --cpus 8 --functions 5000 --stacks 50000 --switch-stacks".split()
 LARGE_QUERIES = (
     "report --by rank --tree top-down",
     "report --by rank --tree bottom-up",
@@ -51,20 +52,9 @@ def timelines() -> None:
 
 
 def exports() -> None:
-    heading("Exports and the page: 1 million samples and 1 million switches", peer=None)
-    shape = (
-        "--threads",
-        32,
-        "--cpus",
-        8,
-        "--functions",
-        5000,
-        "--stacks",
-        50000,
-        "--switch-stacks",
-    )
-    make_result("large.ebs", *shape, "--samples", MILLION, "--switches", MILLION)
-    make_result("quarter.ebs", *shape, "--samples", MILLION // 4, "--switches", MILLION // 4)
+    heading("Exports: 1 million samples and 1 million switches", peer=None)
+    make_result("large.ebs", *LARGE_SHAPE, "--samples", MILLION, "--switches", MILLION)
+    make_result("quarter.ebs", *LARGE_SHAPE, "--samples", MILLION // 4, "--switches", MILLION // 4)
     for kind in ("sqlite", "pprof", "folded", "perfetto", "html"):
         quarter = run([EBS, "export", "--format", kind, "-o", f"out.{kind}", "quarter.ebs"])
         whole = run(
@@ -72,9 +62,32 @@ def exports() -> None:
         )
         figure(f"`{kind}`: memory, MiB", whole.peak_mib)
         row("time, s (and for a quarter of the size)", f"{whole.wall_s:.2f} ({quarter.wall_s:.2f})")
-    page = json.loads(run(["node", SOURCE / "bench/page.js", "out.html"], keep_output=True).stdout)
-    figure("the page opens, ms", page["open_ms"]["median"])
-    figure("and redraws (95th percentile), ms", page["redraw_ms"]["p95"])
+
+
+def time_page(name: str, *results: str) -> None:
+    cost = run([EBS, "view", "--no-open", "-o", "page.html", *results], memory=True)
+    times = json.loads(
+        run(["node", SOURCE / "bench/page.js", "page.html"], keep_output=True).stdout
+    )
+    figure(f"{name}: the page's size, MB", times["page_bytes"] / MILLION)
+    row("`ebs view` takes, s and MiB", f"{cost.wall_s:.1f}, {cost.peak_mib:.0f}")
+    figure("it opens, ms", times["open_ms"]["median"])
+    figure("CPU time of its main thread until then, ms", times["open_cpu_ms"]["median"])
+    figure("a zoom or pan redraws (95th percentile), ms", times["redraw_ms"]["p95"])
+    figure("a new selection is summed, ms", times["select_ms"]["median"])
+
+
+def page() -> None:
+    heading("The page in Chromium, with no graphics card", peer=None)
+    make_result("large.ebs", *LARGE_SHAPE, "--samples", MILLION, "--switches", MILLION)
+    time_page("1 million samples and 1 million switches", "large.ebs")
+
+
+def page_of_ranks() -> None:
+    heading("The page of a large job in Chromium, with no graphics card", peer=None)
+    os.mkdir("ranks")
+    make_result("ranks", "--ranks", 1000)
+    time_page("1,000 ranks of 10,000 samples and switches each", "ranks")
 
 
 def merging() -> None:

@@ -31,6 +31,8 @@ PARTS: dict[str, Callable[[], None]] = {
     "regions": counting.regions,
     "timelines": reading.timelines,
     "exports": reading.exports,
+    "page": reading.page,
+    "page-ranks": reading.page_of_ranks,
     "merging": reading.merging,
     "segments": large.segments,
     "critical-path": large.critical_path,

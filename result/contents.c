@@ -61,6 +61,7 @@ static bool read_first_opening(reading *self, int64_t begins_ns)
     if (!ebs_history_decode(self->result, self->unpacker->columns))
         return false;
     self->dropped = self->result->totals;
+    g_array_set_size(self->result->stolen, 0);
     return true;
 }
 

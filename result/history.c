@@ -342,6 +342,19 @@ static void get_renaming(ebs_result *result, ebs_cursor *columns)
     g_array_append_val(segment->renamings, renaming);
 }
 
+/* Stolen time is read once a second, and batches may be shorter than that. */
+static void add_stolen_time(ebs_result *result, const ebs_totals *totals)
+{
+    GArray *all = result->stolen;
+    if (totals->stolen_ns <= result->totals.stolen_ns)
+        return;
+    int64_t earliest_ns = all->len ? g_array_index(all, ebs_stolen_time, all->len - 1).end_ns : 0;
+    int64_t start_ns = MAX(MIN(result->totals.time_ns, totals->time_ns - EBS_SECOND), earliest_ns);
+    ebs_stolen_time stolen = {start_ns, totals->time_ns,
+                              totals->stolen_ns - result->totals.stolen_ns};
+    g_array_append_val(all, stolen);
+}
+
 bool ebs_history_decode(ebs_result *result, ebs_cursor *columns)
 {
     static const struct {
@@ -364,6 +377,7 @@ bool ebs_history_decode(ebs_result *result, ebs_cursor *columns)
     get_totals(&columns[EBS_COLUMN_TOTALS], &totals, result->setup->events->len);
     if (*columns->broken || totals.time_ns < result->totals.time_ns)
         return false;
+    add_stolen_time(result, &totals);
     result->totals = totals;
     result->file->switches_follow = switches_follow;
     return true;

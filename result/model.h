@@ -310,6 +310,13 @@ typedef struct {
     uint64_t sample_after; /* 0 for frequency mode */
 } ebs_period_change;
 
+/* What a hypervisor took from the masked CPUs at some time within a stretch. */
+typedef struct {
+    int64_t start_ns;
+    int64_t end_ns;
+    uint64_t ns;
+} ebs_stolen_time;
+
 #define EBS_WOKEN_BY_INTERRUPT (EBS_NONE - 1)
 #define EBS_IDLE (EBS_NONE - 1)            /* as a next thread: the CPU went idle */
 #define EBS_OTHER_NAMESPACE (EBS_NONE - 2) /* a thread that has no TID where ebs ran */

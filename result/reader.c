@@ -66,6 +66,7 @@ static ebs_result *result_new(const char *path, ebs_input *input)
     result->windows = new_array(sizeof(ebs_window));
     result->gaps = new_array(sizeof(ebs_gap));
     result->periods = new_array(sizeof(ebs_period_change));
+    result->stolen = new_array(sizeof(ebs_stolen_time));
     for (int i = 0; i < EBS_MAX_EVENTS; i++)
         result->totals.events[i].running_fraction = 1;
 
@@ -82,8 +83,8 @@ static ebs_result *result_new(const char *path, ebs_input *input)
 static void free_shared_parts(ebs_result *result)
 {
     struct ebs_result_file *file = result->file;
-    GArray *arrays[] = {result->modules, result->threads, result->windows,
-                        result->periods, file->segments,  file->carried_threads};
+    GArray *arrays[] = {result->modules, result->threads, result->windows,      result->periods,
+                        result->stolen,  file->segments,  file->carried_threads};
     for (size_t i = 0; i < G_N_ELEMENTS(arrays); i++)
         g_array_unref(arrays[i]);
     g_hash_table_unref(file->module_ids);

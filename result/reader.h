@@ -35,6 +35,7 @@ typedef struct {
     GArray *windows; /* of ebs_window, by time */
     GArray *gaps;    /* of ebs_gap, by start */
     GArray *periods; /* of ebs_period_change, by time */
+    GArray *stolen;  /* of ebs_stolen_time: by the second, or in a long run by the segment */
 
     /* Of the segment at hand. Each may hold one thing twice. */
     GArray *functions; /* of ebs_function */

@@ -88,12 +88,27 @@ static json_t *describe_page(const ebs_export_request *request, const GArray *ev
                      "keys", ebs_html_keys(request->selection), "notices", texts);
 }
 
+/* The warnings from `first_doubt` on are about the path. Unless it was asked for, the page gives
+ * them only while it draws the path. */
+static void put_path(const ebs_export_request *request, const ebs_html_result *part,
+                     const ebs_html_detail *detail, guint first_doubt, FILE *out)
+{
+    ebs_html_put_path(out, part, detail);
+    if (ebs_derived_measure(request->event) == ebs_derived_measure(EBS_EVENT_CRITICAL_PATH))
+        return;
+    ebs_notices *warnings = part->view->result->warnings;
+    for (guint i = first_doubt; i < warnings->len; i++)
+        ebs_html_put_json(out, "path-doubt", ebs_html_text(warnings->pdata[i]));
+    g_ptr_array_set_size(warnings, (int)first_doubt);
+}
+
 static ebs_error *write_results(const ebs_export_request *request, const GArray *events,
                                 const ebs_html_detail *detail, FILE *out, ebs_notices *notices)
 {
     g_autoptr(ebs_html_stacks) stacks = ebs_html_stacks_new(out, request);
     g_autoptr(ebs_html_table) spans = ebs_html_span_table(out);
     g_autoptr(ebs_html_table) regions = ebs_html_region_table(out);
+    g_autoptr(ebs_html_table) history = ebs_html_history_table(out);
     g_autoptr(GPtrArray) weights =
         g_ptr_array_new_with_free_func((GDestroyNotify)ebs_html_table_free);
     for (guint i = 0; i < events->len; i++)
@@ -114,11 +129,10 @@ static ebs_error *write_results(const ebs_export_request *request, const GArray 
             guint warnings = view->result->warnings->len;
             if (!derived || !derived->on_page || has_derived_weights(request, detail))
                 ebs_html_add_weights(weights->pdata[i], &part, event, detail);
-            /* Doubts about a critical path are for those who ask for it. */
-            if (g_str_equal(event, EBS_EVENT_CRITICAL_PATH) &&
-                derived != ebs_derived_measure(request->event))
-                g_ptr_array_set_size(view->result->warnings, (int)warnings);
+            if (g_str_equal(event, EBS_EVENT_CRITICAL_PATH))
+                put_path(request, &part, detail, warnings, out);
         }
+        ebs_html_add_history(history, &part);
         ebs_html_add_regions(regions, &part, out, notices);
         ebs_html_put_json(out, "result", ebs_html_describe(&part));
         if (!part.index) { /* `annotate` and `sharing` too read one result */

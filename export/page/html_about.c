@@ -95,6 +95,7 @@ static json_t *describe(const ebs_view *view)
     g_autofree char *file = g_path_get_basename(view->result->path);
     set_text(about, "file", file);
     set_number(about, "rank", view->result->setup->rank);
+    set_number(about, "mask_size", view->result->setup->cpus->len);
     json_t *cpus = add_list(about, "cpus");
     EBS_EACH(const int, cpu, view->result->setup->cpus)
         if (!view->cpus || view->cpus[*cpu])
@@ -125,6 +126,10 @@ static void add_threads(json_t *threads, const ebs_html_result *part)
         set_number(thread, "pid", recorded->pid);
         set_number(thread, "process", part->first_thread + recorded->process);
         set_number(thread, "result", part->index);
+        if (recorded->start_ns != EBS_NO_TIME)
+            set_number(thread, "start", recorded->start_ns + part->view->offset_ns);
+        if (recorded->end_ns != EBS_NO_TIME)
+            set_number(thread, "end", recorded->end_ns + part->view->offset_ns);
     }
 }
 

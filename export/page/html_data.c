@@ -15,6 +15,7 @@ struct ebs_html_table {
     size_t columns;
     size_t rows;
     int64_t *values; /* column after column */
+    ebs_html_table *annex;
 };
 
 /* With no "<" left, nothing in a string can end the element or open a comment. */
@@ -33,7 +34,7 @@ void ebs_html_put_json(FILE *out, const char *kind, json_t *value)
 {
     g_assert(value);
     fprintf(out, "<script type=\"application/json\" data-json=\"%s\">", kind);
-    json_dump_callback(value, put_escaped, out, JSON_COMPACT);
+    json_dump_callback(value, put_escaped, out, JSON_COMPACT | JSON_ENCODE_ANY);
     fputs("</script>\n", out);
     json_decref(value);
 }
@@ -53,9 +54,16 @@ void ebs_html_put_base64(FILE *out, const void *bytes, size_t size)
 ebs_html_table *ebs_html_table_new(FILE *out, const char *name, size_t columns)
 {
     ebs_html_table *table = g_new(ebs_html_table, 1);
-    *table =
-        (ebs_html_table){out, g_strdup(name), columns, 0, g_new(int64_t, columns * BLOCK_ROWS)};
+    *table = (ebs_html_table){out, g_strdup(name), columns,
+                              .values = g_new(int64_t, columns * BLOCK_ROWS)};
     return table;
+}
+
+ebs_html_table *ebs_html_table_annex(ebs_html_table *table)
+{
+    if (!table->annex)
+        table->annex = ebs_html_table_new(table->out, table->name, table->columns);
+    return table->annex;
 }
 
 static uint64_t common_divisor(uint64_t a, uint64_t b)
@@ -129,6 +137,7 @@ void ebs_html_table_free(ebs_html_table *table)
 {
     if (table->rows)
         write_block(table);
+    g_clear_pointer(&table->annex, ebs_html_table_free);
     g_free(table->values);
     g_free(table->name);
     g_free(table);

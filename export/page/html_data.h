@@ -24,6 +24,9 @@ typedef struct ebs_html_table ebs_html_table;
 /* The first column is stored as steps, so its values should be nearly in order. */
 ebs_html_table *ebs_html_table_new(FILE *out, const char *name, size_t columns);
 void ebs_html_table_add(ebs_html_table *table, const int64_t *row);
+/* Takes more rows of the same table, in blocks of their own, so that they do not spoil the units of
+ * the others. `table` owns it. */
+ebs_html_table *ebs_html_table_annex(ebs_html_table *table);
 /* Writes the last block. */
 void ebs_html_table_free(ebs_html_table *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_html_table, ebs_html_table_free)

@@ -10,7 +10,9 @@ enum {
     /* A thread's sum has a row for each of running, waiting, runnable and preempted. */
     ROWS_PER_SUM = 4,
     /* Three events are made from switches, and together they get less room than the samples. */
-    SWITCH_EVENT_SHARE = 4
+    SWITCH_EVENT_SHARE = 4,
+    /* The times of merged samples need not be much finer than the slices that are left. */
+    STEPS_PER_SHORTEST_SPAN = 64
 };
 
 typedef struct {
@@ -99,6 +101,7 @@ ebs_error *ebs_html_choose_detail(ebs_selection *selection, uint64_t limit, ebs_
         .switches_per_row = per_row(switches + seen.samples, limit / SWITCH_EVENT_SHARE),
         .shortest_span_ns = switches > limit ? shortest_span(&seen, limit) : 0,
     };
+    detail->merged_step_ns = detail->shortest_span_ns / STEPS_PER_SHORTEST_SPAN;
     if (detail->thinned)
         say_thinned(detail, limit, notices);
     return NULL;

@@ -47,6 +47,7 @@ typedef struct {
     uint64_t samples_per_row;
     uint64_t switches_per_row;
     int64_t shortest_span_ns; /* shorter ones are summed */
+    int64_t merged_step_ns;   /* to which the times of merged samples are rounded; or 0 */
 } ebs_html_detail;
 
 ebs_error *ebs_html_choose_detail(ebs_selection *selection, uint64_t limit, ebs_html_detail *detail,
@@ -65,3 +66,9 @@ ebs_html_table *ebs_html_region_table(FILE *out);
 /* Also writes the result's names of regions to `out`. */
 void ebs_html_add_regions(ebs_html_table *table, const ebs_html_result *part, FILE *out,
                           ebs_notices *notices);
+
+ebs_html_table *ebs_html_history_table(FILE *out);
+void ebs_html_add_history(ebs_html_table *table, const ebs_html_result *part);
+
+/* Adds to the result's warnings where the path's end was in doubt. */
+void ebs_html_put_path(FILE *out, const ebs_html_result *part, const ebs_html_detail *detail);

@@ -6,7 +6,7 @@ import subprocess
 MS = 1_000_000
 ROOTS = {"whole": 0, "truncated": 1, "leaf": 2}
 NO_STACK = 2**32 - 1
-KINDS = ["in", "preempted", "blocked", "exited", "woken", "running"]
+KINDS = ["in", "preempted", "blocked", "exited", "woken", "running", "queued", "waiting"]
 CLOCK = {"name": "cpu-clock", "requested": "cycles", "clock": True, "period": MS}
 FAULTS = {"name": "page-faults", "requested": "page-faults", "period": 100}
 
@@ -55,7 +55,7 @@ class Script:
         stack = self.stack(calls) if calls else NO_STACK
         who = dict(thread=thread, cpu=cpu, other=other)
         self.json["transitions"].append(
-            dict(time=ms * MS, kind=KINDS.index(kind), stack=stack, **who)
+            dict(time=round(ms * MS), kind=KINDS.index(kind), stack=stack, **who)
         )
         return self
 

@@ -166,12 +166,12 @@ def test_zoomed_in_each_slice_has_its_threads_colour_and_each_sample_a_mark(brow
     assert colours[0] != colours[1]
 
     browser.go("view=0.5,1")
-    taken = float(browser.hover(*browser.point("cpu:1", 0.3, down=27))["Taken at"].split()[0])
+    taken = float(browser.hover(*browser.point("cpu:1", 0.3, down=21))["Taken at"].split()[0])
     around = ["--from", f"{taken:.7f}", "--to", f"{taken + 1e-7:.7f}", "--event", "cpu-clock"]
     (leaf,) = [row for row in made.json("report", *around) if row["self"]]
     assert browser.text("#tooltip li >> nth=0") == leaf["function"]
     browser.go(f"view={taken - 1e-5:.7f},{taken + 1e-5:.7f}")
-    marked, beside = (browser.pixel(*browser.point("cpu:1", x, down=27)) for x in (0.5, 0.45))
+    marked, beside = (browser.pixel(*browser.point("cpu:1", x, down=21)) for x in (0.5, 0.45))
     assert sum(marked) < 200 and beside == [255, 255, 255]
 
 
@@ -407,7 +407,7 @@ def test_a_page_that_was_cut_short_says_so(browser, made):
 def test_the_commands_filters_narrow_the_page(browser, made, event):
     filters = ["--from", "1.5", "--to", "00:00:03", "--thread", "4001,4002", "--cpu", "0-2"]
     made("export", "--format", "html", "-o", "part.html", "--event", event, *filters)
-    browser.open(made.folder / "part.html", "tab=table", viewport=TALL)
+    browser.open(made.folder / "part.html", "tab=table&order=start", viewport=TALL)
     assert_table_is_report(browser, made, event, *filters)
     cpus = ["cpus:0", "cpu:0", "cpu:1", "cpu:2"]
     assert browser.lanes() == [*cpus, "process:4000.1", "thread:4001.1", "thread:4002.1"]
@@ -444,11 +444,11 @@ def test_many_results_line_up_by_wall_clock(browser, ebs):
         place = [f"--rank={rank}", f"--host={host}", f"--start={start}", "--seconds=2"]
         ebs.make_result(f"job/{rank}.ebs", *place, "--threads=2", "--processes=1", "--functions=30")
     ebs("view", "--no-open", "job")
-    browser.open(ebs.folder / "job.html", "tab=table", viewport=TALL)
+    browser.open(ebs.folder / "job.html", "tab=table&order=start", viewport=TALL)
     groups = [key for key in browser.lanes() if key.startswith(("host", "result"))]
     assert groups == ["host:0", "result:0", "result:2", "host:1", "result:1"]
-    assert browser.hover(*browser.point("result:1", 0.4))["Average"] == "not recorded"
-    assert percent(browser.hover(*browser.point("result:1", 0.6))["Average"]) > 90
+    assert browser.hover(*browser.point("result:1", 0.4))["Running"] == "not recorded"
+    assert percent(browser.hover(*browser.point("result:1", 0.6))["Running"]) > 90
     assert_table_is_report(browser, ebs, "cpu-clock", "job")
 
     browser.go("tab=table&by=rank&range=1.5,2.25")

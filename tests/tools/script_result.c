@@ -96,6 +96,11 @@ static void add_tables(ebs_batch *batch)
                              json_string_value(each),
                              .start_ns = EBS_NO_TIME,
                              .end_ns = EBS_NO_TIME};
+        json_t *life = json_object_get(json_object_get(script, "lives"), thread.name);
+        if (life) {
+            thread.start_ns = number(life, "start");
+            thread.end_ns = number(life, "end");
+        }
         g_array_append_val(batch->threads, thread);
     }
 }
@@ -127,7 +132,8 @@ static void add_totals(ebs_batch *batch)
     batch->totals.stolen_ns = number(script, "stolen");
     json_t *each;
     for (size_t i = 0; (each = entry("periods", i)); i++) {
-        ebs_period_change change = {0, number(each, "time"), number(each, "sample_after")};
+        ebs_period_change change = {number(each, "event"), number(each, "time"),
+                                    number(each, "sample_after")};
         g_array_append_val(batch->periods, change);
     }
     for (size_t i = 0; (each = entry("gaps", i)); i++) {

@@ -37,15 +37,7 @@ export class Actions {
    * @param {"thread" | "process" | "cpu" | "rank" | "host"} kind @param {number} id a thread, a slot or a result
    */
   laneOf(kind, id) {
-    const all = [...this.selection.lanes.byKey.values()];
-    const found = all.find((lane) => {
-      if (lane.kind !== kind && !(kind === "process" && lane.kind === "thread")) return false;
-      if (kind === "host") return lane.children.some(({ result }) => result === id);
-      return kind === "rank"
-        ? lane.result === id
-        : (kind === "cpu" ? lane.slots : lane.threads).includes(id);
-    });
-    return found?.key ?? "";
+    return this.selection.lanes.keyOf(kind, id);
   }
 
   /** @param {() => number} findThread @returns {Action} */

@@ -96,7 +96,7 @@ export function followDrag(press, move, release) {
 
 const TOOLTIP_GAP = 14;
 
-/** @param {MouseEvent} pointer @param {Node[]} content */
+/** @param {{clientX: number, clientY: number}} pointer @param {Node[]} content */
 export function showTooltip(pointer, content) {
   const tooltip = part("tooltip", HTMLElement);
   tooltip.replaceChildren(...content);

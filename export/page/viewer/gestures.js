@@ -1,35 +1,16 @@
-// The wheel, drags and keys that zoom, pan and select in the timeline.
+// The wheel and the drags that zoom, pan and select in the timeline.
 
 /** @import {Range} from "viewer/recording.js" */
 /** @import {Timeline} from "viewer/timeline.js" */
 import { followDrag, part } from "viewer/dom.js";
 import { roundStep } from "viewer/format.js";
-import { sliceAt } from "viewer/hover.js";
-import { Scale, zoomed } from "viewer/scale.js";
+import { listenToKeys } from "viewer/lanekeys.js";
+import { pan, selectSlice, zoom, zoomToSelection } from "viewer/moves.js";
+import { Scale } from "viewer/scale.js";
 
 const WHEEL_PIXELS_PER_DOUBLING = 250;
 const PIXELS_PER_WHEEL_LINE = 30;
-const KEY_ZOOM = 1.5;
-const KEY_PAN = 0.15;
 const SHORTEST_DRAG = 3;
-
-/** @param {Timeline} timeline @param {number} factor @param {number} [pivot] */
-function zoom(timeline, factor, pivot) {
-  const view = timeline.view();
-  timeline.show(zoomed(view, pivot ?? (view[0] + view[1]) / 2, factor));
-}
-
-/** @param {Timeline} timeline @param {number} share of the view's width */
-function pan(timeline, share) {
-  const [from, to] = timeline.view();
-  timeline.show([from + (to - from) * share, to + (to - from) * share]);
-}
-
-/** @param {Timeline} timeline */
-function zoomToSelection(timeline) {
-  const { range } = timeline.store.state;
-  if (range) timeline.show(zoomed(range, (range[0] + range[1]) / 2, 1.1));
-}
 
 /** @param {Timeline} timeline @param {WheelEvent} event */
 function onWheel(timeline, event) {
@@ -88,46 +69,36 @@ function dragOverview(timeline, press) {
   followDrag(press, move);
 }
 
-/** @param {Timeline} timeline */
-function listenToKeys(timeline) {
-  const pointed = () => timeline.pointer && timeline.timeAt(timeline.pointer);
-  /** @type {[string[], () => void][]} */
-  const bindings = [
-    [["w", "+", "="], () => zoom(timeline, 1 / KEY_ZOOM, pointed())],
-    [["s", "-"], () => zoom(timeline, KEY_ZOOM, pointed())],
-    [["a", "arrowleft"], () => pan(timeline, -KEY_PAN)],
-    [["d", "arrowright"], () => pan(timeline, KEY_PAN)],
-    [["z"], () => zoomToSelection(timeline)],
-    [["0"], () => timeline.show(timeline.extent)],
-    [["escape"], () => timeline.store.update({ range: null, lanes: [] })],
-  ];
-  addEventListener("keydown", (event) => {
-    const typing = event.target instanceof Element && event.target.closest("input, select, dialog");
-    if (typing || event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey) return;
-    const binding = bindings.find(([keys]) => keys.includes(event.key.toLowerCase()));
-    if (binding) event.preventDefault();
-    binding?.[1]();
-  });
+/** The keys zoom at the pointer, so its place is kept through drags too. @param {Timeline} timeline @param {HTMLElement} area */
+function followPointer(timeline, area) {
+  /** @param {PointerEvent | undefined} pointer @param {boolean} dragging */
+  const note = (pointer, dragging) => {
+    const { clientX, clientY } = timeline.pointer ?? {};
+    // A browser also reports a pointer at rest when the page changes under it.
+    const moved = pointer && (pointer.clientX !== clientX || pointer.clientY !== clientY);
+    if (moved || dragging) timeline.cursor = undefined;
+    Object.assign(timeline, { pointer, dragging });
+    timeline.showPlace();
+  };
+  area.addEventListener("pointermove", (event) => note(event, event.buttons !== 0));
+  area.addEventListener("pointerdown", (event) => note(event, true));
+  area.addEventListener("pointerup", (event) => note(event, false));
+  area.addEventListener("pointerleave", () => note(undefined, false));
 }
 
 /** @param {Timeline} timeline */
 export function listenToGestures(timeline) {
   const [plot, ruler, overview] = ["plot", "ruler", "overview"].map((id) => part(id, HTMLElement));
-  for (const area of [plot, ruler, overview])
+  for (const area of [plot, ruler, overview]) {
     area.addEventListener("wheel", (event) => onWheel(timeline, event), { passive: false });
+    followPointer(timeline, area);
+  }
   plot.addEventListener("pointerdown", (press) => {
     if (press.button === 2) return;
-    timeline.hover(undefined);
     const pans = press.button === 1 || press.shiftKey || press.pointerType === "touch";
     (pans ? dragToPan : dragToSelect)(timeline, press);
   });
-  plot.addEventListener("dblclick", (event) => {
-    const place = timeline.placeAt(event);
-    const slice = place && sliceAt(place);
-    if (slice) timeline.store.update({ range: slice.range });
-  });
-  plot.addEventListener("pointermove", (event) => event.buttons || timeline.hover(event));
-  plot.addEventListener("pointerleave", () => timeline.hover(undefined));
+  plot.addEventListener("dblclick", (event) => selectSlice(timeline, timeline.placeAt(event)));
   ruler.addEventListener("pointerdown", (press) => dragToPan(timeline, press));
   overview.addEventListener("pointerdown", (press) => dragOverview(timeline, press));
 

@@ -10,7 +10,7 @@ import { amountIn, remembered, trackOfRanges } from "viewer/track.js";
 /**
  * @typedef {object} Lane
  * @property {string} key names it in the URL
- * @property {"host" | "rank" | "cpus" | "cpu" | "process" | "thread" | "regions"} kind
+ * @property {"host" | "rank" | "cpus" | "cpu" | "process" | "thread" | "regions" | "period"} kind
  * @property {string} name
  * @property {string} detail
  * @property {number} result or -1 if it has several
@@ -19,12 +19,17 @@ import { amountIn, remembered, trackOfRanges } from "viewer/track.js";
  * @property {number} capacity how many threads run in it when it is drawn full
  * @property {Lane[]} children
  * @property {boolean} open at first
+ * @property {Lane[]} regionLanes a thread's, which stay under it
+ * @property {Lane} [parent]
  * @property {Track} [regions] those of one depth, in a lane of that kind
+ * @property {Track} [periods] the sample-after values of the event that is its detail
  */
 
 // Groups with more members than this start closed.
-const MOST_OPEN_CPUS = 16;
+export const MOST_OPEN_CPUS = 16;
 const MOST_OPEN_RESULTS = 8;
+const MOST_NAMED_REGIONS = 20;
+const ROOM_FOR_SKEW = 1.01;
 
 /**
  * @template Item, Key
@@ -46,34 +51,34 @@ function groupBy(items, keyOf) {
  * @returns {Lane}
  */
 function lane(fields) {
-  return { detail: "", threads: [], slots: [], capacity: 1, children: [], open: true, ...fields };
+  const lists = { threads: [], slots: [], children: [], regionLanes: [] };
+  return { detail: "", capacity: 1, open: true, ...lists, ...fields };
 }
 
 /**
  * A lane for each depth of a thread's regions, or for a result's phases.
- * @param {Schedule} schedule @param {number} owner @param {Pick<Lane, "key" | "name" | "detail" | "result" | "threads">} of
+ * @param {Schedule} schedule @param {number} owner @param {Pick<Lane, "key" | "name" | "result" | "threads">} of
  */
-function regionLanes({ recording }, owner, { key, name, detail, result, threads }) {
-  return recording.regions.tracks(owner).map((regions, depth) =>
-    lane({
-      key: `regions:${key}:${depth}`,
-      kind: "regions",
-      name,
-      detail,
-      result,
-      threads,
-      regions,
-    }),
-  );
+function regionLanes({ recording }, owner, { key, name, result, threads }) {
+  return recording.regions.tracks(owner).map((regions, depth) => {
+    const names = new Set();
+    for (const row of regions.rows)
+      if (names.size < MOST_NAMED_REGIONS) names.add(recording.regions.nameOf(result, row));
+    const detail = [...names].join(", ");
+    const own = `regions:${key}:${depth}`;
+    return lane({ key: own, kind: "regions", name, detail, result, threads, regions });
+  });
 }
 
-/** @param {Schedule} schedule @param {Lane[]} lanes */
-function withRegions(schedule, lanes) {
-  return lanes.flatMap((each) =>
-    each.kind === "thread"
-      ? [each, ...regionLanes(schedule, each.threads[0], { ...each, name: "regions" })]
-      : [each],
-  );
+/** A lane for each event whose sample-after value changed. @param {Schedule} schedule @param {number} result */
+function periodLanes({ recording }, result) {
+  return recording.results[result].events.flatMap(({ name }, id) => {
+    const periods = recording.history.periods(result, name);
+    const about = { name: "sample after", detail: name, result, periods };
+    return periods.rows.length > 1
+      ? [lane({ key: `period:${result}/${id}`, kind: "period", ...about })]
+      : [];
+  });
 }
 
 /** @param {Schedule} schedule @param {number} result @param {string} prefix */
@@ -111,14 +116,9 @@ function processLane(schedule, members, prefix) {
   const children = members.map((id) => {
     const { label, name } = recording.threads[id];
     const detail = label.replace(/\.1$/, "");
-    return lane({
-      key: `thread:${prefix}${label}`,
-      kind: "thread",
-      name,
-      detail,
-      result,
-      threads: [id],
-    });
+    const own = { key: `thread:${prefix}${label}`, result, threads: [id] };
+    const regions = regionLanes(schedule, id, { ...own, name: "regions" });
+    return lane({ ...own, kind: "thread", name, detail, regionLanes: regions });
   });
   if (members.length === 1 && members[0] === process) return children[0];
   return lane({
@@ -129,7 +129,7 @@ function processLane(schedule, members, prefix) {
     result,
     threads: members,
     capacity: Math.min(members.length, recording.results[result].cpus.length || 1),
-    children: withRegions(schedule, children),
+    children,
   });
 }
 
@@ -161,17 +161,14 @@ function topLanes(schedule, shown) {
       open: results.length <= MOST_OPEN_RESULTS / 2,
       children: [
         ...(cpus.capacity ? [cpus] : []),
+        ...periodLanes(schedule, index),
         ...regionLanes(schedule, -1 - index, {
           key: `result:${index}`,
           name: "phases",
-          detail: "",
           result: index,
           threads: members,
         }),
-        ...withRegions(
-          schedule,
-          processes.map((process) => processLane(schedule, process, prefix)),
-        ),
+        ...processes.map((process) => processLane(schedule, process, prefix)),
       ],
     });
   });
@@ -202,6 +199,9 @@ function topLanes(schedule, shown) {
 /** @param {Lane} each */
 export const isCpus = ({ kind }) => kind === "cpu" || kind === "cpus";
 
+/** The lane and the groups that it is in, from the inside. @param {Lane | undefined} each @returns {Lane[]} */
+export const lineage = (each) => (each ? [each, ...lineage(each.parent)] : []);
+
 export class Lanes {
   /** @param {Schedule} schedule */
   constructor(schedule) {
@@ -213,15 +213,26 @@ export class Lanes {
     this.top = topLanes(schedule, shown);
     /** @type {Map<string, Lane>} */
     this.byKey = new Map();
-    /** @param {Lane} each */
-    const index = (each) => {
+    /** @type {(Lane | undefined)[]} */
+    this.byThread = [];
+    /** @type {Lane[]} */
+    this.bySlot = [];
+    /** @param {Lane} each @param {Lane} [parent] */
+    const index = (each, parent) => {
+      each.parent = parent;
       this.byKey.set(each.key, each);
-      each.children.forEach(index);
+      if (each.kind === "thread") this.byThread[each.threads[0]] = each;
+      if (each.kind === "cpu") this.bySlot[each.slots[0]] = each;
+      for (const child of [...each.children, ...each.regionLanes]) index(child, each);
     };
-    this.top.forEach(index);
+    for (const each of this.top) index(each);
     this.windows = remembered((/** @type {Lane} */ each) =>
       trackOfRanges(this.#results(each).flatMap((result) => result.windows)),
     );
+    // Containers may share a host's name and its CPUs' numbers without sharing the CPUs.
+    for (const host of this.top.filter(({ kind }) => kind === "host"))
+      if (this.average(host, schedule.recording.extent) > host.capacity * ROOM_FOR_SKEW)
+        host.capacity = host.children.reduce((sum, rank) => sum + rank.capacity, 0);
   }
 
   /** @param {string[]} keys those that name no lane are left out */
@@ -229,18 +240,23 @@ export class Lanes {
     return keys.flatMap((key) => this.byKey.get(key) ?? []);
   }
 
-  /** The lanes from top to bottom. @param {string[]} toggled keys of groups the user has flipped */
-  visible(toggled) {
-    /** @type {{lane: Lane, depth: number, open: boolean}[]} */
-    const rows = [];
-    /** @param {Lane} each @param {number} depth */
-    const add = (each, depth) => {
-      const open = each.open !== toggled.includes(each.key);
-      rows.push({ lane: each, depth, open });
-      if (open) for (const child of each.children) add(child, depth + 1);
+  /**
+   * The key of the lane for a row of a table, or "" if it has none.
+   * @param {string} kind
+   * @param {number} id a slot for "cpu", a thread for "thread" or "process", a result for "rank" or "host"
+   */
+  keyOf(kind, id) {
+    const thread = this.byThread[id];
+    const rank = this.byKey.get(`result:${id}`);
+    /** @type {Record<string, Lane | undefined>} */
+    const found = {
+      cpu: this.bySlot[id],
+      thread,
+      process: thread?.parent?.kind === "process" ? thread.parent : thread,
+      rank,
+      host: rank?.parent,
     };
-    for (const each of this.top) add(each, 0);
-    return rows;
+    return found[kind]?.key ?? "";
   }
 
   /** A CPU has only the states RUNNING and UNKNOWN. @param {Lane} each @param {number} state */
@@ -286,10 +302,26 @@ export class Lanes {
     return known >= 1 ? running / known : NaN;
   }
 
+  /** When the first of its threads started and the last exited. @param {Lane} each @returns {Range} */
+  life(each) {
+    const own = each.threads.map((id) => this.schedule.recording.threads[id]);
+    return [
+      own.reduce((first, { start }) => Math.min(first, start ?? -Infinity), Infinity),
+      own.reduce((last, { end }) => Math.max(last, end ?? Infinity), -Infinity),
+    ];
+  }
+
   /** The stretches in which the lane lost records. @param {Lane} each */
   gaps(each) {
-    const { cpus } = this.schedule;
     const gaps = this.#results(each).flatMap((result) => result.gaps);
-    return each.kind === "cpu" ? gaps.filter((gap) => gap.cpu === cpus[each.slots[0]].cpu) : gaps;
+    if (each.kind !== "cpu") return gaps;
+    const { cpu } = this.schedule.cpus[each.slots[0]];
+    return gaps.filter((gap) => gap.cpu === cpu || gap.cpu < 0);
+  }
+
+  /** The losses that touch a range. @param {Lane[]} chosen none for all @param {Range} range */
+  lostIn(chosen, [from, to]) {
+    const gaps = new Set((chosen.length ? chosen : this.top).flatMap((each) => this.gaps(each)));
+    return [...gaps].filter((gap) => gap.start < to && gap.end >= from);
   }
 }

@@ -40,12 +40,12 @@ function listenToFrame(store, splitter) {
 function start(recording, groups) {
   const emptiness = whyEmpty(recording);
   const lanes = new Lanes(new Schedule(recording));
-  const firstSampled = recording.events.findIndex((event) => event.is_sampled);
+  /** @type {Store} */
   const store = new Store((state) => {
     const palette = applyTheme(themeFor(state.theme));
     const event = tabs.event(state);
-    if (!emptiness)
-      timeline.render(palette, recording.events[event].is_sampled ? event : firstSampled);
+    if (!recording.hasRead(event)) return store.redraw();
+    if (!emptiness) timeline.render(palette, event);
     panel.render(palette);
   });
   const timeline = new Timeline(lanes, store);
@@ -55,7 +55,7 @@ function start(recording, groups) {
     go: (changes) => panel.go(changes),
     showLane(lane) {
       splitter.toggleTimeline(true);
-      if (lane) store.update({ lanes: [lane] });
+      if (lane) timeline.reveal(lane);
     },
   });
   const panel = new Panel(store, tabs.list(Boolean(emptiness)), () => tabs.flaws(store.state));

@@ -41,6 +41,8 @@ function readPalette() {
     runnable: colour("runnable"),
     outside: colour("outside"),
     lost: colour("lost"),
+    stolen: colour("stolen"),
+    path: colour("path"),
     sample: colour("sample"),
     sliceText: colour("slice-text"),
     kernel: colour("kernel"),

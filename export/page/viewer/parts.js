@@ -11,6 +11,11 @@ export const hasJson = (kind) => document.querySelector(`script[data-json="${kin
 
 /** @param {string} base64 */
 function bytesOf(base64) {
+  // Browsers from 2025 on do this many times faster.
+  const native = /** @type {{fromBase64?: (text: string) => Uint8Array<ArrayBuffer>}} */ (
+    Uint8Array
+  );
+  if (native.fromBase64) return native.fromBase64(base64);
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
   for (let i = 0; i < bytes.length; i++) bytes[i] = text.charCodeAt(i);

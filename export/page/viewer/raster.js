@@ -4,13 +4,17 @@
 /** @import {Colour} from "viewer/palette.js" */
 
 const HATCH_PERIOD = 6;
+const ALL_BUT_ROUNDING = 0.998;
 
-/** Its methods take CSS pixels, and draw at least one of the screen's. */
+/** @typedef {[amounts: Float64Array, colour: Colour]} Layer */
+
+/** Its methods take CSS pixels. A rectangle gets at least one of the screen's. */
 export class Raster {
   /** @param {number} width @param {number} height in the screen's pixels */
   constructor(width, height) {
     this.image = new ImageData(width, height);
-    this.pixels = new Int32Array(this.image.data.buffer);
+    this.bytes = this.image.data;
+    this.pixels = new Int32Array(this.bytes.buffer);
     // Copies, as reading the browser's own each time is slow.
     this.width = width;
     this.height = height;
@@ -42,7 +46,47 @@ export class Raster {
     this.fill(colour, left, right, top, bottom, true);
   }
 
-  /** The same across the whole width, but faster. @param {Colour} colour @param {number} top @param {number} bottom */
+  /**
+   * Stacks shares of the height in each column, which is one CSS pixel wide. A pixel that a share
+   * covers in part gets that much of its colour, so every colour's area is its true share.
+   * @param {Layer[]} layers
+   * @param {number} full the amount that fills a column
+   * @param {Colour} ground what is there before
+   * @param {number} floor where the first layer begins @param {number} ceiling which may be below it
+   */
+  stack(layers, full, ground, floor, ceiling) {
+    const { pixels, width, ratio } = this;
+    const [base, limit] = [floor, ceiling].map((y) => Math.round(y * ratio));
+    const rows = Math.abs(limit - base);
+    const [origin, stride] = limit < base ? [(base - 1) * width, -width] : [base * width, width];
+    const levels = new Float64Array(layers[0]?.[0].length ?? 0);
+    for (const [amounts, { pixel }] of layers)
+      for (let column = 0; column < amounts.length; column++) {
+        if (!(amounts[column] > 0)) continue;
+        const low = levels[column];
+        const high = (levels[column] = Math.min(low + (amounts[column] / full) * rows, rows));
+        const left = Math.round(column * ratio);
+        const right = Math.min(Math.round((column + 1) * ratio), width);
+        for (let row = Math.floor(low); row < high; row++) {
+          const first = origin + row * stride;
+          if (first < 0 || first >= pixels.length) continue;
+          const covered = Math.min(high, row + 1) - Math.max(low, row);
+          for (let at = first + left; at < first + right; at++)
+            if (covered > ALL_BUT_ROUNDING) pixels[at] = pixel;
+            else this.#tint(at, pixel, ground.pixel, covered);
+        }
+      }
+  }
+
+  /** @param {number} at @param {number} pixel @param {number} ground @param {number} share */
+  #tint(at, pixel, ground, share) {
+    for (let channel = 0; channel < 3; channel++) {
+      const change = ((pixel >> (8 * channel)) & 255) - ((ground >> (8 * channel)) & 255);
+      this.bytes[4 * at + channel] += change * share;
+    }
+  }
+
+  /** Fills the whole width. @param {Colour} colour @param {number} top @param {number} bottom */
   fillRows({ pixel }, top, bottom) {
     const [first, end] = [top, bottom].map((y) => Math.max(0, Math.round(y * this.ratio)));
     this.pixels.fill(pixel, first * this.width, end * this.width);

@@ -3,7 +3,9 @@
 
 /** @import {Metric} from "viewer/estimates.js" */
 /** @import {Origin} from "viewer/format.js" */
+import { loadHistory } from "viewer/history.js";
 import { readJson, readTable } from "viewer/parts.js";
+import { loadPath } from "viewer/path.js";
 import { loadRegions } from "viewer/regions.js";
 
 export const [RUNNING, OUTSIDE, WAITING, PREEMPTED, UNKNOWN, RUNNABLE] = [0, 1, 2, 3, 4, 5];
@@ -72,6 +74,8 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {number} pid
  * @property {number} process the number of its process's first thread
  * @property {number} result
+ * @property {number} [start] unless it was there before the recording
+ * @property {number} [end] unless it outlived the recording
  */
 
 /** @typedef {{kind: string, cpu: number, start: number, end: number, records: number}} Gap */
@@ -94,9 +98,11 @@ export const [ROOT, NOT_SAMPLED] = [0, 1];
  * @property {boolean} system_wide
  * @property {boolean} has_switches
  * @property {boolean} has_switch_stacks
+ * @property {boolean} has_wakers
  * @property {number} start
  * @property {Range} range
- * @property {number[]} cpus
+ * @property {number[]} cpus those that the filters leave
+ * @property {number} mask_size
  * @property {number} samples
  * @property {number} complete_stacks
  * @property {number} lost records that did not fit in a buffer
@@ -151,25 +157,43 @@ export async function loadRecording() {
   const [page] = /** @type {Page[]} */ (readJson("page"));
   if (!page) throw new Error("it is cut short; copy it again");
   const results = /** @type {Result[]} */ (readJson("result"));
+  // In a thinned page `wall` is the largest table, and few look at it.
+  let unread = page.has_derived_weights ? page.events.findIndex(({ name }) => name === "wall") : -1;
+  /** @type {Promise<void> | undefined} */
+  let reading;
   const [stacks, spans, weights] = await Promise.all([
     readTable("stacks", STACKS),
     readTable("spans", SPANS),
-    Promise.all(page.events.map((_, index) => readTable(`weights-${index}`, WEIGHTS))),
+    Promise.all(
+      page.events.map((_, index) => readTable(index === unread ? "" : `weights-${index}`, WEIGHTS)),
+    ),
   ]);
   const ranges = results.map((result) => result.range).filter(([from, to]) => from < to);
   const from = ranges.reduce((least, range) => Math.min(least, range[0]), ranges[0]?.[0] ?? 0);
   const to = ranges.reduce((most, range) => Math.max(most, range[1]), from + 1);
+  const threads = results.flatMap((result) => result.threads);
   return {
     ...page,
     results,
-    threads: results.flatMap((result) => result.threads),
+    threads,
     functions: /** @type {Func[][]} */ (readJson("functions")).flat(),
     extent: /** @type {Range} */ ([from, to]),
     stacks,
     spans,
     regions: await loadRegions(),
+    history: await loadHistory(results),
+    path: await loadPath(threads, results.length),
     /** By event. Those made from switches are empty without `has_derived_weights`. */
     weights,
+    /** Whether an event's weights have been read. If not, it begins to read them. @param {number} event */
+    hasRead(event) {
+      if (unread < 0 || event !== unread) return true;
+      reading ??= readTable(`weights-${event}`, WEIGHTS).then((table) => {
+        weights[event] = table;
+        unread = -1;
+      });
+      return false;
+    },
   };
 }
 

@@ -16,6 +16,8 @@ const REGIONS = {
 export async function loadRegions() {
   const table = await readTable("regions", REGIONS);
   const names = /** @type {string[][]} */ (readJson("region-names"));
+  const places = new Map([...new Set(names.flat())].map((name, place) => [name, place]));
+  const placesByResult = names.map((own) => own.map((name) => places.get(name) ?? 0));
   /** @type {Map<number, number[]>} by owner: its tracks' numbers, by depth */
   const numbers = new Map();
   let count = 0;
@@ -28,10 +30,11 @@ export async function loadRegions() {
   /** @param {number} number */
   const track = (number) => {
     const rows = rowsOf(number);
-    return new Track(rows, (starts, ends) =>
+    return new Track(rows, (starts, ends, amounts) =>
       rows.forEach((row, i) => {
         starts[i] = table.start[row];
         ends[i] = table.start[row] + table.length[row];
+        amounts[i] = table.length[row];
       }),
     );
   };
@@ -40,7 +43,7 @@ export async function loadRegions() {
     tracks: (owner) => (numbers.get(owner) ?? []).flatMap(track),
     /** @param {number} result @param {number} row */
     nameOf: (result, row) => names[result][table.name[row]],
-    /** The same for regions of one name. @param {number} row */
-    numberOf: (row) => table.name[row],
+    /** The same for regions of one name, in any result. @param {number} result @param {number} row */
+    numberOf: (result, row) => placesByResult[result][table.name[row]],
   };
 }

@@ -8,12 +8,12 @@ import { RUNNING } from "viewer/recording.js";
 import { Scale } from "viewer/scale.js";
 import { columnsOf } from "viewer/track.js";
 
-const OVERVIEW_HEIGHT = 30;
-const RULER_HEIGHT = 22;
+const OVERVIEW_HEIGHT = 20;
+const RULER_HEIGHT = 18;
 const COLUMN = 2;
 
 /**
- * How busy everything was, or without switches how many samples there were, and where records were lost.
+ * How busy everything was, or without switches how much was sampled, and where records were lost.
  * @param {HTMLCanvasElement} canvas @param {Lanes} lanes @param {number} event
  * @param {number} width @param {Palette} palette
  */
@@ -30,7 +30,7 @@ export function drawOverview(canvas, lanes, event, width, palette) {
   const most = columns.reduce((a, b) => Math.max(a, b), 1);
   context.fillStyle = palette.running.css;
   columns.forEach((amount, i) => {
-    const size = ((OVERVIEW_HEIGHT - 6) * amount) / most;
+    const size = ((OVERVIEW_HEIGHT - 3) * amount) / most;
     context.fillRect(i * COLUMN, OVERVIEW_HEIGHT - size, COLUMN, size);
   });
   context.fillStyle = palette.lost.css;

@@ -3,7 +3,7 @@
 /** @import {Range, Recording} from "viewer/recording.js" */
 import { CPU_SUM, RUNNABLE, RUNNING, STATE_NAMES } from "viewer/recording.js";
 import { THREAD_SUM, UNKNOWN, WAITING } from "viewer/recording.js";
-import { Track, groupRows, remembered, trackOfRanges } from "viewer/track.js";
+import { NO_TRACK, Track, groupRows, remembered, trackOfRanges } from "viewer/track.js";
 
 const STATES = STATE_NAMES.length;
 
@@ -60,6 +60,7 @@ export class Schedule {
    * @param {Int32Array} rows @param {number} shown the state, which decides the part of a wait
    */
   #spans(rows, shown) {
+    if (!rows.length) return NO_TRACK;
     const { end, length, absent, lead, state } = this.recording.spans;
     return new Track(rows, (starts, ends, amounts) => {
       for (let i = 0; i < rows.length; i++) {
@@ -103,9 +104,9 @@ export class Schedule {
     return trackOfRanges(ranges);
   }
 
-  /** @param {number} event */
+  /** Their amounts are weights, which stay true when a sample-after value changes. @param {number} event */
   #samples(event) {
-    const { time, count, thread, cpu } = this.recording.weights[event];
+    const { time, weight, thread, cpu } = this.recording.weights[event];
     const slots = new Int32Array(thread.length);
     for (let row = 0; row < slots.length; row++) slots[row] = this.slotOf(thread[row], cpu[row]);
     /** @param {Int32Array} rows */
@@ -113,7 +114,7 @@ export class Schedule {
       new Track(rows, (starts, ends, amounts) => {
         for (let i = 0; i < rows.length; i++) {
           starts[i] = ends[i] = time[rows[i]];
-          amounts[i] = count[rows[i]];
+          amounts[i] = weight[rows[i]];
         }
       });
     /** @param {(group: number) => Int32Array} rowsOf */

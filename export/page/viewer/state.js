@@ -54,6 +54,11 @@ const FIELDS = {
   range: RANGE, // the selected time
   lanes: LIST, // the selected lanes
   toggled: LIST, // groups of lanes that were opened or closed
+  lane: TEXT, // the marked lane, which the timeline scrolls to
+  order: TEXT, // of the lanes: "start" or "name"
+  named: TEXT, // a pattern for the lanes' names
+  idle: TEXT, // "shown" for lanes with nothing in view
+  path: TEXT, // the critical path: "shown" or "hidden"
   event: TEXT,
   reason: TEXT,
   focus: NAMES, // these four are the filters on stacks
@@ -79,8 +84,11 @@ const FIELDS = {
 export const SELECTING = ["range", "lanes", "reason", "focus", "ignore", "hide", "module"];
 
 // Changes that follow one another within a group are one step of the history.
-const TYPED = ["search"];
-const GRADUAL = [["view"], ["row", "function", "open", "closed"]];
+const TYPED = ["search", "named"];
+const GRADUAL = [
+  ["view", "lane"],
+  ["row", "function", "open", "closed"],
+];
 
 /** @typedef {{[Name in keyof typeof FIELDS]: ReturnType<(typeof FIELDS)[Name]["read"]>}} State */
 

@@ -229,6 +229,8 @@ export class Tabs {
         if (!kept.includes(name)) flaws.push([`${noun} ${quoted(name)}`, { [field]: kept }]);
     };
     check("lanes", "lane", (key) => this.lanes.named([key]));
+    if (state.lane && !this.lanes.byKey.has(state.lane))
+      flaws.push([`lane ${quoted(state.lane)}`, { lane: "" }]);
     check("ignore", "function", (link) => functions.named(link));
     check("hide", "function", (link) => functions.named(link));
     check("module", "module", (name) => functions.named(linkToModule(name)));

@@ -15,6 +15,18 @@ export function sumOf(values) {
   return sum;
 }
 
+/**
+ * Spreads an amount over the columns that it covers.
+ * @param {Float64Array} columns @param {number} left @param {number} right @param {number} amount
+ */
+function spread(columns, left, right, amount) {
+  if (left === right) columns[Math.floor(left)] += amount;
+  const last = left < right ? Math.min(right, columns.length) : 0;
+  for (let column = Math.max(0, Math.floor(left)); column < last; column++)
+    columns[column] +=
+      (amount * (Math.min(right, column + 1) - Math.max(left, column))) / (right - left);
+}
+
 /** Stretches that do not overlap, by start. Each spreads an amount evenly over its length. */
 export class Track {
   /**
@@ -81,21 +93,63 @@ export class Track {
       }
       return;
     }
+    this.addEach(() => columns, from, step, columns.length);
+  }
+
+  /**
+   * The same, to the columns that each stretch's row belongs in. It visits every stretch.
+   * @param {(row: number) => Float64Array} columnsOfRow
+   * @param {number} from @param {number} step @param {number} count
+   */
+  addEach(columnsOfRow, from, step, count) {
+    const { rows, starts, ends, sums } = this;
+    const [first, end] = this.within(from, from + step * count);
     for (let i = first; i < end; i++) {
-      const left = (this.starts[i] - from) / step;
-      const right = (this.ends[i] - from) / step;
-      const amount = this.sums[i + 1] - this.sums[i];
-      if (left === right) {
-        columns[Math.floor(left)] += amount;
-        continue;
-      }
-      const last = Math.min(right, columns.length);
-      for (let column = Math.max(0, Math.floor(left)); column < last; column++)
-        columns[column] +=
-          (amount * (Math.min(right, column + 1) - Math.max(left, column))) / (right - left);
+      const left = (starts[i] - from) / step;
+      spread(columnsOfRow(rows[i]), left, (ends[i] - from) / step, sums[i + 1] - sums[i]);
     }
   }
+
+  /**
+   * Sums the amounts in a range by some key of the rows.
+   * @template Key
+   * @param {Range} range @param {(row: number) => Key} keyOf @param {Map<Key, number>} amounts added to
+   */
+  sumBy([from, to], keyOf, amounts) {
+    const { rows, starts, ends, sums } = this;
+    const [first, end] = this.within(from, to);
+    for (let i = first; i < end; i++) {
+      const inside = Math.min(ends[i], to) - Math.max(starts[i], from);
+      if (inside <= 0) continue;
+      const key = keyOf(rows[i]);
+      const amount = ((sums[i + 1] - sums[i]) * inside) / (ends[i] - starts[i]);
+      amounts.set(key, (amounts.get(key) ?? 0) + amount);
+    }
+  }
+
+  /** The index of the stretch that holds `time`, or -1. @param {number} time */
+  indexAt(time) {
+    const i = this.countBefore(time + 0.5) - 1;
+    return i >= 0 && time < this.ends[i] ? i : -1;
+  }
+
+  /**
+   * The indexes of the stretches in a range that are at least `least` long, without visiting the rest.
+   * @param {number} from @param {number} to @param {number} least
+   */
+  longOnes(from, to, least) {
+    const found = [];
+    const [first, end] = this.within(from, to);
+    for (let i = first; i < end; ) {
+      if (this.ends[i] - this.starts[i] >= least) found.push(i++);
+      else i = Math.max(i + 1, this.countBefore(this.starts[i] + least) - 1);
+    }
+    return found;
+  }
 }
+
+/** Most threads never are in most states, and can share this. */
+export const NO_TRACK = new Track(new Int32Array(), () => {});
 
 /** @param {Range[]} ranges which may overlap */
 export function trackOfRanges(ranges) {
@@ -114,6 +168,14 @@ export function trackOfRanges(ranges) {
 /** @param {Track[]} tracks @param {number} from @param {number} to */
 export function amountIn(tracks, from, to) {
   return tracks.reduce((sum, track) => sum + track.amountBefore(to) - track.amountBefore(from), 0);
+}
+
+/** How many stretches touch a range. @param {Track[]} tracks @param {number} from @param {number} to */
+export function countIn(tracks, from, to) {
+  return tracks.reduce((sum, track) => {
+    const [first, end] = track.within(from, to);
+    return sum + end - first;
+  }, 0);
 }
 
 /** @param {Track[]} tracks @param {number} from @param {number} step @param {number} count */
