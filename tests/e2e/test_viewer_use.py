@@ -1,4 +1,4 @@
-"""The page's lower half as a person uses it: history, links, search, keys, and views with nothing."""
+"""The page's lower half as a person uses it: history, links, search, keys, and empty views."""
 
 from urllib.parse import unquote
 
@@ -140,7 +140,8 @@ def test_the_caller_of_a_narrow_match_is_marked_and_stepping_zooms_to_it(browser
         script = """(() => {
             const canvas = document.getElementById('flame-canvas');
             const {data} = canvas.getContext('2d').getImageData(0, 0, canvas.width, canvas.height);
-            return data.filter((red, i) => i % 4 === 0 && red === 0x1d && data[i + 2] === 0x94).length;
+            const isMatch = (red, i) => i % 4 === 0 && red === 0x1d && data[i + 2] === 0x94;
+            return data.filter(isMatch).length;
         })()"""
         return browser("evaluate", script)
 

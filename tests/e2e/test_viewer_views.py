@@ -369,13 +369,13 @@ def test_the_page_doubts_what_the_commands_doubt(browser, ebs):
     browser.open(page_of(ebs), viewport=TALL)
     said = ebs("report", "--format", "json").stderr + ebs("threads").stderr
     doubts = [line.partition("notice: ")[2] for line in said.splitlines()]
-    for words in ("throttled", "had a counter", "in no sample", "hypervisor"):
-        (doubt,) = [text for text in doubts if words in text]
+    for phrase in ("throttled", "had a counter", "in no sample", "hypervisor"):
+        (doubt,) = [text for text in doubts if phrase in text]
         assert doubt in browser("textContent", "#notices")
     assert "a sample weighs from 250 µs to 1 ms" in browser.text("#notes")
     browser("click", "#tab-recording")
-    for words in ("40 ms, by the hypervisor", "250 µs to 1 ms", "0.020 s\t1 ms"):
-        assert words in browser.text("#about")
+    for phrase in ("40 ms, by the hypervisor", "250 µs to 1 ms", "0.020 s\t1 ms"):
+        assert phrase in browser.text("#about")
 
 
 def test_a_comparison_has_the_rows_of_diff_and_draws_what_changed(browser, ebs):

@@ -59,7 +59,7 @@ export class Actions {
   ofFunction(id, event) {
     const { stacks, recording } = this.selection;
     const link = stacks.functions.linkTo(id);
-    const { module } = stacks.functions.list[id];
+    const { name, module } = stacks.functions.list[id];
     const about = { function: link, ...(event && { event }) };
     const onRanks = { tab: "ranks", ...about, row: [link], open: [[link]], closed: [] };
     return [
@@ -72,6 +72,10 @@ export class Actions {
       this.#filtering("Hide it: its cost goes to its caller", "h", "hide", link),
       module && this.#filtering(`Hide all of ${module}`, undefined, "hide", linkToModule(module)),
       module && this.#filtering(`Hide all but ${module}`, undefined, "module", module),
+      navigator.clipboard && {
+        label: "Copy its name",
+        run: () => navigator.clipboard.writeText(name),
+      },
     ].filter((action) => typeof action === "object");
   }
 

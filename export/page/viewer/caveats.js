@@ -5,6 +5,7 @@
 /** @import {State} from "viewer/state.js" */
 /** @import {Offer, View} from "viewer/view.js" */
 import { SECOND, amount, counted, percent } from "viewer/format.js";
+import { readJson } from "viewer/parts.js";
 import { CRITICAL_PATH } from "viewer/selection.js";
 import { flip } from "viewer/state.js";
 import { obstacle } from "viewer/view.js";
@@ -51,7 +52,8 @@ function hasLoss(selection, event) {
 export function doubtsOf(selection, event) {
   const { recording, filter, state } = selection;
   const { name } = recording.events[event];
-  const doubts = [];
+  const doubts =
+    name === CRITICAL_PATH ? [...new Set(/** @type {string[]} */ (readJson("path-doubt")))] : [];
   if (name === CRITICAL_PATH && (state.range || state.lanes.length))
     doubts.push(
       "This is the path of the whole page: selected threads show their part of it, and a selected time or CPU does nothing. ebs view --event critical-path with --from, --to or --thread finds another path.",
