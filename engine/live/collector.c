@@ -141,7 +141,7 @@ static void reopen_cpu(ebs_collector *collector, int cpu)
     }
     ebs_notice(plan->notices,
                "CPU %d went offline and came back; its %s are missing for at most %.1f s", cpu,
-               plan->target == EBS_TARGET_MACHINE ? "records" : "switches",
+               ebs_target_is_cpu_wide(plan->target) ? "records" : "switches",
                ebs_seconds(collector->status->time_ns - since_ns));
 }
 

@@ -33,7 +33,8 @@ struct ebs_newcomers {
     GArray *young;
     int64_t next_glance_ns; /* at the young */
     int64_t next_review_ns; /* of all */
-    uint64_t start_ticks;   /* of ebs itself */
+    int64_t last_review_cost_ns;
+    uint64_t start_ticks; /* of ebs itself */
     unsigned late_processes;
     int64_t missed_cpu_ns;
 };
@@ -125,10 +126,14 @@ bool ebs_newcomers_look(ebs_newcomers *newcomers)
     int64_t spent_ns = ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns,
             shortest_ns =
                 newcomers->plan->target == EBS_TARGET_CGROUP ? CONFINED_REST_NS : SHORTEST_REST_NS;
-    if (reviews)
-        newcomers->next_review_ns = now_ns + MAX(shortest_ns, REST_PER_REVIEW * spent_ns);
-    else
+    if (reviews) {
+        /* One that had leavers to deal with is no measure of the next. */
+        int64_t usual_ns = MIN(spent_ns, newcomers->last_review_cost_ns);
+        newcomers->last_review_cost_ns = spent_ns;
+        newcomers->next_review_ns = now_ns + MAX(shortest_ns, REST_PER_REVIEW * usual_ns);
+    } else {
         newcomers->next_glance_ns = now_ns + MAX(shortest_ns, REST_PER_GLANCE * spent_ns);
+    }
     return found;
 }
 
