@@ -41,6 +41,7 @@ void ebs_quality_watch(ebs_quality *quality, const char *event)
 bool ebs_notice_is_routine(const char *notice)
 {
     return g_str_has_prefix(notice, "this machine has no hardware PMU") ||
+           g_str_has_prefix(notice, "a trigger on waits that names no thread") ||
            g_str_has_prefix(notice, "data addresses come from registers");
 }
 

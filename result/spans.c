@@ -2,8 +2,11 @@
 
 #include "base/each.h"
 #include "base/search.h"
+#include "base/units.h"
 #include "result/loader.h"
 #include "result/records.h"
+
+#define NEARBY_NS (10 * EBS_SECOND)
 
 typedef struct {
     ebs_span span;
@@ -310,9 +313,9 @@ static GArray *switch_chunks_of(ebs_result *result, uint32_t segment)
     return chunks;
 }
 
-static bool may_stop(const scan *s, ebs_span_ends ends)
+static bool may_stop(const scan *s, ebs_span_ends ends, int64_t next_ns)
 {
-    return ends == EBS_SPANS_CUT ||
+    return ends == EBS_SPANS_CUT || (ends == EBS_SPANS_NEARBY && next_ns - s->to_ns > NEARBY_NS) ||
            !any_open_in_range(s, ends == EBS_SPANS_BEGUN ? s->from_ns : INT64_MIN);
 }
 
@@ -333,9 +336,9 @@ static bool scan_segment(scan *s, uint32_t segment, bool is_first, bool more_nee
             needed = i + 1;
     }
     for (guint i = first; i < chunks->len; i++) {
-        if (i >= needed && may_stop(s, ends))
-            return false;
         const ebs_chunk *chunk = &g_array_index(chunks, ebs_chunk, i);
+        if (i >= needed && may_stop(s, ends, chunk->first_ns))
+            return false;
         if (chunk->kind == EBS_CHUNK_SWITCHES || (is_first && i == first))
             apply_chunk(s, chunk);
         else if (i == 0 && !s->result->file->without_stacks)
@@ -353,7 +356,7 @@ static bool scan_segments(scan *s, ebs_span_ends ends)
         if (ebs_file_segment(s->result, i)->first_ns < s->to_ns)
             needed = i + 1;
     for (uint32_t i = first; i < count; i++)
-        if ((i >= needed && may_stop(s, ends)) ||
+        if ((i >= needed && may_stop(s, ends, ebs_file_segment(s->result, i)->first_ns)) ||
             !scan_segment(s, i, i == first, i + 1 < needed, ends))
             return false;
     return true;

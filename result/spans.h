@@ -59,6 +59,7 @@ typedef enum {
     EBS_SPANS_CUT,      /* a span that is open at `to_ns` may end there: reads the fewest chunks */
     EBS_SPANS_BEGUN,    /* reads on until each span that began in the range has its true end */
     EBS_SPANS_FINISHED, /* the same for the spans that began before it, too */
+    EBS_SPANS_NEARBY, /* like that, but gives up 10 s after `to_ns`, since idle threads never end */
 } ebs_span_ends;
 
 /* Visits each span with start < to_ns and end >= from_ns, nearly in order of their ends, and each

@@ -438,6 +438,6 @@ void ebs_view_scan_spans(const ebs_view *view, ebs_span_visitor visit, void *con
 {
     span_scan scan = {view->regions, visit, context};
     bool cuts = ebs_view_regions_cut_spans(view->regions);
-    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, EBS_SPANS_CUT,
+    ebs_result_scan_spans(view->result, view->from_ns, view->to_ns, view->span_ends,
                           cuts ? visit_pieces : visit, cuts ? &scan : context);
 }

@@ -25,12 +25,13 @@ typedef struct ebs_selection ebs_selection;
 /* One open result, with the filters worked out for it. Free it before its selection. */
 typedef struct {
     ebs_result *result;
-    int64_t from_ns;   /* in the result's own time; from_ns <= t < to_ns */
-    int64_t to_ns;     /* EBS_FOREVER without --to or --at */
-    int64_t offset_ns; /* add to the result's times to line it up with the earliest result */
-    bool *threads;     /* by thread ID: selected; never a foreign one */
-    bool *cpus;        /* by CPU number: selected; NULL without --cpu */
-    bool filtered;     /* some filter was given */
+    int64_t from_ns;         /* in the result's own time; from_ns <= t < to_ns */
+    int64_t to_ns;           /* EBS_FOREVER without --to or --at */
+    int64_t offset_ns;       /* add to the result's times to line it up with the earliest result */
+    bool *threads;           /* by thread ID: selected; never a foreign one */
+    bool *cpus;              /* by CPU number: selected; NULL without --cpu */
+    bool filtered;           /* some filter was given */
+    ebs_span_ends span_ends; /* for ebs_view_scan_spans; EBS_SPANS_CUT as it is opened */
     ebs_view_regions *regions;
     ebs_selection *selection;
     size_t index; /* in the selection */

@@ -350,11 +350,19 @@ static void close_scan(scan *self)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(scan, close_scan)
 
+/* Only the end of a wait tells who ended it, and a range in the middle of a stall lacks that. */
+static void scan_off_cpu(const ebs_view *view, ebs_weight_visitor visit, void *context)
+{
+    ebs_view reading_on = *view;
+    reading_on.span_ends = EBS_SPANS_NEARBY;
+    ebs_view_scan_weights(&reading_on, EBS_EVENT_OFF_CPU, visit, context);
+}
+
 void ebs_wait_summary_add(const ebs_view *view, const ebs_waits_request *request, ebs_waits *waits)
 {
     g_auto(scan) self;
     open_scan(&self, view, waits->summary->lives_ns->len, request, waits);
-    ebs_view_scan_weights(view, EBS_EVENT_OFF_CPU, add_weight, &self);
+    scan_off_cpu(view, add_weight, &self);
     flush(&self);
     find_cycles(&self);
     add_lives(waits->summary, view);
@@ -393,5 +401,5 @@ void ebs_view_scan_waits(const ebs_view *view, uint32_t first_thread,
     open_scan(&self, view, first_thread, request, waits);
     self.visit = visit;
     self.context = context;
-    ebs_view_scan_weights(view, EBS_EVENT_OFF_CPU, visit_wait, &self);
+    scan_off_cpu(view, visit_wait, &self);
 }

@@ -235,7 +235,7 @@ ebs_error *ebs_plan_make(const ebs_activity *activity, ebs_plan **out)
     EBS_TRY(plan_switches(plan, privileged));
     plan_births(plan);
     plan_duration(plan);
-    if (!activity->counting)
+    if (!activity->counting && activity->keep_ns)
         EBS_TRY(ebs_plan_check_triggers(plan));
     *out = g_steal_pointer(&plan);
     return NULL;

@@ -200,6 +200,7 @@ static ebs_activity without_tracing(const ebs_activity *activity)
     ebs_activity borrowed = *activity;
     borrowed.context_switches = EBS_NO;
     borrowed.stacks = EBS_STACKS_NONE;
+    borrowed.keep_ns = borrowed.rotate_ns = 0;
     return borrowed;
 }
 

@@ -414,6 +414,14 @@ def test_every_setting_has_its_place_in_an_activity(ebs, folder):
     assert "flight" not in ebs("check", "a.xml", "--keep", "none", "--rotate", "none").stdout
 
 
+def test_counting_passes_over_those_settings(ebs, folder):
+    options = ("--keep", "1m", "--trigger", "wait:main>1s", "-e", "page-faults")
+    (folder / "a.xml").write_text(ebs("check", *options, *stall(ebs, 0.1)).stdout)
+    assert "page-faults" in ebs("stat", "--config", "a.xml").stderr
+    ebs("calibrate", "a.xml")
+    assert 'trigger="wait:main&gt;1s"' in (folder / "a.xml").read_text()
+
+
 def test_the_example_unit_starts_an_activity_that_is_sound(ebs):
     unit = (SOURCE / "examples/ebs-flight-recorder.service").read_text().replace("\\\n", " ")
     words = unit.partition("\nExecStart=")[2].splitlines()[0].replace("%%", "%").split()

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import IS_ROOT, Ebs
+from harness import IS_ROOT, Ebs, needs_root
 
 IN_OPEN = 0x20
 SETUP_SIZE = struct.Struct("<12x4xI28x")
@@ -103,6 +103,15 @@ def test_a_time_of_day_opens_only_the_files_that_it_needs(ebs, folder, parts):
     assert expected and rows(ebs, *question, "night") == expected
     opened = files_opened(folder / "night", lambda: ebs(*question, "night"))
     assert 3 <= len(opened) <= 11
+
+
+@needs_root
+def test_a_range_inside_a_stall_names_who_ended_it(ebs, parts):
+    wait = ebs.json("switches", "--reason", "lock", "--sort", "length", "night")[0]
+    end_s = wait["time_s"] + wait["off_s"] - wait["runnable_s"]
+    inside = ("--from", f"{end_s - 0.1:.6f}", "--to", f"{end_s - 0.09:.6f}")
+    (row,) = [row for row in ebs.json("waits", *inside, "night") if row["function"] == "look_up"]
+    assert row["waker_function"] == "compact_table" and row["total_s"] == pytest.approx(0.01)
 
 
 def test_a_time_outside_gives_the_range_of_the_whole_folder(ebs, parts):

@@ -185,7 +185,10 @@ function resultDetails({ origin }, result) {
     ["CPUs", cpuList(result.cpus)],
     ["Started", dateAndTime(origin, result.start)],
     ["Sampled for", duration(sum(result.windows, ([from, to]) => to - from))],
-    ["Ended by", `${result.stop_reason}${result.complete ? "" : " (the result is incomplete)"}`],
+    [
+      "Ended by",
+      `${result.stop_reason}${result.complete || result.stop_reason === "still-recording" ? "" : " (the result is incomplete)"}`,
+    ],
     [
       "Samples",
       `${count(result.samples)}, ${percent(result.complete_stacks, result.samples)} with whole stacks`,
