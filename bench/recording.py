@@ -217,7 +217,7 @@ def whole_machine() -> None:
     heading("Left running on the whole machine, at 99 Hz and without switches")
     programs, seconds = real_programs(), 20
     for name in ("sqlite3", "g++ -O2"):
-        ours = ebs_run("--system-wide", "--rate", 99, "--no-switches")
+        ours = ebs_run("--system-wide", "--rate", 99, "--no-switches", "--duration", "none")
         peer = perf_record("-a", "-F", 99, "--call-graph", "dwarf,32768")
         with running([repeated(programs[name], 1_000_000)] * CPUS):
             (ours_s, ours_mib), (peer_s, peer_mib) = (

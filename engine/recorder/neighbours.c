@@ -4,6 +4,7 @@
 
 /* No record tells of a stranger's exit or exec, so the machine is asked again after this long. */
 #define TRUST_NS EBS_SECOND
+#define LONGEST_SWEEP_NS (30 * EBS_SECOND)
 enum {
     MOST_STRANGERS = 16384
 };
@@ -12,6 +13,7 @@ typedef struct {
     uint32_t id;
     pid_t pid;
     int64_t checked_ns;
+    int64_t sweep_ns; /* when to ask whether it has ended: ever later while it is not seen */
     ebs_task_status status;
 } stranger;
 
@@ -34,9 +36,13 @@ static gboolean give_up(void *tid G_GNUC_UNUSED, void *known, void *tasks)
 static gboolean give_up_if_ended(void *tid, void *known, void *context)
 {
     ebs_tasks *tasks = context;
+    stranger *self = known;
+    int64_t now_ns = tasks->journal->status.time_ns;
+    if (now_ns < self->sweep_ns)
+        return FALSE;
+    self->sweep_ns = now_ns + MIN(now_ns - self->checked_ns, LONGEST_SWEEP_NS);
     ebs_task_status status;
-    return tasks->journal->status.time_ns - ((stranger *)known)->checked_ns >= TRUST_NS &&
-           !ebs_tasks_describe(tasks, GPOINTER_TO_INT(tid), &status) && give_up(tid, known, tasks);
+    return !ebs_tasks_describe(tasks, GPOINTER_TO_INT(tid), &status) && give_up(tid, known, tasks);
 }
 
 void ebs_neighbours_forget_ended(ebs_neighbours *neighbours)
@@ -67,6 +73,7 @@ static uint32_t stranger_id(ebs_neighbours *neighbours, pid_t pid, pid_t tid, in
         g_hash_table_replace(neighbours->strangers, GINT_TO_POINTER(tid), known);
     }
     known->checked_ns = time_ns;
+    known->sweep_ns = time_ns + 2 * TRUST_NS;
     return known->id;
 }
 

@@ -26,6 +26,12 @@ FILES = {
         <event name="instructions:u"/></sampling></activity>""",
 }
 
+
+def game(options, *lead):
+    command = f"late_game {lead[0]} {lead[1]} 10000"
+    return record(f"--events cycles --no-switches {options}", command, runner=ON_ONE_CPU)
+
+
 COMMANDS = {
     "split": record("--strict --events cycles --rate 4000", "split 1", "report", runner=ON_ONE_CPU),
     "user": record(
@@ -43,6 +49,9 @@ COMMANDS = {
         "threads --from 0.5s",
         runner=ON_ONE_CPU,
     ),
+    "fixed game": game("--calibrate none", 0, 0),
+    "late game": game("", 0.2, 0),
+    "awaited game": game("", 0, 0.2),
     "precise": record("--events cycles:ppp", "split 0.1"),
     "memory": record("--config memory", "split 0.1"),
     "branches": record("--config branches", "split 0.1"),
@@ -103,6 +112,16 @@ def test_the_events_of_a_ratio_take_their_turns_together(ran):
     assert events["c0"]["running_pct"] == pytest.approx(events["c6"]["running_pct"], abs=0.2)
     (ratio,) = [row for row in rows if (row["function"], row["event"]) == ("count_down", "one")]
     assert ratio["self"] == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("name", ["late game", "awaited game"])
+def test_calibrated_cycles_leave_switches_as_cheap_as_a_fixed_value(ran, request, name):
+    truth, info = ran[name].json()
+    (event,) = info["events"]
+    assert event["calibrated"] and event["periods"][-1]["sample_after"] is None
+    assert event["estimated"] == pytest.approx(event["counted"], rel=0.1)
+    if "guest" in request.node.name:  # only there is time as steady as a count
+        assert truth["cpu_s"] <= 1.1 * ran["fixed game"].json()[0]["cpu_s"]
 
 
 def test_calibration_reaches_the_rate_from_a_value_a_hundred_times_too_small(ran):
