@@ -11,11 +11,11 @@
 
 #define FLUSH_EVERY_NS (900 * EBS_MS)
 #define IDLE_STEP_NS (250 * EBS_MS)
-#define MEASURING_STEP_NS (40 * EBS_MS)
 #define REGIONS_STEP_NS (5 * EBS_MS)  /* a program's rings of marks wake nobody */
 #define LIMITED_STEP_NS (10 * EBS_MS) /* so that a limit is noticed soon */
 
 enum {
+    LOW_RATE = 400, /* samples a second, on all CPUs */
     RESERVED_DESCRIPTORS = 128,
     DESCRIPTOR_SHARE_FOR_BINARIES = 8
 };
@@ -67,6 +67,7 @@ static ebs_collector *collector_new(const ebs_plan *plan, const ebs_target *targ
         .observer = ebs_discovery_observer(&collector->discovery),
         .descendants_only = plan->cpu_wide_births || ebs_target_has_outsiders(plan->target),
         .cgroup = plan->activity->cgroup ? plan->criteria->cgroup->path : NULL,
+        .small_segments = plan->rate * hwloc_bitmap_weight(plan->online) <= LOW_RATE,
         .max_samples = plan->activity->max_samples,
         .max_size = plan->activity->keep_ns ? 0 : plan->activity->max_size,
     });
@@ -210,7 +211,10 @@ static int64_t step_ns(const ebs_collector *collector)
         return REGIONS_STEP_NS;
     if (collector->counters.repeat_switch || (sampling && collector->plan->activity->max_samples))
         return LIMITED_STEP_NS;
-    return sampling && collector->tuner.measures ? MEASURING_STEP_NS : IDLE_STEP_NS;
+    if (sampling && collector->tuner.measures)
+        return CLAMP(collector->tuner.next_measure_ns - collector->status->time_ns, EBS_MS,
+                     IDLE_STEP_NS);
+    return IDLE_STEP_NS;
 }
 
 /* Returns when the runtimes want the rings to be read again. */

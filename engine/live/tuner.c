@@ -7,7 +7,8 @@
 #include "engine/live/ring_sizes.h"
 #include "engine/procfs.h"
 
-#define MEASURE_EVERY_NS (40 * EBS_MS)
+#define SHORTEST_REST_NS (40 * EBS_MS)
+#define LONGEST_REST_NS (240 * EBS_MS)
 #define LIMIT_CHECK_NS (250 * EBS_MS)
 #define CLONES_CHECK_NS (250 * EBS_MS)
 #define STRAIN_MEMORY_NS EBS_SECOND
@@ -17,6 +18,8 @@
 
 enum {
     REST_PER_MEASURE = 50,
+    CALM_PER_REST = 32,
+    SAMPLES_PER_REST = 20,
     BURST_SECONDS = 10, /* this much of the target may come at once, and all be recorded */
     CUT_ONE_IN = 500,   /* more cut stacks than this make the copy grow */
     SAMPLES_TO_SHRINK = 3000,
@@ -32,6 +35,7 @@ void ebs_tuner_init(ebs_tuner *tuner, ebs_counters *counters, ebs_rings *rings)
         .counters = counters,
         .rings = rings,
         .events = g_new0(ebs_tuned_event, plan->events->len),
+        .last_change_ns = ebs_ring_now_ns(),
         .ceiling = rings->most_copy,
     };
     for (uint32_t id = 0; id < plan->events->len; id++) {
@@ -99,7 +103,8 @@ static void measure(ebs_tuner *tuner)
                 &tuned->meter,
                 (ebs_cpu_reading){now_ns, tally.count, tally.busy_ns, times.idle_ns, times.online});
         }
-        ebs_calibrator_update(&tuned->calibrator, tally);
+        if (ebs_calibrator_update(&tuned->calibrator, tally))
+            tuner->last_change_ns = now_ns;
     }
 }
 
@@ -210,6 +215,15 @@ static void heed_demand(ebs_tuner *tuner)
                             : copy);
 }
 
+/* Each measure wakes the collector and interrupts the application, so they grow rarer while no
+ * value changes, and at a low rate. A flood does not wait for the next. */
+static int64_t rest_ns(const ebs_tuner *tuner, int64_t now_ns)
+{
+    int64_t for_rate_ns = (int64_t)(SAMPLES_PER_REST * EBS_SECOND / tuner->counters->plan->rate),
+            for_calm_ns = (now_ns - tuner->last_change_ns) / CALM_PER_REST;
+    return CLAMP(MAX(for_rate_ns, for_calm_ns), SHORTEST_REST_NS, LONGEST_REST_NS);
+}
+
 void ebs_tuner_update(ebs_tuner *tuner)
 {
     const ebs_plan *plan = tuner->counters->plan;
@@ -236,6 +250,6 @@ void ebs_tuner_update(ebs_tuner *tuner)
     notice_rare_events(tuner);
     tuner->samples_at_measure = status->samples;
     tuner->next_measure_ns =
-        now_ns + MAX(MEASURE_EVERY_NS,
+        now_ns + MAX(rest_ns(tuner, now_ns),
                      REST_PER_MEASURE * (ebs_clock_ns(CLOCK_THREAD_CPUTIME_ID) - started_ns));
 }

@@ -21,6 +21,7 @@ typedef struct {
     int64_t next_clones_check_ns;
     int64_t next_limit_check_ns;
     int64_t next_measure_ns;
+    int64_t last_change_ns; /* of any calibrator's value */
     uint64_t samples_at_measure;
 
     ebs_stack_demand demand; /* since the copy last changed */

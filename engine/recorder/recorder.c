@@ -159,7 +159,7 @@ ebs_error *ebs_recorder_start(ebs_recorder *recorder, int fd, int64_t epoch_ns)
 
 static bool segment_is_full(const ebs_recorder *recorder)
 {
-    return ebs_stacks_fill_segment(recorder->stacks,
+    return ebs_stacks_fill_segment(recorder->stacks, recorder->options.small_segments ? 4 : 1,
                                    recorder->journal.status.size - recorder->size_at_segment);
 }
 

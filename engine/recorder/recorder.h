@@ -22,6 +22,7 @@ typedef struct {
     ebs_task_observer observer;
     bool descendants_only; /* the records cover other tasks too: follow only forks of known ones */
     const char *cgroup;    /* borrowed: the path of one that holds all that is followed, or NULL */
+    bool small_segments;   /* for less memory, at the cost of repeating names more often */
     uint64_t max_samples;  /* the recorder stops itself at these; 0 for no limit */
     uint64_t max_size;
 } ebs_recorder_options;

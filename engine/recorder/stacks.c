@@ -262,9 +262,9 @@ uint32_t ebs_stacks_add_blocked(ebs_stacks_builder *stacks, const ebs_blocked_ta
                          : EBS_NONE;
 }
 
-bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint64_t bytes)
+bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint32_t divisor, uint64_t bytes)
 {
-    return ebs_segment_is_full(stacks->frames.used, stacks->nodes.used, bytes);
+    return ebs_segment_is_full(divisor * stacks->frames.used, divisor * stacks->nodes.used, bytes);
 }
 
 void ebs_stacks_begin_segment(ebs_stacks_builder *stacks)

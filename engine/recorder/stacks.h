@@ -32,8 +32,9 @@ uint32_t ebs_stacks_add_blocked(ebs_stacks_builder *stacks, const ebs_blocked_ta
 
 void ebs_stacks_map_kernel(ebs_stacks_builder *stacks, const ebs_mapping_report *report);
 
-/* Whether the segment is full, now that the file has grown by `bytes` since it began. */
-bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint64_t bytes);
+/* Whether the segment is full, now that the file has grown by `bytes` since it began. A segment's
+ * usual numbers of frames and nodes are divided by `divisor`. */
+bool ebs_stacks_fill_segment(const ebs_stacks_builder *stacks, uint32_t divisor, uint64_t bytes);
 
 /* Numbers frames and stacks anew, after the batch's held stacks. */
 void ebs_stacks_begin_segment(ebs_stacks_builder *stacks);
