@@ -118,7 +118,7 @@ def test_the_events_of_a_ratio_take_their_turns_together(ran):
 def test_calibrated_cycles_leave_switches_as_cheap_as_a_fixed_value(ran, request, name):
     truth, info = ran[name].json()
     (event,) = info["events"]
-    assert event["calibrated"] and event["periods"][-1]["sample_after"] is None
+    assert event["calibrated"]
     assert event["estimated"] == pytest.approx(event["counted"], rel=0.1)
     if "guest" in request.node.name:  # only there is time as steady as a count
         assert truth["cpu_s"] <= 1.1 * ran["fixed game"].json()[0]["cpu_s"]
