@@ -411,3 +411,10 @@ def test_a_comparison_has_the_rows_of_diff_and_draws_what_changed(browser, ebs):
     browser("dblclick", "#grid-body mark")
     assert "gone, Before 200 ms, After 0" in browser("textContent", "#flame-marked")
     assert browser("evaluate", "document.querySelectorAll('b, img').length") == 0
+
+
+def test_processes_of_one_name_show_where_their_commands_differ(browser, ebs):
+    script = "for n in 9000000 9000001; do head -c $n /dev/urandom; done >/dev/null"
+    ebs("run", "--events", "cpu-clock", "--", "sh", "-c", script)
+    browser.open(page_of(ebs), "tab=table&by=process&event=wall", viewport=TALL)
+    assert {"head … 9000000 …", "head … 9000001 …"} <= set(names(browser))

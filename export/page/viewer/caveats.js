@@ -149,6 +149,8 @@ export function whyEmpty(selection, event) {
     const ways = /** @type {Offer[]} */ (
       other ? [[`Show ${other.name}`, { event: other.name }]] : []
     );
+    if (is_sampled && recording.events.some((each) => each.name === "off-cpu" && each.has_stacks))
+      ways.unshift(["Show the waits", { tab: "waits" }]);
     if (recording.results.some((result) => result.filtered))
       return obstacle(`This page has ${nothing}. Make it again with fewer filters.`, ...ways);
     const why = is_sampled ? " The program was too short, was asleep, or ran on other CPUs." : "";

@@ -57,6 +57,27 @@ function reasonKey() {
   return { titles: ["Reason"], names: REASONS, source: () => ({ rowOf }) };
 }
 
+/**
+ * Command lines without the words that all processes of their name have, so that what differs shows.
+ * @param {string[]} names @param {(string | undefined)[]} commands
+ */
+function differences(names, commands) {
+  const words = commands.map((command) => command?.split(" ").slice(1));
+  /** @type {Map<string, Set<string>>} */
+  const shared = new Map();
+  words.forEach((own, row) => {
+    const known = shared.get(names[row]);
+    if (own) shared.set(names[row], new Set(own.filter((word) => known?.has(word) ?? true)));
+  });
+  return words.map((own, row) => {
+    const kept = own?.map((word) => (shared.get(names[row])?.has(word) ? "…" : word));
+    return (
+      kept &&
+      [names[row], ...kept.filter((word, i) => word !== "…" || kept[i - 1] !== "…")].join(" ")
+    );
+  });
+}
+
 /** A key that depends on the thread or the result alone. @param {Scope} scope @param {string} by @returns {Key} */
 function threadKey(scope, by) {
   const { recording } = scope.selection;
@@ -73,7 +94,7 @@ function threadKey(scope, by) {
       if (!rows.has(label)) {
         rows.set(label, names.push(name) - 1);
         details.push(detail);
-        commands.push(command?.replace(/^\S*\//, ""));
+        commands.push(command);
         firstThreads.push(rowOfThread.length);
       }
       rowOfThread.push(rows.get(label) ?? 0);
@@ -88,7 +109,7 @@ function threadKey(scope, by) {
   return {
     titles: [titleOf(by), "ID"],
     names,
-    commands,
+    commands: differences(names, commands),
     details: details.some(Boolean) ? details : undefined,
     source: () => ({ rowOf: (_node, thread) => rowOfThread[thread] }),
     actions: hasLanes ? (row) => scope.actions.ofLane(laneOf(firstThreads[row])) : undefined,

@@ -230,7 +230,12 @@ export function listingView(scope) {
     choices,
     find: () => hottest.map((row) => row.id),
     total: { text, value: self },
-    doubts: results.length > 1 ? [`These figures are of ${resultName(results[0])} alone.`] : [],
+    doubts:
+      results.length > 1
+        ? [
+            `These figures are of ${resultName(results[0])} alone. Give ebs view another result for its own.`,
+          ]
+        : [],
     notes,
   };
 }
