@@ -7,7 +7,7 @@ import { statSync } from "node:fs";
 import { pathToFileURL } from "node:url";
 import { launch, settled } from "../tests/viewer/browser.js";
 
-/** @import {Page} from "puppeteer-core" */
+/** @import {CDPSession, Page} from "puppeteer-core" */
 
 // From the whole recording down to single slices, along it, and out again.
 const KEYS = [..."wd".repeat(24), ..."sa".repeat(24)];
@@ -41,6 +41,12 @@ function timeFrame(page, action) {
   }, action);
 }
 
+/** What the page's main thread has used so far, in ms. @param {CDPSession} session */
+async function cpuTime(session) {
+  const { metrics } = await session.send("Performance.getMetrics");
+  return 1000 * (metrics.find(({ name }) => name === "ThreadTime")?.value ?? NaN);
+}
+
 /** @param {Page} page @param {string} selector */
 const textOf = (page, selector) => page.$eval(selector, (found) => found.textContent ?? "");
 
@@ -56,8 +62,8 @@ async function selectionTimes(page) {
 /** @param {string} path @param {number} opens */
 async function measure(path, opens) {
   const browser = await launch("chromium");
-  /** @type {Record<"open" | "openCpu" | "redraw" | "select", number[]>} */
-  const times = { open: [], openCpu: [], redraw: [], select: [] };
+  /** @type {Record<"open" | "openCpu" | "redraw" | "redrawCpu" | "select", number[]>} */
+  const times = { open: [], openCpu: [], redraw: [], redrawCpu: [], select: [] };
   try {
     for (let run = 0; run < opens; run++) {
       const page = await browser.newPage();
@@ -66,11 +72,14 @@ async function measure(path, opens) {
       await page.goto(pathToFileURL(path).href, { timeout: 0 });
       await settled(page);
       times.open.push(await page.evaluate(() => performance.now()));
-      const { metrics } = await session.send("Performance.getMetrics");
-      times.openCpu.push(1000 * (metrics.find(({ name }) => name === "ThreadTime")?.value ?? NaN));
+      times.openCpu.push(await cpuTime(session));
       if (!(await page.$("body.ready"))) throw new Error(await textOf(page, "#status"));
       times.select.push(...(await selectionTimes(page)));
-      for (const key of KEYS) times.redraw.push(await timeFrame(page, { key }));
+      for (const key of KEYS) {
+        const before = await cpuTime(session);
+        times.redraw.push(await timeFrame(page, { key }));
+        times.redrawCpu.push((await cpuTime(session)) - before);
+      }
       await page.close();
     }
   } finally {
@@ -81,6 +90,7 @@ async function measure(path, opens) {
     open_ms: spread(times.open),
     open_cpu_ms: spread(times.openCpu),
     redraw_ms: spread(times.redraw),
+    redraw_cpu_ms: spread(times.redrawCpu),
     select_ms: spread(times.select),
   };
 }

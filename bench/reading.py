@@ -74,6 +74,7 @@ def time_page(name: str, *results: str) -> None:
     figure("it opens, ms", times["open_ms"]["median"])
     figure("CPU time of its main thread until then, ms", times["open_cpu_ms"]["median"])
     figure("a zoom or pan redraws (95th percentile), ms", times["redraw_ms"]["p95"])
+    figure("CPU time of that, ms", times["redraw_cpu_ms"]["p95"])
     figure("a new selection is summed, ms", times["select_ms"]["median"])
 
 

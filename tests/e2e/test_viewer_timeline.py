@@ -25,8 +25,8 @@ def view(ebs, *arguments, name="page.html"):
 @pytest.fixture(scope="module")
 def story(programs, tmp_path_factory):
     """100 ms. `main` waits from 40 to 71 for `worker`, which wakes it at 70 and waits from 75 on.
-    From 10 to 28 `worker` runs for 30 of every 60 µs, and then it is preempted until 40. `late` lives
-    from 50 to 60, and `sleeper` never runs."""
+    From 10 to 28 `worker` runs for 30 of every 60 µs, and then it is preempted until 40. `late`
+    lives from 50 to 60, and `sleeper` never runs."""
     script = Script(
         [CLOCK, FAULTS],
         threads=["main", "worker", "late", "sleeper"],

@@ -21,7 +21,7 @@ export const SAMPLES_TOP = STATES_BOTTOM + 1;
 const PIXELS_PER_SAMPLE = 3;
 const PIXELS_PER_TURN = 3;
 // With more slices than this in a pixel, they are not coloured one by one.
-const MOST_COLOURED_SLICES = 8;
+const MOST_COLOURED_SLICES = 2;
 const NARROWEST_LABEL = 30;
 const NARROWEST_NOTE = 90;
 const NARROWEST_CUT = 6;

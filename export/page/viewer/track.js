@@ -50,11 +50,9 @@ export class Track {
     this.sums = sums;
   }
 
-  /** How many stretches start before `time`. @param {number} time */
-  countBefore(time) {
+  /** How many stretches start before `time`, which is known to be from `low` to `high`. @param {number} time */
+  countBefore(time, low = 0, high = this.starts.length) {
     const { starts } = this;
-    let low = 0;
-    let high = starts.length;
     while (low < high) {
       const middle = (low + high) >>> 1;
       if (starts[middle] < time) low = middle + 1;
@@ -69,9 +67,9 @@ export class Track {
     return [first > 0 && this.ends[first - 1] > from ? first - 1 : first, this.countBefore(to)];
   }
 
-  /** @param {number} time */
-  amountBefore(time) {
-    const last = this.countBefore(time) - 1;
+  /** @param {number} time @param {number} count of the stretches that start before it */
+  amountBefore(time, count = this.countBefore(time)) {
+    const last = count - 1;
     if (last < 0) return 0;
     const { starts, ends, sums } = this;
     if (time >= ends[last]) return sums[last + 1];
@@ -85,9 +83,16 @@ export class Track {
    */
   addTo(columns, from, step) {
     const [first, end] = this.within(from, from + step * columns.length);
-    if (end - first > 4 * columns.length) {
+    if (end - first > 2 * columns.length) {
+      // Each column's edge is sought near the last one's, which spares most misses of the cache.
+      const usual = Math.ceil((end - first) / columns.length);
+      let count = this.countBefore(from);
       for (let column = 0, before = this.amountBefore(from); column < columns.length; column++) {
-        const after = this.amountBefore(from + (column + 1) * step);
+        const time = from + (column + 1) * step;
+        let reach = usual;
+        while (count + reach < end && this.starts[count + reach] < time) reach *= 2;
+        count = this.countBefore(time, count, Math.min(count + reach, end));
+        const after = this.amountBefore(time, count);
         columns[column] += after - before;
         before = after;
       }
