@@ -290,7 +290,7 @@ def test_the_keyboard_alone_reads_and_selects(browser, story):
     browser("focus", "#show-path")
     press(browser, "Tab", *["ArrowDown"] * 4)
     assert "Waiting: main" in browser.text("#tooltip")
-    press(browser, ".", "Enter", "Space")
+    press(browser, ".", "Enter", " ")
     state = browser.state(lambda fields: "lanes" in fields)
     assert (state["lanes"], state["range"]) == (MAIN, "0.071,0.1")
     press(browser, "Escape", ",", ",", "Shift+ArrowRight", "Shift+ArrowRight")

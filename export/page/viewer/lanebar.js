@@ -17,7 +17,8 @@ function whyIdle({ lanes, recording, wishes, idle }) {
   const { view, named, event } = wishes;
   if (!lanes.top.some((lane) => lanes.recorded(lane, view) > 0))
     return "Nothing was recorded in this time: sampling was off.";
-  if (lanes.lostIn([], view).length) return "Records were lost in this time, and none is left.";
+  if (lanes.lostIn([], view).length)
+    return "Records were lost in this time, so what ran is not known.";
   const which = named ? `No thread named like “${named}”` : "No thread";
   if (!idle.some((lane) => lanes.hasSwitches(lane)))
     return `${which} has a sample of ${recording.events[event]?.name} in this time.`;
@@ -59,7 +60,7 @@ export class LaneBar {
     this.path.disabled = !path.exists;
     if (!path.exists)
       this.path.title = results.every((result) => result.has_wakers)
-        ? "For the critical path of each result, make the page with --event critical-path"
+        ? "To draw the critical path, make the page with --event critical-path"
         : "The critical path needs wakers, which are recorded with root or CAP_PERFMON";
     part("path-doubts", HTMLElement).textContent = path.doubts.join(". ");
     const absent = {
