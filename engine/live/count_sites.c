@@ -5,6 +5,7 @@
 #include "base/each.h"
 #include "engine/live/newcomers.h"
 #include "engine/procfs.h"
+#include "pmu/exit_reports.h"
 #include "pmu/ring.h"
 
 #define EXITS_STEP_NS (10 * EBS_MS)
@@ -12,6 +13,7 @@
 #define HARDWARE_STEP_NS EBS_SECOND
 #define CGROUP_STEP_NS (50 * EBS_MS)
 #define LONG_LIVED_NS (10 * EBS_MS)
+#define HURRIED_STEP_NS EBS_MS
 enum {
     MOST_REPORTING_SITES = 256, /* each takes a buffer for every event */
     REST_PER_REOPENING = 20     /* bounds the share of time spent on it */
@@ -28,6 +30,7 @@ struct ebs_count_sites {
     GHashTable *sums;        /* a set of ebs_recorded_count, by event, thread and CPU */
     uint32_t first_born;     /* the ID of the first thread that was not there at the start */
     bool hides_exits;        /* some sites have not reported them */
+    bool hurries; /* the kernel reports no exits, so a new thread needs counters at once */
     bool enabled;
     int64_t next_read_ns;
     int64_t next_reopening_ns;
@@ -90,8 +93,8 @@ static ebs_error *open_each_thread(ebs_count_sites *self, bool from_exec, GPtrAr
     g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
     guint cpus = (guint)hwloc_bitmap_weight(self->request->plan->cpus);
     bool by_thread = self->request->by_thread;
-    bool reports_exits =
-        by_thread && (alive->len == 1 || alive->len * cpus <= MOST_REPORTING_SITES);
+    bool reports_exits = by_thread && !self->hurries &&
+                         (alive->len == 1 || alive->len * cpus <= MOST_REPORTING_SITES);
     self->hides_exits |= by_thread && !reports_exits;
     EBS_EACH(uint32_t, id, alive) {
         ebs_count_place place = {g_array_index(table, ebs_thread, *id).tid, -1,
@@ -143,7 +146,8 @@ static ebs_error *add_newcomer(ebs_count_sites *self, pid_t pid, pid_t tid)
         return NULL;
     bool by_thread = self->request->by_thread;
     guint first = self->sites->len;
-    ebs_count_place place = {tid, -1, by_thread ? id : EBS_NONE, false, by_thread};
+    ebs_count_place place = {tid, -1, by_thread ? id : EBS_NONE, false,
+                             by_thread && !self->hurries};
     EBS_TRY(open_task(self->request, place, self->sites));
     for (guint i = first; self->enabled && i < self->sites->len; i++)
         ebs_count_site_set_enabled(self->sites->pdata[i], true);
@@ -208,6 +212,7 @@ ebs_error *ebs_count_sites_open(const ebs_count_request *request, const ebs_targ
                           .sites = new_site_array(),
                           .sums = g_hash_table_new_full(hash_count, is_same_counter, g_free, NULL),
                           .enabled = enabled && target->kind == EBS_TARGET_APPLICATION};
+    self->hurries = request->by_thread && !ebs_kernel_reports_exits();
     getrlimit(RLIMIT_NOFILE, &self->file_limit);
     rlim_t most = self->file_limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
@@ -300,7 +305,7 @@ static void reopen(ebs_count_sites *self)
     replace_sites(self, fresh);
     self->threads_opened = known;
     self->counts_leavers = false;
-    if (self->request->by_thread)
+    if (self->request->by_thread && !self->hurries)
         ebs_notice(self->request->plan->notices,
                    "for its first moments, usually 20 ms, a new thread that lives on is counted as "
                    "part of the one that made it");
@@ -330,6 +335,8 @@ static int64_t follow_target(ebs_count_sites *self)
     }
     if (error)
         ebs_notice(plan->notices, "some threads are left out: %s", error->message);
+    if (self->hurries)
+        return HURRIED_STEP_NS;
     return self->threads ? EXITS_STEP_NS : plan->cgroup_fd >= 0 ? CGROUP_STEP_NS : INT64_MAX / 2;
 }
 
@@ -339,7 +346,7 @@ int64_t ebs_count_sites_step(ebs_count_sites *sites, bool read_early)
     int64_t rest_ns = follow_target(sites), now_ns = ebs_ring_now_ns();
     bool by_thread = sites->request->by_thread;
     if (now_ns >= sites->next_reopening_ns &&
-        (sites->counts_leavers ||
+        (sites->counts_leavers || (sites->hurries && has_inheritor(sites, now_ns)) ||
          (by_thread && read_early && has_inheritor(sites, now_ns - LONG_LIVED_NS)))) {
         reopen(sites);
         sites->next_reopening_ns = now_ns + REST_PER_REOPENING * (ebs_ring_now_ns() - now_ns);
@@ -363,9 +370,11 @@ GArray *ebs_count_sites_read(ebs_count_sites *sites)
         ebs_notice(sites->request->plan->notices,
                    "some threads that had not ended are counted as part of the one that made them");
     if (sites->hides_exits && ebs_count_sites_threads(sites)->len > sites->first_born)
-        ebs_notice(sites->request->plan->notices,
-                   "among so many threads, a new one that soon ends is counted as part of the one "
-                   "that made it");
+        ebs_notice(sites->request->plan->notices, "%s is counted as part of the one that made it",
+                   sites->hurries
+                       ? "this kernel does not tell a thread's own counts as it ends, so "
+                         "a new thread's first millisecond or two"
+                       : "among so many threads, a new one that soon ends");
     GArray *counts = g_array_new(FALSE, FALSE, sizeof(ebs_recorded_count));
     EBS_EACH_VALUE(ebs_recorded_count, sum, sites->sums)
         g_array_append_val(counts, *sum);

@@ -55,8 +55,16 @@ def test_instructions_are_those_of_a_known_loop(ran):
         assert count - start_and_end == pytest.approx(200e6, rel=0.001)
     assert sum(instructions(ran["cpus"])) - start_and_end == pytest.approx(200e6, rel=0.001)
     assert min(instructions(ran["cpus"])) == pytest.approx(100e6, rel=0.001)
-    loops = [count - start_and_end for count in instructions(ran["threads"])[1:]]
-    assert loops == pytest.approx([50e6, 100e6], rel=0.001)
+
+
+def test_threads_have_their_own_counts_where_the_kernel_reports_no_exits(ran):
+    """An instruction takes a nanosecond here, so two milliseconds are two million."""
+    (start_and_end,) = instructions(ran["no loop"])
+    shell, *loops = instructions(ran["threads"])
+    late = 2e6 if "first millisecond or two" in ran["threads"].stderr else 0
+    for count, due in zip(loops, (50e6, 100e6), strict=True):
+        assert 0.999 * due - late <= count - start_and_end <= 1.001 * due
+    assert shell + sum(loops) - 3 * start_and_end == pytest.approx(150e6, rel=0.002)
 
 
 def test_the_default_has_cycles_instructions_and_their_ratio(ran):

@@ -230,7 +230,7 @@ START_TEST(ever_new_stacks_fill_segments_that_keep_what_is_still_needed)
         script_sample(run, i, 0, 10, CODE + (uint64_t)i);
     script_switch(run, SAMPLES, 1, 11, 0);
     segment_check check = {.result = script_finish(run, SAMPLES + 10)};
-    g_autoptr(ebs_segment_watch) watch =
+    g_autoptr(ebs_segment_watch) watch G_GNUC_UNUSED =
         ebs_result_watch_segments(run->result, count_segment, &check);
     ebs_result_scan_samples(run->result, 0, INT64_MAX, check_sample, &check);
     ck_assert_uint_eq(check.samples, SAMPLES);
