@@ -51,7 +51,8 @@ static void set_enabled(void *context, bool enabled)
 static void end_interval(counter_run *run)
 {
     ebs_counted_interval *interval = &run->interval;
-    g_autoptr(GArray) counts = interval->counts = ebs_count_sites_read(run->sites);
+    g_autoptr(GArray) counts = ebs_count_sites_read(run->sites);
+    interval->counts = counts;
     run->counting->take(run->counting->context, interval);
     interval->start_ns = interval->end_ns;
     interval->enabled_ns = 0;

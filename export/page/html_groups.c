@@ -276,7 +276,7 @@ void ebs_html_add_groups(ebs_html_groups *groups, const ebs_html_result *part)
 {
     EBS_EACH(key_writer, writer, groups->keys) {
         const ebs_key *key = writer->key;
-        scan self = {writer, part, .context = {part->view, groups->request.locator}};
+        scan self = {writer, part, .context = {part->view, groups->request.locator, NULL}};
         self.context.state = key && key->open ? key->open(&self.context) : NULL;
         for (guint i = 0; i < groups->events->len; i++)
             if (writer->tables[i])
