@@ -163,8 +163,8 @@ def test_frequency_mode_gives_no_weight_to_events_that_never_came(ebs):
 GAMES = [((0, 0), [False]), ((0.4, 0), [False, True, False]), ((0, 0.4), [False])]
 
 
-def play(ebs, events, lead):
-    game = (ebs.workload("late_game"), *lead, 60_000)
+def play(ebs, events, lead, rounds_per_fault=100):
+    game = (ebs.workload("late_game"), *lead, 60_000, rounds_per_fault)
     one_cpu = ("taskset", "-c", max(os.sched_getaffinity(0)))
     run = ebs("run", "--no-switches", "--events", events, "--", *one_cpu, *game)
     return json.loads(run.stdout), ebs.info()["events"]
@@ -181,8 +181,9 @@ def test_calibration_leaves_switches_between_threads_cheap(ebs, lead):
 
 @pytest.mark.parametrize("lead, fixed", GAMES)
 def test_threads_that_wait_are_sampled_in_frequency_mode(any_ebs, lead, fixed):
-    truth, (event,) = play(any_ebs, "page-faults", lead)
+    """Each thread's unfinished period is a few hundred faults, so there must be many more."""
+    truth, (event,) = play(any_ebs, "page-faults", lead, rounds_per_fault=100 if any(lead) else 4)
     modes = [value is not None for value in values_from(event, 0)]
     assert [mode for mode, _ in itertools.groupby(modes)] == fixed
     assert event["counted"] == pytest.approx(truth["faults"], rel=0.02, abs=150)
-    assert event["estimated"] == pytest.approx(event["counted"], rel=0.05, abs=400)
+    assert event["estimated"] == pytest.approx(event["counted"], rel=0.05)

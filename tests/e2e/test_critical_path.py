@@ -123,7 +123,8 @@ def test_a_parallel_make_takes_as_long_as_its_longest_chain(ebs, folder):
     assert [found["generate"], found["compile"], found["link"]] == pytest.approx(
         [0.1, 0.2, 0.1], abs=0.02
     )
-    assert "aside" not in found
+    # make waits for each job to begin, so the exec of one may be on the path.
+    assert found.get("aside", 0) < 0.01
 
 
 UNEVEN = """

@@ -94,7 +94,7 @@ def test_snapshots_reach_the_moment_of_asking_and_leave_no_gap(any_ebs, start):
     assert len(asked) >= 2 and len(info["windows"]) == 1 and not info["gaps"]
     counts = {row["region"]: row["count"] for row in any_ebs.json("regions", "k")}
     assert counts == {"request": 150, "parse": 150}
-    for number in (0, len(asked) // 2):
+    for number in (1, len(asked) // 2):
         name = f"{number}.ebs"
         taken = any_ebs.info(name)
         assert taken["complete"] and taken["stop_reason"] == "snapshot" and not taken["warnings"]

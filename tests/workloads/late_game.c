@@ -1,16 +1,15 @@
-/* late_game ALONE_SECONDS WAITING_SECONDS ROUNDS: takes page faults alone, then beside two threads
- * that wait, and then lets those play ping-pong, with a fault in every hundredth round. */
+/* late_game ALONE_SECONDS WAITING_SECONDS ROUNDS [ROUNDS_PER_FAULT]: takes page faults alone, then
+ * beside two threads that wait, and then lets those play ping-pong, with a fault now and then. */
 #include <pthread.h>
 #include <sys/resource.h>
 
 #include "fault_pacer.h"
 
 enum {
-    FAULT_RATE = 50000,
-    ROUNDS_PER_FAULT = 100
+    FAULT_RATE = 50000
 };
 
-static long rounds;
+static long rounds, rounds_per_fault;
 static int pipes[2][2];
 
 static DISTINCT void *play(void *own_pipe)
@@ -21,7 +20,7 @@ static DISTINCT void *play(void *own_pipe)
     for (long round = 0; round < rounds; round++) {
         if (read(pipes[side][0], &ball, 1) != 1)
             exit(1);
-        if (round % ROUNDS_PER_FAULT == 0)
+        if (round % rounds_per_fault == 0)
             take_faults(&pacer, 1, 0, 1);
         if (write(pipes[!side][1], &ball, 1) != 1)
             exit(1);
@@ -32,6 +31,7 @@ static DISTINCT void *play(void *own_pipe)
 int main(int argc, char **argv)
 {
     rounds = (long)number_argument(argc, argv, 3, 10000);
+    rounds_per_fault = (long)number_argument(argc, argv, 4, 100);
     if (pipe(pipes[0]) != 0 || pipe(pipes[1]) != 0)
         return 1;
     fault_pacer pacer = new_pacer();
