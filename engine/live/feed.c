@@ -78,7 +78,7 @@ static void take_sample(ebs_feed *feed, const ebs_sample_id *origin,
     }
     uint64_t weight = weight_of(feed, stream, &sample);
     if (is_outsider(feed, origin->tid) ||
-        ebs_counters_is_duplicate(feed->counters, stream, origin->tid) ||
+        ebs_counters_is_duplicate(feed->counters, stream, origin) ||
         !ebs_recorder_sample(feed->recorder, &sample, stream->event, weight))
         feed->set_aside[stream->event] += weight;
 }

@@ -116,12 +116,14 @@ ebs_covered_task *ebs_openings_next_pending(ebs_openings *openings)
 }
 
 void ebs_openings_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial,
-                               int64_t time_ns)
+                               int64_t began_ns, int64_t ended_ns)
 {
-    task->slots[slot] = (ebs_task_opening){true, task->slots[slot].doubts, serial, time_ns};
+    task->slots[slot] =
+        (ebs_task_opening){true, task->slots[slot].doubts, serial, ended_ns, began_ns};
 }
 
-bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial)
+bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial,
+                               int64_t time_ns)
 {
     ebs_covered_task *task = ebs_openings_find(openings, tid);
     if (!task)
@@ -129,5 +131,5 @@ bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot,
     /* If the task's fork record was lost, only its samples tell which opening is its latest. */
     ebs_task_opening *opening = &task->slots[slot];
     opening->serial = MAX(opening->serial, serial);
-    return serial < opening->serial;
+    return serial < opening->serial && time_ns >= opening->began_ns;
 }

@@ -12,6 +12,7 @@ typedef struct {
     uint8_t doubts;    /* ancestors in a row that may or may not have inherited it */
     uint32_t serial;   /* of the latest opening that is known to reach the task */
     int64_t opened_ns; /* 0 if inherited */
+    int64_t began_ns;  /* when ebs began to open it */
 } ebs_task_opening;
 
 typedef struct {
@@ -60,7 +61,8 @@ void ebs_openings_end_slot(ebs_openings *openings, unsigned slot);
 ebs_covered_task *ebs_openings_next_pending(ebs_openings *openings);
 
 void ebs_openings_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial,
-                               int64_t time_ns);
+                               int64_t began_ns, int64_t ended_ns);
 
 /* Whether a sample from this opening repeats what a later opening of the same task counts. */
-bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial);
+bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial,
+                               int64_t time_ns);

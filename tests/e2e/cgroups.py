@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import tempfile
+import time
 from pathlib import Path
 
 import pytest
@@ -96,6 +97,8 @@ class Run:
 
     def __enter__(self):
         self.order("ping")
+        # A child born within 20 ms gets events anew, and what it does meanwhile is not exact.
+        time.sleep(0.025)
         return self
 
     def __exit__(self, *_):

@@ -23,7 +23,7 @@ static int open_pending(ebs_openings *openings, int64_t time_ns)
     for (ebs_covered_task *task; (task = ebs_openings_next_pending(openings));) {
         ck_assert(task->slots[0].covered);
         if (!task->slots[1].covered) {
-            ebs_openings_note_opening(task, 1, ++serial, time_ns);
+            ebs_openings_note_opening(task, 1, ++serial, time_ns, time_ns);
             count++;
         }
     }
@@ -54,9 +54,12 @@ START_TEST(a_child_in_doubt_counts_only_its_own_opening)
     ebs_openings_add_child(&openings, 13, 11, 2 * EBS_SECOND);
     ck_assert_int_eq(open_pending(&openings, 3 * EBS_SECOND), 0);
     for (pid_t tid = 10; tid <= 13; tid++)
-        ck_assert_int_eq(ebs_openings_is_duplicate(&openings, tid, 1, parents), tid % 2);
-    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 1, serial));
-    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 0, 0));
+        ck_assert_int_eq(ebs_openings_is_duplicate(&openings, tid, 1, parents, 3 * EBS_SECOND),
+                         tid % 2);
+    /* This sample was still in the ring at the opening. */
+    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 1, parents, EBS_SECOND + 2 * EBS_MS));
+    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 1, serial, 3 * EBS_SECOND));
+    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 0, 0, 3 * EBS_SECOND));
 }
 END_TEST
 
