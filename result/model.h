@@ -91,7 +91,6 @@ typedef struct {
     bool has_waker_stacks;
     bool has_wait_addresses;
     bool has_mappings;
-    bool has_marks;
     bool has_counts;
     bool has_cgroups;
 } ebs_setup;

@@ -56,7 +56,6 @@ static const field setup_fields[] = {
     FIELD(ebs_setup, has_waker_stacks, FLAG),
     FIELD(ebs_setup, has_wait_addresses, FLAG),
     FIELD(ebs_setup, has_mappings, FLAG),
-    FIELD(ebs_setup, has_marks, FLAG),
     FIELD(ebs_setup, has_counts, FLAG),
     FIELD(ebs_setup, has_cgroups, FLAG),
     {0},

@@ -93,7 +93,9 @@ class Browser:
         return float(self("getAttribute", "#total", "data-value"))
 
 
-@pytest.fixture(scope="module", params=["chromium", "firefox"])
+@pytest.fixture(
+    scope="module", params=["chromium", pytest.param("firefox", marks=pytest.mark.unsanitized)]
+)
 def browser(request):
     """A test that takes this runs once in each."""
     started = Browser(request.param)
