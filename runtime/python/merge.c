@@ -130,7 +130,10 @@ static bool add_activation(merging *self, size_t index)
                                            self->sample->time_ns, &name);
         if (name.was_new)
             python->new_code_ns = self->sample->time_ns;
-        ebs_python_code_range code = {frame->code, name.code_size};
+        /* A pointer to the object's start is often left over from the making of a function or a
+         * frame. One into the bytecode is where the loop is. Before 3.11 that lies elsewhere. */
+        uint32_t bytecode = python->build.layout.code_bytecode;
+        ebs_python_code_range code = {frame->code + bytecode, name.code_size - bytecode};
         if (named && is_late_leaf)
             remember_code(python, code);
         if (!named || (is_late_leaf && needs_proof && !was_running(self, index, code))) {

@@ -40,7 +40,7 @@ def test_version_1(ebs, folder):
 
 
 def test_version_2(ebs, folder):
-    """`critical 0.03 0.08 0.02` on a busy machine. It measured 0.652 s from its start to its end."""
+    """`critical 0.03 0.08 0.02` on a busy machine. It measured 0.652 s from start to end."""
     shutil.copy(SOURCE / "tests/formats/v2.ebs", folder)
     info = ebs.info()
     assert (info["format_version"], info["complete"], info["warnings"]) == (2, True, [])

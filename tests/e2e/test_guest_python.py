@@ -13,7 +13,10 @@ from runtimes import PROGRAMS, assert_split
 pytestmark = [pytest.mark.guest, pytest.mark.unsanitized]
 
 PACKAGES = ("python3.11-minimal", "libpython3.11-minimal", "libexpat1")
-PYTHON = "env LD_LIBRARY_PATH=lib/aarch64-linux-gnu PYTHONHOME=usr usr/bin/python3.11 -S"
+# Emulated, one round of the inner loop takes so long that short slices would overrun.
+PYTHON = (
+    "env SLICE_S=0.07 LD_LIBRARY_PATH=lib/aarch64-linux-gnu PYTHONHOME=usr usr/bin/python3.11 -S"
+)
 RUNNERS = {"root": "", "user": "as-user"}
 
 

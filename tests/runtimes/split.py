@@ -8,7 +8,7 @@ import threading
 import time
 import zlib
 
-SLICE_S = 0.0137
+SLICE_S = float(os.environ.get("SLICE_S", 0.0137))
 
 
 def add_up(seconds):
@@ -82,6 +82,8 @@ def compress(data):
 
 def library(seconds):
     data = os.urandom(20_000).hex().encode()
+    for _ in range(30):
+        compress(data)
     until = time.thread_time() + seconds
     while time.thread_time() < until:
         compress(data)
