@@ -201,6 +201,7 @@ def test_a_result_without_cgroups_says_so(ebs, command):
 
 def test_a_cgroup_is_calibrated_by_its_own_rate(ebs, cgroup, folder):
     pacer = ebs.spawn(*cgroup.prefix(), ebs.workload("paced_faults"), 60, 50000)
+    wait_until(lambda: Path(f"/proc/{pacer.pid}/comm").read_text() == "paced_faults\n")
     (folder / "a.xml").write_text(
         f'<activity><target cgroup="{cgroup.path}"/><stop duration="500ms"/>'
         '<sampling rate="500"><event name="page-faults"/></sampling></activity>'

@@ -36,7 +36,9 @@ def test_ebs_dies_of_the_applications_signal(ebs, command, name):
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_ctrl_c_ends_a_shells_loop(ebs, command):
-    loop = f"for i in 1 2 3; do {ebs.path} {command} -- sh -c 'echo up; exec sleep 5'; done"
+    loop = (
+        f"for i in 1 2 3; do {ebs.path} {command} -- perl -e '$|=1; print qq(up\\n); sleep 5'; done"
+    )
     shell = ebs.spawn(
         *("bash", "-c", loop),
         start_new_session=True,

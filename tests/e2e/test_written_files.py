@@ -88,9 +88,8 @@ def test_a_full_disk_is_named_as_the_cause(ebs, command):
     assert said.count("cannot write") == 1 and "No space left on device" in said
 
 
+@pytest.mark.unsanitized
 def test_running_out_of_memory_is_an_error(ebs):
-    if b"__asan_init" in open(ebs.path, "rb").read():
-        pytest.skip("AddressSanitizer cannot start under a limit on memory")
     ebs.make_result("a.ebs", "--samples", 100000)
     failures = 0
     for mib in range(2, 66, 2):
