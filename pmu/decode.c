@@ -83,6 +83,8 @@ static void take_values(cursor *from, uint64_t format, ebs_read_values *values)
     uint64_t count = take_word(from);
     values->time_enabled = take_if(from, format & PERF_FORMAT_TOTAL_TIME_ENABLED);
     values->time_running = take_if(from, format & PERF_FORMAT_TOTAL_TIME_RUNNING);
+    if (from->overrun)
+        return;
     size_t after_value = group ? 1 : (size_t)(from->at - start);
     values->id_at = ids ? after_value : 0;
     values->lost_at = lost ? after_value + ids : 0;

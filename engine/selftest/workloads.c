@@ -92,7 +92,7 @@ static void chase(chain *self, uint64_t rounds)
     }
     link_line *at = self->at;
     for (; rounds; rounds--)
-        at = at->next;
+        at = at->next; /* NOLINT(clang-analyzer-core.NullDereference): every link has a next */
     self->at = at;
 }
 

@@ -103,6 +103,7 @@ START_TEST(a_single_counter_has_its_times_before_its_id)
                                      words, sizeof words, &values));
     ebs_read_value only = ebs_read_value_at(&values, 0);
     ck_assert(values.count == 1 && values.time_running == 30 && only.value == 500 && only.id == 7);
+    ck_assert(!ebs_decode_read_values(0, words, 0, &values));
 }
 END_TEST
 
