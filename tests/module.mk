@@ -2,7 +2,7 @@ UNIT_OBJECTS := $(call objects,$(wildcard tests/unit/*.c))
 WORKLOADS := $(patsubst tests/workloads/%.c,$(BUILD)/workloads/%,$(wildcard tests/workloads/*.c))
 TEST_TOOLS := $(patsubst tests/tools/%.c,$(BUILD)/tools/%,$(wildcard tests/tools/*.c))
 # Workloads are ordinary optimised programs: no sanitizer, and no frame pointers on x86-64.
-WORKLOAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -g -pthread $(WARNINGS)
+WORKLOAD_CFLAGS := -std=gnu11 -D_GNU_SOURCE $(CPPFLAGS) -O2 -g -pthread $(WARNINGS)
 
 .PHONY: check check-unit check-e2e check-slow test-programs workloads
 .SECONDARY: $(call objects,$(wildcard tests/tools/*.c))
