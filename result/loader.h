@@ -4,7 +4,7 @@
 #include "result/file.h"
 
 /* Of ebs_chunk, in the file's order. Unref it. */
-GArray *ebs_segment_chunks(ebs_result *result, uint32_t segment);
+GArray *ebs_segment_chunks(ebs_result *result, uint32_t index);
 
 /* Replaces the tables with the segment's, unless stacks are being passed over. */
 void ebs_segment_load(ebs_result *result, uint32_t segment);
