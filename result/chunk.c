@@ -18,7 +18,7 @@ enum {
     OWN_BLOCK_FROM = 200, /* a shorter column cannot pay for an entropy table of its own */
 };
 
-static const char magic[8] = "\211EBS\r\n\032\n";
+static const char magic[8] = {'\211', 'E', 'B', 'S', '\r', '\n', '\032', '\n'};
 
 typedef struct __attribute__((packed)) {
     char magic[sizeof magic];

@@ -148,7 +148,9 @@ static void release_pages(ebs_perf_stream *stream)
 static const uint8_t *next_stored(ebs_perf_stream *stream)
 {
     /* perf record --threads leaves an empty file for an idle thread, which has no mapping. */
-    const uint8_t *record = stream->file ? stream->file + stream->at : NULL;
+    if (!stream->file)
+        return NULL;
+    const uint8_t *record = stream->file + stream->at;
     size_t left = stream->end - stream->at, size = whole_record(stream, record, left);
     if (!size) {
         if (!stream->why && (left || stream->unpacked_at < stream->unpacked.pos))
