@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -8,6 +9,10 @@ from browser import browser  # noqa: F401
 from cgroups import cgroup  # noqa: F401
 from harness import BUILD, IS_ROOT, NOBODY, PARANOID, Ebs
 from skips import pytest_runtest_makereport  # noqa: F401
+
+# A shell starts a background job with these ignored, and the tested programs would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")

@@ -157,7 +157,7 @@ def test_musl(ebs, flags):
     build(ebs.folder, "program", IN_LIBC, f"-fno-builtin {flags}", compiler="musl-gcc")
     stacks, _ = record(ebs, "./program")
     assert share(stacks, lambda stack: stack.whole and "work" in stack.names) >= 0.95, stacks
-    assert_whole(through(stacks, "snprintf", at_least=5), "work", "snprintf", "vsnprintf")
+    assert_whole(through(stacks, "vsnprintf", at_least=5), "work", "snprintf", "vsnprintf")
     assert count([stack for stack in stacks if stack.has("work", "memcpy")]) >= 20
 
 

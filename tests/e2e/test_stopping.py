@@ -214,7 +214,6 @@ def test_a_run_that_was_never_resumed_says_so(ebs):
 
 
 def test_ctrl_c_leaves_a_whole_result_and_the_applications_status(ebs):
-    # Not a shell, which loses a SIGINT that comes just before its exec.
     sleeper = ("perl", "-e", '$| = 1; print "up\\n"; sleep 60')
     run = ebs.start("run", "--", *sleeper, start_new_session=True)
     run.stdout.readline()
