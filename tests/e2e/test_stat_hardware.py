@@ -13,18 +13,18 @@ def stat(options, command, runner=""):
     return f"{runner} ebs stat --format json --print-to - {options} -- {command}"
 
 
-def thrice(command):
-    return f"for i in 1 2 3; do {command} || exit; done"
+def repeated(command, times=3):
+    return f"for i in $(seq {times}); do {command} || exit; done"
 
 
 COMMANDS = {
     "default": stat("", "retire 200"),
-    "user": thrice(stat("", "retire 200", "as-user")),
+    "user": repeated(stat("", "retire 200", "as-user")),
     "no loop": stat("", "retire 0.001", "as-user"),
-    "precise": thrice(stat("--events instructions:up", "retire 200")),
-    "cpus": thrice(stat("--events instructions:u --by cpu", "retire 200 2")),
-    "threads": thrice(
-        stat("--events instructions:u --by thread", "sh -c 'retire 50; retire 100; true'")
+    "precise": repeated(stat("--events instructions:up", "retire 200")),
+    "cpus": repeated(stat("--events instructions:u --by cpu", "retire 200 2")),
+    "threads": repeated(
+        stat("--events instructions:u --by thread", "sh -c 'retire 50; retire 100; true'"), 9
     ),
     "crowd": stat(f"--events cycles:D,{CROWD}", "retire 1500 4"),
     "starved": stat(f"--events {PINNED},instructions", "retire 50"),
@@ -41,11 +41,14 @@ def rows_of(outcome):
     return {row["name"]: row for row in outcome.json()[-1]}
 
 
+def instructions_by_run(outcome):
+    runs = [rows for rows in outcome.json() if isinstance(rows, list)]
+    return [[r["value"] for r in rows if r["name"].startswith("instructions")] for rows in runs]
+
+
 def instructions(outcome):
     """Those of the run with the fewest: QEMU also counts what its other CPU does meanwhile."""
-    runs = [rows for rows in outcome.json() if isinstance(rows, list)]
-    counts = [[r["value"] for r in rows if r["name"].startswith("instructions")] for rows in runs]
-    return min(counts, key=sum)
+    return min(instructions_by_run(outcome), key=sum)
 
 
 def test_instructions_are_those_of_a_known_loop(ran):
@@ -58,9 +61,11 @@ def test_instructions_are_those_of_a_known_loop(ran):
 
 
 def test_threads_have_their_own_counts_where_the_kernel_reports_no_exits(ran):
-    """An instruction takes a nanosecond here, so two milliseconds are two million."""
+    """An instruction takes a nanosecond here, so two milliseconds are two million. QEMU runs its CPUs
+    in turns, which now and then holds ebs up for far longer, so this takes the median run."""
     (start_and_end,) = instructions(ran["no loop"])
-    shell, *loops = instructions(ran["threads"])
+    runs = sorted(instructions_by_run(ran["threads"]), key=sum)
+    shell, *loops = runs[len(runs) // 2]
     late = 2e6 if "first millisecond or two" in ran["threads"].stderr else 0
     for count, due in zip(loops, (50e6, 100e6), strict=True):
         assert 0.999 * due - late <= count - start_and_end <= 1.001 * due
