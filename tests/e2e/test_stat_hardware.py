@@ -61,8 +61,8 @@ def test_instructions_are_those_of_a_known_loop(ran):
 
 
 def test_threads_have_their_own_counts_where_the_kernel_reports_no_exits(ran):
-    """An instruction takes a nanosecond here, so two milliseconds are two million. QEMU runs its CPUs
-    in turns, which now and then holds ebs up for far longer, so this takes the median run."""
+    """An instruction takes a nanosecond here, so two milliseconds are two million. QEMU runs its
+    CPUs in turns, which now and then holds ebs up for longer, so this takes the median run."""
     (start_and_end,) = instructions(ran["no loop"])
     runs = sorted(instructions_by_run(ran["threads"]), key=sum)
     shell, *loops = runs[len(runs) // 2]
