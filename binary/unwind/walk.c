@@ -71,14 +71,18 @@ bool ebs_walk_keeps_frame_record(const ebs_walk *state)
 }
 
 /* A frame pointer may be any number, or belong to a function further out. */
-bool ebs_walk_is_credible_return(const ebs_walk *state, uint64_t address)
+static bool may_return_to(const ebs_walk *state, uint64_t address, bool after_direct_call)
 {
     const ebs_code *code = find_code(state, address - 1);
     if (!rules_of(state, code))
         return code != NULL;
     ebs_return_kind kind = ebs_cached_return_check(state->cache, code->rules, address - code->bias);
-    return kind == EBS_RETURN_POSSIBLE ||
-           (kind == EBS_RETURN_FROM_RULES && state->rule.kind != EBS_RULE_NONE);
+    return kind == EBS_RETURN_POSSIBLE || (kind == EBS_RETURN_FROM_RULES && after_direct_call);
+}
+
+bool ebs_walk_is_credible_return(const ebs_walk *state, uint64_t address)
+{
+    return may_return_to(state, address, state->rule.kind != EBS_RULE_NONE);
 }
 
 static bool find_cfa(const ebs_walk *state, uint64_t *cfa)
@@ -210,22 +214,13 @@ static bool step_to_entry_point(ebs_walk *state)
 
 /* The runtime knows where the return address is, so a direct call will do: its callee may have
  * jumped to the generated code. */
-static bool may_return_from_runtime(const ebs_walk *state, uint64_t address)
-{
-    const ebs_code *code = find_code(state, address - 1);
-    if (!rules_of(state, code))
-        return code != NULL;
-    return ebs_cached_return_check(state->cache, code->rules, address - code->bias) !=
-           EBS_RETURN_IMPOSSIBLE;
-}
-
 static bool step_by_runtime(ebs_walk *state)
 {
     const ebs_unwound_frame *frame = &state->frames[state->depth - 1];
     ebs_unwind_step step = {state->registers.pc, frame->sp, frame->fp, frame->interrupted};
     if (!state->input->step || !frame->code || frame->code->rules || !frame->sp ||
         !state->input->step(state->input->step_context, &step) ||
-        (step.pc && !may_return_from_runtime(state, step.pc)))
+        (step.pc && !may_return_to(state, step.pc, true)))
         return false;
     /* Reading the return address again notes how much of the copy was needed. */
     uint64_t unused;
