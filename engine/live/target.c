@@ -9,12 +9,39 @@
 #include "base/cleanup.h"
 #include "base/each.h"
 #include "engine/procfs.h"
+#include "pmu/counter.h"
+
+static GArray *new_descriptors(void)
+{
+    GArray *fds = g_array_new(FALSE, FALSE, sizeof(int));
+    g_array_set_clear_func(fds, (GDestroyNotify)ebs_close);
+    return fds;
+}
+
+/* On a CPU that has other events, the kernel does not start a cgroup's clock when the first cgroup
+ * event is turned on, and that event's time can then grow by the machine's uptime. A dummy that is
+ * turned on first, and stays on, takes the jump in place of the events that count. */
+static GArray *open_cgroup_dummies(const ebs_plan *plan)
+{
+    GArray *fds = new_descriptors();
+    struct perf_event_attr dummy = ebs_counter_dummy();
+    EBS_EACH_CPU(cpu, plan->cpus) {
+        int fd =
+            plan->cgroup_fd < 0 ? -1 : ebs_counter_open_in_cgroup(&dummy, plan->cgroup_fd, cpu, -1);
+        if (fd >= 0)
+            g_array_append_val(fds, fd);
+    }
+    return fds;
+}
 
 void ebs_target_init(ebs_target *target, const ebs_plan *plan, pid_t application)
 {
-    *target =
-        (ebs_target){plan->target, plan->criteria, application,
-                     ebs_activity_attached(plan->activity), g_array_new(FALSE, FALSE, sizeof(int))};
+    *target = (ebs_target){.kind = plan->target,
+                           .criteria = plan->criteria,
+                           .application = application,
+                           .attached = ebs_activity_attached(plan->activity),
+                           .pidfds = new_descriptors(),
+                           .cgroup_dummies = open_cgroup_dummies(plan)};
     EBS_EACH(pid_t, pid, target->attached) {
         int pidfd = target->kind == EBS_TARGET_THREADS ? -1 : (int)syscall(SYS_pidfd_open, *pid, 0);
         g_array_append_val(target->pidfds, pidfd);
@@ -23,11 +50,8 @@ void ebs_target_init(ebs_target *target, const ebs_plan *plan, pid_t application
 
 void ebs_target_clear(ebs_target *target)
 {
-    if (!target->pidfds)
-        return;
-    EBS_EACH(int, pidfd, target->pidfds)
-        ebs_close(pidfd);
     g_clear_pointer(&target->pidfds, g_array_unref);
+    g_clear_pointer(&target->cgroup_dummies, g_array_unref);
 }
 
 static GArray *processes_of(const GArray *tids)

@@ -9,6 +9,7 @@ typedef struct {
     pid_t application;            /* the launched one, even beside a whole machine; else 0 */
     GArray *attached;             /* of pid_t: those of --pid or --tid */
     GArray *pidfds;               /* of int, one for each of those; -1 where the kernel gave none */
+    GArray *cgroup_dummies;       /* of int: events that keep the kernel's cgroup clocks right */
 } ebs_target;
 
 void ebs_target_init(ebs_target *target, const ebs_plan *plan, pid_t application);

@@ -213,6 +213,21 @@ def test_a_cgroup_is_calibrated_by_its_own_rate(ebs, cgroup, folder):
     assert value == pytest.approx(50000 / 500, rel=0.3)
 
 
+def test_a_cgroups_time_is_right_beside_other_events_of_whole_cpus(ebs, cgroup):
+    """Each new cgroup's clock starts wrong, if its task is on a CPU when its first event is."""
+    with Run(ebs, "stat", "--system-wide", "--events", "cpu-clock"):
+        for attempt in range(16):
+            new = cgroup.child(str(attempt))
+            busy = ebs.spawn(*new.prefix(), "sh", "-c", "echo; while :; do :; done")
+            busy.stdout.readline()
+            began = time.monotonic()
+            words = ("--cgroup", new.path, "--duration", "50ms", "--events", "page-faults")
+            (row,) = ebs.json("calibrate", *words)
+            assert row["cpu_s"] <= time.monotonic() - began
+            busy.kill()
+            finish(busy, None)
+
+
 @pytest.mark.parametrize("command", [("run", *EVERY_FAULT), COUNT_FAULTS])
 def test_a_name_brings_later_processes_and_their_children(any_ebs, name, command):
     first, other = named_member(any_ebs, f"{name}1"), Member(any_ebs)
