@@ -186,7 +186,11 @@ void ebs_application_signal(ebs_application *application, int number)
 {
     if (!ebs_application_is_running(application) || number == SIGCHLD)
         return;
-    if (!ebs_witness_saw(&application->witness, number) || getpgid(application->pid) != getpgrp())
+    bool has_it =
+        ebs_witness_saw(&application->witness, number) && getpgid(application->pid) == getpgrp();
+    /* A SIGCONT discards the witness's SIGTSTP, and the reverse. To send the earlier of the two
+     * after the application has had both would undo the later. */
+    if (!has_it && !ebs_signal_is_outdated(number))
         kill(application->pid, number);
 }
 

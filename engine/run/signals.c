@@ -71,11 +71,17 @@ static void deliver_to_self(int number)
     pthread_sigmask(SIG_BLOCK, &one, NULL);
 }
 
+bool ebs_signal_is_outdated(int number)
+{
+    sigset_t pending;
+    return (number == SIGTSTP || number == SIGCONT) && sigpending(&pending) == 0 &&
+           sigismember(&pending, number == SIGTSTP ? SIGCONT : SIGTSTP);
+}
+
 void ebs_signals_suspend(void)
 {
     /* Raising SIGTSTP would discard a SIGCONT that has come meanwhile. */
-    sigset_t pending;
-    if (sigpending(&pending) == 0 && !sigismember(&pending, SIGCONT))
+    if (!ebs_signal_is_outdated(SIGTSTP))
         deliver_to_self(SIGTSTP);
 }
 

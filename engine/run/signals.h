@@ -27,6 +27,9 @@ bool ebs_signal_interrupts(int number);
 /* For a child that is about to exec. */
 void ebs_signals_restore(const ebs_signals *signals);
 
+/* Whether it is a SIGTSTP and a SIGCONT has come since, or the reverse. */
+bool ebs_signal_is_outdated(int number);
+
 /* Does what SIGTSTP would have done: returns once ebs has been continued. */
 void ebs_signals_suspend(void);
 

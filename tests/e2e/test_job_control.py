@@ -18,6 +18,11 @@ def state(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
 
 
+def is_pending(pid, number):
+    mask = Path(f"/proc/{pid}/status").read_text().partition("ShdPnd:")[2].split()[0]
+    return int(mask, 16) >> (number - 1) & 1
+
+
 @pytest.mark.parametrize("command", COMMANDS)
 @pytest.mark.parametrize("name", ["TERM", "SEGV", "KILL"])
 def test_ebs_dies_of_the_applications_signal(ebs, command, name):
@@ -79,6 +84,23 @@ def test_stopping_and_continuing_reach_the_application(ebs, command, send):
         send(run.pid, signal.SIGCONT)
         wait_until(lambda: "T" not in (state(run.pid), state(application)))
     finish(run)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_later_of_a_stop_and_a_continue_holds(ebs, command):
+    """The witness is held up, so that both have come before it can tell ebs of the first."""
+    words = (command, "--", "sh", "-c", "echo $$; read x; true")
+    run = ebs.start(*words, stdin=subprocess.PIPE, process_group=0)
+    application = int(run.stdout.readline())
+    children = Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text().split()
+    (witness,) = {int(child) for child in children} - {application}
+    os.kill(witness, signal.SIGSTOP)
+    wait_until(lambda: state(witness) == "T")
+    os.killpg(run.pid, signal.SIGTSTP)
+    wait_until(lambda: not is_pending(run.pid, signal.SIGTSTP))
+    os.killpg(run.pid, signal.SIGCONT)
+    wait_until(lambda: not is_pending(run.pid, signal.SIGCONT))
+    finish(run, timeout=20)
 
 
 def test_ebs_runs_on_if_the_application_does_not_stop(ebs):
