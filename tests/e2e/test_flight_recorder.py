@@ -3,6 +3,7 @@
 import json
 import os
 import random
+import re
 import shutil
 import signal
 import time
@@ -168,8 +169,8 @@ def test_a_result_is_still_recording_until_ebs_is_killed(ebs, folder, keep):
         assert info["still_recording"] and not info["complete"]
         said = ebs("report", "--from", "-300ms", "a.ebs")
         assert "still recording" in said.stdout and "answer" in said.stdout
-        for word in ("incomplete", "damaged", "missing"):
-            assert word not in said.stdout + said.stderr + ebs("info", "a.ebs").stdout
+        told = said.stdout + said.stderr + ebs("info", "a.ebs").stdout
+        assert not re.search(r"\b(incomplete|damaged|missing)\b", told)
         since = f"{info['sampling_end_s'] - 0.3:.7f}"
         assert ebs.json("report", "--from", since) == ebs.json("report", "--from", "-300ms")
     finally:
@@ -248,7 +249,8 @@ def test_a_long_region_fires(any_ebs):
     triggers = ("region:req*>190ms", "region:other>1ms", "wait:nobody>1ms")
     options = [word for trigger in triggers for word in ("--trigger", trigger)]
     options += ["--keep", "200ms", "--trigger-after", "300ms", "-o", "k"]
-    done = any_ebs("run", *options, *stall(any_ebs, 2.5, 0.8, 0.8))
+    done = any_ebs("run", *options, *stall(any_ebs, 2.5, 0.8))
+    assert snapshots(any_ebs), done.stdout + done.stderr
     snapshot = snapshots(any_ebs)[0]
     assert "region request of thread server" in firings(any_ebs, snapshot)[0]
     assert f"wrote k/snapshots/{snapshot.name}" in done.stderr

@@ -1,7 +1,7 @@
 /* stall SECONDS [AT...]: the thread "server" takes a mutex for each request, a few hundred times a
- * second. At each time AT, the thread "janitor" keeps that mutex for 200 ms. Two threads called
- * "pool" wait for work on a condition variable, and get some every 300 ms. Prints when, by the wall
- * clock, the server's longest wait began, and how long it was. */
+ * second. At each time AT, the thread "janitor" keeps the server waiting for 200 ms. Two threads
+ * called "pool" wait for work on a condition variable, and get some every 300 ms. Prints when, by
+ * the wall clock, the server's longest wait began, and how long it was. */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -12,13 +12,15 @@
 static pthread_mutex_t table_mutex = PTHREAD_MUTEX_INITIALIZER,
                        queue_mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t has_work = PTHREAD_COND_INITIALIZER;
-static atomic_bool is_over;
+static atomic_bool is_over, is_asking;
 static double start_s, longest_s, longest_at_s;
 
 static DISTINCT void look_up(void)
 {
     double at_s = clock_seconds(CLOCK_REALTIME), asked_s = clock_seconds(CLOCK_MONOTONIC);
+    is_asking = true;
     pthread_mutex_lock(&table_mutex);
+    is_asking = false;
     double waited_s = clock_seconds(CLOCK_MONOTONIC) - asked_s;
     pthread_mutex_unlock(&table_mutex);
     if (waited_s > longest_s) {
@@ -35,6 +37,9 @@ static DISTINCT void answer(void)
 static DISTINCT void compact_table(void)
 {
     pthread_mutex_lock(&table_mutex);
+    /* On a busy machine the server may be slow to come. */
+    while (!is_asking && !is_over)
+        sleep_seconds(0.001);
     sleep_seconds(0.2);
     pthread_mutex_unlock(&table_mutex);
 }
