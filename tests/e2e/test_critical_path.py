@@ -110,11 +110,12 @@ def test_a_pipeline_takes_as_long_as_its_slowest_stage(ebs, folder):
 @needs("make")
 def test_a_parallel_make_takes_as_long_as_its_longest_chain(ebs, folder):
     stages(folder, "generate", "compile", "aside", "link")
-    rules = {"link 0.1": "compile aside", "compile 0.2": "generate", "generate 0.1": ""}
+    # The side job starts first: make waits for each job to begin, however long that takes.
+    rules = {"link 0.1": "aside compile", "compile 0.2": "generate", "generate 0.1": ""}
     (folder / "Makefile").write_text(
         "".join(
             f".PHONY: {job.split()[0]}\n{job.split()[0]}: {needed}\n\t./{job} >/dev/null\n"
-            for job, needed in {**rules, "aside 0.1": ""}.items()
+            for job, needed in {**rules, "aside 0.05": ""}.items()
         )
     )
     record(ebs, "make", "-s", "-j2", env={"MAKEFLAGS": ""})
@@ -123,7 +124,7 @@ def test_a_parallel_make_takes_as_long_as_its_longest_chain(ebs, folder):
     assert [found["generate"], found["compile"], found["link"]] == pytest.approx(
         [0.1, 0.2, 0.1], abs=0.02
     )
-    # make waits for each job to begin, so the exec of one may be on the path.
+    # Only its exec, which make waited for, may be on the path.
     assert found.get("aside", 0) < 0.01
 
 
