@@ -6,7 +6,8 @@
 #include "base/pages.h"
 
 enum {
-    SET_BITS = 13,
+    FEWEST_SET_BITS = 9,
+    MOST_SET_BITS = 14,
     WAYS = 4,
     BLOCK_BITS = 9,
     BLOCK_SIZE = 1 << BLOCK_BITS,
@@ -30,24 +31,43 @@ typedef struct {
     ebs_rule rule;
 } slot;
 
+/* It starts small, which is all that most programs need, and grows as it fills. */
 struct ebs_rule_cache {
-    slot sets[1 << SET_BITS][WAYS];
+    slot *slots;
+    unsigned set_bits;
+    size_t kept;
 };
+
+static size_t slot_count(const ebs_rule_cache *cache)
+{
+    return (size_t)WAYS << cache->set_bits;
+}
+
+static void allocate(ebs_rule_cache *cache, unsigned set_bits)
+{
+    *cache = (ebs_rule_cache){.set_bits = set_bits};
+    cache->slots = ebs_pages_new(slot_count(cache) * sizeof(slot));
+}
 
 ebs_rule_cache *ebs_rule_cache_new(void)
 {
-    return ebs_pages_new(sizeof(ebs_rule_cache));
+    ebs_rule_cache *cache = g_new(ebs_rule_cache, 1);
+    allocate(cache, FEWEST_SET_BITS);
+    return cache;
 }
 
 void ebs_rule_cache_free(ebs_rule_cache *cache)
 {
-    ebs_pages_free(cache, sizeof *cache);
+    ebs_pages_free(cache->slots, slot_count(cache) * sizeof(slot));
+    g_free(cache);
 }
 
-static slot *set_for(ebs_rule_cache *cache, const ebs_frame_rules *rules, uint64_t key)
+static slot *set_for(const ebs_rule_cache *cache, uint32_t rules_id, uint64_t address,
+                     question about)
 {
-    uint64_t hash = (key + ((uint64_t)rules->id << 40)) * UINT64_C(0x9e3779b97f4a7c15);
-    return cache->sets[hash >> (64 - SET_BITS)];
+    uint64_t key = about == RULE_OF_ANY ? ~(address >> BLOCK_BITS) : address;
+    uint64_t hash = (key + ((uint64_t)rules_id << 40)) * UINT64_C(0x9e3779b97f4a7c15);
+    return &cache->slots[WAYS * (hash >> (64 - cache->set_bits))];
 }
 
 static const ebs_rule *find(slot *set, const ebs_frame_rules *rules, uint64_t address,
@@ -69,22 +89,41 @@ static const ebs_rule *find(slot *set, const ebs_frame_rules *rules, uint64_t ad
     return NULL;
 }
 
-static void keep(slot *set, const ebs_frame_rules *rules, uint64_t first, uint64_t last,
-                 question about, ebs_rule rule)
+static void put(ebs_rule_cache *cache, const slot *added)
 {
-    slot *at = set;
+    uint64_t address = (uint64_t)added->block << BLOCK_BITS | added->first;
+    slot *set = set_for(cache, added->rules_id, address, added->about), *at = set;
     while (at->rules_id && at < set + WAYS - 1)
         at++;
-    *at =
-        (slot){first >> BLOCK_BITS, first % BLOCK_SIZE, last % BLOCK_SIZE, about, rules->id, rule};
+    *at = *added;
+    cache->kept++;
+}
+
+static void grow(ebs_rule_cache *cache)
+{
+    ebs_rule_cache old = *cache;
+    allocate(cache, old.set_bits + 1);
+    for (const slot *each = old.slots; each < old.slots + slot_count(&old); each++)
+        if (each->rules_id)
+            put(cache, each);
+    ebs_pages_free(old.slots, slot_count(&old) * sizeof(slot));
+}
+
+static void keep(ebs_rule_cache *cache, const ebs_frame_rules *rules, uint64_t first, uint64_t last,
+                 question about, ebs_rule rule)
+{
+    if (cache->kept > slot_count(cache) / 2 && cache->set_bits < MOST_SET_BITS)
+        grow(cache);
+    put(cache, &(slot){first >> BLOCK_BITS, first % BLOCK_SIZE, last % BLOCK_SIZE, about, rules->id,
+                       rule});
 }
 
 ebs_rule ebs_cached_rule(ebs_rule_cache *cache, ebs_frame_rules *rules, uint64_t address,
                          bool interrupted)
 {
     question about = interrupted ? RULE_OF_INTERRUPTED : RULE_OF_CALLER;
-    slot *by_block = set_for(cache, rules, ~(address >> BLOCK_BITS));
-    slot *by_address = set_for(cache, rules, address);
+    slot *by_block = set_for(cache, rules->id, address, RULE_OF_ANY);
+    slot *by_address = set_for(cache, rules->id, address, about);
     /* Where the first slot has to come from memory, the others come with it. */
     __builtin_prefetch(&by_block[WAYS / 2]);
     __builtin_prefetch(by_address);
@@ -96,21 +135,21 @@ ebs_rule ebs_cached_rule(ebs_rule_cache *cache, ebs_frame_rules *rules, uint64_t
     ebs_extent extent;
     ebs_rule rule = ebs_frame_rules_at(rules, address, interrupted, &extent);
     if (extent.end - extent.start > SHORT_RULE)
-        keep(by_block, rules, MAX(extent.start, address - address % BLOCK_SIZE),
+        keep(cache, rules, MAX(extent.start, address - address % BLOCK_SIZE),
              MIN(extent.end - 1, address | (BLOCK_SIZE - 1)), RULE_OF_ANY, rule);
     else
-        keep(by_address, rules, address, address, about, rule);
+        keep(cache, rules, address, address, about, rule);
     return rule;
 }
 
 ebs_return_kind ebs_cached_return_check(ebs_rule_cache *cache, ebs_frame_rules *rules,
                                         uint64_t address)
 {
-    slot *set = set_for(cache, rules, address);
+    slot *set = set_for(cache, rules->id, address, RETURN_CHECK);
     const ebs_rule *known = find(set, rules, address, RETURN_CHECK);
     if (known)
         return known->kind;
     ebs_return_kind kind = ebs_frame_rules_check_return(rules, address);
-    keep(set, rules, address, address, RETURN_CHECK, (ebs_rule){.kind = kind});
+    keep(cache, rules, address, address, RETURN_CHECK, (ebs_rule){.kind = kind});
     return kind;
 }
