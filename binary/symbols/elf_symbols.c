@@ -10,7 +10,8 @@
 #include "binary/unwind/frame_table.h"
 
 enum {
-    MAX_LABELS = 256 /* within one function of assembly code */
+    MAX_LABELS = 256, /* within one function of assembly code */
+    SHORT_FUNCTION = 64
 };
 
 typedef struct {
@@ -136,6 +137,20 @@ static uint64_t next_function(const elf_symbols *symbols, size_t rank, const GEl
     return end;
 }
 
+/* Every program has a few short functions with no size, from the compiler's start-up files. They
+ * are not worth loading the disassembler for, where the next symbol tells their end as well. */
+static uint64_t end_of_unsized(elf_symbols *symbols, uint64_t start, uint64_t limit)
+{
+    ebs_extent *followed = &symbols->followed;
+    if (ebs_symbol_table_is_full(symbols->table) && limit - start <= SHORT_FUNCTION &&
+        ebs_ranges_rank(symbols->functions, limit - 1) ==
+            ebs_ranges_rank(symbols->functions, start))
+        return limit;
+    if (followed->start != start)
+        *followed = (ebs_extent){start, ebs_function_end_from_code(symbols->elf, start, limit)};
+    return followed->end;
+}
+
 /* Assembly code often gives its symbols no size. Such a function holds what its code reaches. In a
  * table that has every symbol, it also holds what follows, up to the next symbol. */
 static bool find_unsized(elf_symbols *symbols, uint64_t address, ebs_symbol *symbol)
@@ -145,14 +160,11 @@ static bool find_unsized(elf_symbols *symbols, uint64_t address, ebs_symbol *sym
     const ebs_range *function = nearest_unsized(symbols, rank, false);
     if (!section)
         return false;
-    ebs_extent *followed = &symbols->followed;
     if (function && function->start >= section->sh_addr) {
-        if (followed->start != function->start)
-            *followed = (ebs_extent){
-                function->start, ebs_function_end_from_code(symbols->elf, function->start,
-                                                            next_function(symbols, rank, section))};
-        if (address < followed->end || address == function->start)
-            return take_name(symbols, function->start, followed->end - function->start, symbol);
+        uint64_t end =
+            end_of_unsized(symbols, function->start, next_function(symbols, rank, section));
+        if (address < end || address == function->start)
+            return take_name(symbols, function->start, end - function->start, symbol);
     }
     const ebs_range *label = nearest_unsized(symbols, rank, true);
     const ebs_range *nearest =
