@@ -42,9 +42,9 @@ void ebs_accounting_set_sampling(ebs_accounting *accounting, bool sampling)
     accounting->had_window = true;
 }
 
-void ebs_accounting_read_counters(ebs_accounting *accounting)
+void ebs_accounting_read_counters(ebs_accounting *accounting, ebs_group_choice which)
 {
-    ebs_counters_read(accounting->feed->counters, false, &accounting->usage);
+    ebs_counters_read(accounting->feed->counters, which, &accounting->usage);
 }
 
 static uint64_t less(uint64_t value, uint64_t amount)

@@ -21,10 +21,10 @@ typedef struct {
 /* Call it whenever sampling has gone on or off. */
 void ebs_accounting_set_sampling(ebs_accounting *accounting, bool sampling);
 
-void ebs_accounting_read_counters(ebs_accounting *accounting);
+void ebs_accounting_read_counters(ebs_accounting *accounting, ebs_group_choice which);
 void ebs_accounting_give_readings(ebs_accounting *accounting);
 
-/* Call it after the last reading of the counters, and before the recorder is told to stop. */
+/* Call it after a last reading of all the counters, and before the recorder is told to stop. */
 void ebs_accounting_count_hidden_losses(ebs_accounting *accounting);
 
 /* `usage` is the application's, or NULL. */

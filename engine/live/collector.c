@@ -10,12 +10,13 @@
 #include "engine/plan/description.h"
 
 #define FLUSH_EVERY_NS (900 * EBS_MS)
-#define IDLE_STEP_NS (250 * EBS_MS)
+#define SHORTEST_IDLE_STEP_NS (250 * EBS_MS)
 #define REGIONS_STEP_NS (5 * EBS_MS)  /* a program's rings of marks wake nobody */
 #define LIMITED_STEP_NS (10 * EBS_MS) /* so that a limit is noticed soon */
 
 enum {
     LOW_RATE = 400, /* samples a second, on all CPUs */
+    SAMPLES_PER_IDLE_STEP = 100,
     RESERVED_DESCRIPTORS = 128,
     DESCRIPTOR_SHARE_FOR_BINARIES = 8
 };
@@ -211,10 +212,13 @@ static int64_t step_ns(const ebs_collector *collector)
         return REGIONS_STEP_NS;
     if (collector->counters.repeat_switch || (sampling && collector->plan->activity->max_samples))
         return LIMITED_STEP_NS;
+    /* At a low rate, waking up would cost more than the few samples that wait. */
+    int64_t idle_ns = MAX((int64_t)(SAMPLES_PER_IDLE_STEP * EBS_SECOND / collector->plan->rate),
+                          SHORTEST_IDLE_STEP_NS);
     if (sampling && collector->tuner.measures)
         return CLAMP(collector->tuner.next_measure_ns - collector->status->time_ns, EBS_MS,
-                     IDLE_STEP_NS);
-    return IDLE_STEP_NS;
+                     idle_ns);
+    return idle_ns;
 }
 
 /* Returns when the runtimes want the rings to be read again. */
@@ -248,7 +252,7 @@ int64_t ebs_collector_step(ebs_collector *collector)
     if (status->time_ns >= collector->next_flush_ns) {
         collector->next_flush_ns = status->time_ns + FLUSH_EVERY_NS;
         reopen_cpus(collector);
-        ebs_accounting_read_counters(&collector->accounting);
+        ebs_accounting_read_counters(&collector->accounting, EBS_SAMPLED_GROUPS);
         ebs_accounting_give_readings(&collector->accounting);
         ebs_recorder_flush(collector->recorder);
         follow_recorder(collector);
@@ -268,7 +272,7 @@ ebs_error *ebs_collector_finish(ebs_collector *collector, ebs_stop_reason reason
     if (!collector->status->stop_reason)
         reopen_cpus(collector);
     ebs_counters_disable_all(&collector->counters);
-    ebs_accounting_read_counters(accounting);
+    ebs_accounting_read_counters(accounting, EBS_ALL_GROUPS);
     ebs_accounting_count_hidden_losses(accounting);
     ebs_recorder_stop(collector->recorder, reason);
     follow_recorder(collector);

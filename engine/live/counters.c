@@ -372,11 +372,12 @@ static bool is_measured(const ebs_counters *counters, const ebs_live_group *grou
     return false;
 }
 
-void ebs_counters_read(const ebs_counters *counters, bool calibrated_only, ebs_usage *usage)
+void ebs_counters_read(const ebs_counters *counters, ebs_group_choice which, ebs_usage *usage)
 {
     *usage = counters->past;
     EBS_EACH(ebs_live_group, group, counters->groups) {
-        if (calibrated_only && !is_measured(counters, group))
+        if ((which == EBS_MEASURED_GROUPS && !is_measured(counters, group)) ||
+            (which == EBS_SAMPLED_GROUPS && group->role != EBS_GROUP_SAMPLES))
             continue;
         ebs_generation_read(group->current, usage);
         if (group->spare)

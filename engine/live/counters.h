@@ -89,8 +89,14 @@ bool ebs_counters_have_work(const ebs_counters *counters);
 void ebs_counters_set_sampling(ebs_counters *counters, bool sampling);
 void ebs_counters_disable_all(ebs_counters *counters);
 
-/* The totals so far: of every group, or of the calibrated events that are not clocks. */
-void ebs_counters_read(const ebs_counters *counters, bool calibrated_only, ebs_usage *usage);
+typedef enum {
+    EBS_MEASURED_GROUPS, /* those with a calibrated event that is not a clock */
+    EBS_SAMPLED_GROUPS,
+    EBS_ALL_GROUPS,
+} ebs_group_choice;
+
+/* The totals so far. Each event that is read interrupts its CPU, so choose as few as will do. */
+void ebs_counters_read(const ebs_counters *counters, ebs_group_choice which, ebs_usage *usage);
 
 static inline const ebs_stream *ebs_counters_stream(const ebs_counters *counters, uint64_t id)
 {

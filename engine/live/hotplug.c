@@ -16,10 +16,18 @@ static const ebs_generation *find_witness(const ebs_counters *counters)
     return NULL;
 }
 
+/* Such a CPU still has its events, and need not be interrupted to be asked. */
+static bool has_just_sampled(const ebs_counters *counters, int cpu)
+{
+    const ebs_cpu_ring *ring = counters->rings->by_cpu[EBS_SAMPLE_RING][cpu];
+    return ring && counters->plan->target == EBS_TARGET_MACHINE &&
+           ebs_ring_now_ns() - ring->last_ns < CLOCK_SLACK_NS;
+}
+
 int64_t ebs_hotplug_reopen(ebs_cpu_watch *watch, ebs_counters *counters, int cpu)
 {
     const ebs_generation *witness = find_witness(counters);
-    if (!witness)
+    if (!witness || (watch->checked_ns && has_just_sampled(counters, cpu)))
         return 0;
     ebs_cpu_watch before = *watch;
     *watch = (ebs_cpu_watch){ebs_ring_now_ns(), ebs_generation_enabled_ns(witness, cpu)};

@@ -83,7 +83,7 @@ static void measure(ebs_tuner *tuner)
 {
     const ebs_plan *plan = tuner->counters->plan;
     ebs_usage usage;
-    ebs_counters_read(tuner->counters, true, &usage);
+    ebs_counters_read(tuner->counters, EBS_MEASURED_GROUPS, &usage);
     int64_t now_ns = ebs_ring_now_ns();
     const ebs_cpuset *timed = NULL;
     ebs_cpu_times times = {0};
