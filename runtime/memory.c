@@ -3,6 +3,8 @@
 #include <errno.h>
 #include <string.h>
 
+#include "base/units.h"
+
 enum {
     PAGE = 4096, /* no processor's pages are smaller, so each is readable whole or not at all */
     KEPT_PAGES = 64
@@ -11,7 +13,9 @@ enum {
 struct ebs_memory {
     ebs_memory_reader reader;
     pid_t tid;
+    int64_t refreshed_ns;
     bool denied;
+    size_t last_slot;
     size_t fetched; /* since the refresh; the slots are used in turn */
     uint64_t addresses[KEPT_PAGES];
     bool needed[KEPT_PAGES];
@@ -33,8 +37,15 @@ void ebs_memory_free(ebs_memory *memory)
 void ebs_memory_refresh(ebs_memory *memory, pid_t tid)
 {
     memory->tid = tid;
+    memory->refreshed_ns = ebs_clock_ns(CLOCK_MONOTONIC);
     memory->denied = false;
     memory->fetched = 0;
+}
+
+void ebs_memory_refresh_for(ebs_memory *memory, pid_t tid, int64_t time_ns)
+{
+    if (memory->tid != tid || memory->refreshed_ns < time_ns)
+        ebs_memory_refresh(memory, tid);
 }
 
 /* Fills the next slots, and returns how many: the kernel stops at the first page that fails. */
@@ -71,15 +82,17 @@ void ebs_memory_prefetch(ebs_memory *memory, const ebs_page_list *pages)
 
 static const uint8_t *page_at(ebs_memory *memory, uint64_t address)
 {
-    size_t kept = MIN(memory->fetched, KEPT_PAGES), slot = 0;
-    while (slot < kept && memory->addresses[slot] != address)
-        slot++;
+    size_t kept = MIN(memory->fetched, KEPT_PAGES), slot = memory->last_slot;
+    if (slot >= kept || memory->addresses[slot] != address)
+        for (slot = 0; slot < kept && memory->addresses[slot] != address;)
+            slot++;
     if (slot == kept) {
         slot = memory->fetched % KEPT_PAGES;
         if (!address || !fetch(memory, &address, 1))
             return NULL;
     }
     memory->needed[slot] = true;
+    memory->last_slot = slot;
     return memory->pages[slot];
 }
 

@@ -22,6 +22,10 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_memory, ebs_memory_free)
 /* Forgets every page. What follows reads the process of the thread `tid`. */
 void ebs_memory_refresh(ebs_memory *memory, pid_t tid);
 
+/* The same, unless the pages are that thread's and were all read after `time_ns`. Samples are taken
+ * in batches, so one reading serves many. */
+void ebs_memory_refresh_for(ebs_memory *memory, pid_t tid, int64_t time_ns);
+
 enum {
     EBS_MOST_NOTED_PAGES = 24
 };

@@ -247,7 +247,7 @@ void ebs_runtime_begin_sample(ebs_runtime *runtime, pid_t tid, int64_t time_ns,
         ebs_registers_from_sample(input->abi, &sample->registers, input->registers,
                                   input->register_mask ?: input->abi->sample_mask);
     sample->stack_start = sp ?: sample->registers.values[input->abi->sp];
-    ebs_memory_refresh(runtime->runtimes->context.memory, runtime->pid);
+    ebs_memory_refresh_for(runtime->runtimes->context.memory, runtime->pid, time_ns);
     input->step = step_generated_code;
     input->step_context = runtime;
 }

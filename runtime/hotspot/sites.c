@@ -9,7 +9,9 @@
 enum {
     MOST_INLINED = 64,
     LONGEST_PROLOGUE = 128,
-    WORD = 8
+    WORD = 8,
+    RECENT_BLOBS = 4096,
+    RECENT_STEP = 64 /* bytes of code */
 };
 
 typedef struct {
@@ -23,6 +25,7 @@ struct ebs_jvm_sites {
     ebs_jvm_methods *methods;
     GTree *blobs; /* of known_blob, which do not overlap */
     size_t bytes;
+    known_blob *recent[RECENT_BLOBS]; /* by address, to spare most searches of the tree */
 };
 
 /* Ranges that overlap are equal, so a search finds the blob at an address, or one in the way. */
@@ -45,7 +48,7 @@ static GTree *new_tree(void)
 
 ebs_jvm_sites *ebs_jvm_sites_new(const ebs_jvm *jvm, ebs_jvm_methods *methods)
 {
-    return g_memdup2(&(ebs_jvm_sites){jvm, methods, new_tree(), 0}, sizeof(ebs_jvm_sites));
+    return g_memdup2(&(ebs_jvm_sites){jvm, methods, .blobs = new_tree()}, sizeof(ebs_jvm_sites));
 }
 
 void ebs_jvm_sites_free(ebs_jvm_sites *sites)
@@ -59,7 +62,10 @@ static known_blob *blob_at(ebs_jvm_sites *sites, uint64_t address, int64_t time_
     ebs_blob blob;
     blob.start = address;
     blob.end = address + 1;
-    known_blob *known = g_tree_lookup(sites->blobs, &blob);
+    known_blob **recent = &sites->recent[address / RECENT_STEP % RECENT_BLOBS];
+    if (!*recent || compare_ranges(&(*recent)->blob, &blob, NULL) != 0)
+        *recent = g_tree_lookup(sites->blobs, &blob);
+    known_blob *known = *recent;
     if (known && time_ns - known->checked_ns < TRUST_NS)
         return known;
     if (known && ebs_blob_is_current(sites->jvm, &known->blob)) {
@@ -69,7 +75,7 @@ static known_blob *blob_at(ebs_jvm_sites *sites, uint64_t address, int64_t time_
     if (!ebs_blob_find(sites->jvm, address, &blob))
         return NULL;
     while (g_tree_remove(sites->blobs, &blob))
-        ;
+        memset(sites->recent, 0, sizeof sites->recent);
     known = g_new(known_blob, 1);
     *known = (known_blob){blob, time_ns, g_hash_table_new_full(NULL, NULL, NULL, g_free)};
     g_tree_insert(sites->blobs, known, known);
@@ -172,7 +178,7 @@ const ebs_jvm_site *ebs_jvm_site_at(ebs_jvm_sites *sites, uint64_t address, bool
 {
     if (sites->bytes > MOST_BYTES) {
         g_tree_unref(sites->blobs);
-        *sites = (ebs_jvm_sites){sites->jvm, sites->methods, new_tree(), 0};
+        *sites = (ebs_jvm_sites){sites->jvm, sites->methods, .blobs = new_tree()};
     }
     known_blob *known = blob_at(sites, address, time_ns);
     if (!known)
