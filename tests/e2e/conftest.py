@@ -10,6 +10,8 @@ from cgroups import cgroup  # noqa: F401
 from harness import BUILD, IS_ROOT, NOBODY, PARANOID, Ebs
 from skips import pytest_runtest_makereport  # noqa: F401
 
+pytest.register_assert_rewrite("profiles", "runtimes", "thread_checks")
+
 # A shell starts a background job with these ignored, and the tested programs would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)

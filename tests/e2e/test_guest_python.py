@@ -10,7 +10,8 @@ from harness import SOURCE
 from profiles import read_stacks
 from runtimes import PROGRAMS, assert_split
 
-pytestmark = [pytest.mark.guest, pytest.mark.unsanitized]
+# The guest's clock and cycles run on while QEMU waits for a CPU, which would upset the split.
+pytestmark = [pytest.mark.guest, pytest.mark.unsanitized, pytest.mark.alone]
 
 PACKAGES = ("python3.11-minimal", "libpython3.11-minimal", "libexpat1")
 # Emulated, one round of the inner loop takes so long that short slices would overrun.
