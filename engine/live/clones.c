@@ -28,12 +28,14 @@ bool ebs_clones_are_needed(const ebs_openings *tasks)
         g_autofree char *status = ebs_proc_task_file(task->tid, "status");
         if (!status)
             continue;
-        int64_t waits = number_after(status, "\nvoluntary_ctxt_switches:");
-        if (waits >= FEW_WAITS && waits * LONG_TURN_NS > ebs_proc_cpu_ns(task->tid))
-            return true;
         int64_t pid = number_after(status, "\nTgid:");
         g_hash_table_add(parents,
                          GINT_TO_POINTER(pid == task->tid ? number_after(status, "\nPPid:") : pid));
+        if (task->was_attached)
+            continue;
+        int64_t waits = number_after(status, "\nvoluntary_ctxt_switches:");
+        if (waits >= FEW_WAITS && waits * LONG_TURN_NS > ebs_proc_cpu_ns(task->tid))
+            return true;
         if (strstr(status, "\nState:\tS"))
             g_hash_table_add(sleepers, GINT_TO_POINTER(task->tid));
     }

@@ -4,6 +4,7 @@
 
 #include "base/each.h"
 #include "base/units.h"
+#include "engine/live/clones.h"
 #include "pmu/advice.h"
 
 #define WORK_NS (4 * EBS_MS)
@@ -213,6 +214,9 @@ static ebs_error *cover_task(ebs_counters *counters, ebs_covered_task *task)
         if (needs_opening(group->next, task) &&
             (errnum = cover(counters, group->next, task, false)) && errnum != ESRCH)
             refuse_next(counters, group, task->tid, errnum);
+        if (needs_opening(group->spare, task) &&
+            (errnum = cover(counters, group->spare, task, false)) && errnum != ESRCH)
+            return open_error(counters, group->spare, task->tid, errnum);
     }
     return NULL;
 }
@@ -277,8 +281,7 @@ static void retire(ebs_counters *counters, ebs_live_group *group, ebs_generation
 static bool is_kept(const ebs_counters *counters, const ebs_live_group *group,
                     const ebs_generation *generation)
 {
-    return counters->plan->target == EBS_TARGET_APPLICATION &&
-           generation->slot == group->first_slot;
+    return ebs_target_has_clones(counters->plan->target) && generation->slot == group->first_slot;
 }
 
 static void retune(ebs_counters *counters, ebs_live_group *group)

@@ -21,22 +21,22 @@
  *
  *   1. At most one generation of a group is on. The old one is turned off before the new one is
  *      turned on, so nothing is counted twice.
- *   2. Every task is covered by `current` and `next`, or is pending. A generation is turned on only
- *      when no task is pending.
+ *   2. Every task is covered by `current`, `next` and `spare`, or is pending. `next` is turned on
+ *      only when no task is pending.
  *   3. A child counts as covered only if its fork surely began after its parent was covered. The
  *      kernel does not say whether a child born at about that moment has inherited the events, so
  *      it is pending, and may end up with two openings.
  *   4. Openings have rising serial numbers, and a sample's ID tells its opening. A task's samples
  *      count only from the latest opening that reached it at their time. The weight of the others
- * is set aside, and taken off the counter.
+ *      is set aside, and taken off the counter.
  *   5. A fork that is under way can miss an enable or a disable, so each is done again at the next
  *      call (`repeat_switch`).
  *   6. `past` and readings of `current` and `spare` make up all that was counted.
  *   7. A slot in the openings is used again only once the generation that had it is closed.
- *   8. A launched application's first generation, which every task has inherited, is never retired.
- *      It becomes `spare`, so that the group can go back to it without opening anything (clones.h
- *      says why that matters). The generation that it replaces is then `spare` until another is
- *      wanted, since a closing also sets the task that it was opened on apart from its clones.
+ *   8. Where the target has clones (see clones.h), the first generation is never retired. It
+ *      becomes `spare`, so that the group can go back to it without opening anything. The
+ *      generation that it replaces is then `spare` until another is wanted, since a closing also
+ *      sets the task that it was opened on apart from its clones.
  */
 #pragma once
 

@@ -41,6 +41,7 @@ static void make_pending(ebs_openings *openings, pid_t tid)
 void ebs_openings_add(ebs_openings *openings, pid_t tid, bool covered)
 {
     ebs_covered_task *task = add_task(openings, tid);
+    task->was_attached = !covered;
     for (size_t slot = 0; slot < openings->slot_count; slot++)
         task->slots[slot].covered = covered;
     if (!covered)

@@ -17,6 +17,7 @@ typedef struct {
 
 typedef struct {
     pid_t tid;
+    bool was_attached; /* it inherited nothing */
     int64_t last_fork_ns;
     ebs_task_opening slots[]; /* each generation has one */
 } ebs_covered_task;

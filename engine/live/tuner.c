@@ -129,7 +129,7 @@ static void set_periods(ebs_tuner *tuner, int64_t now_ns)
     const ebs_plan *plan = tuner->counters->plan;
     ebs_tuning *wanted = &tuner->counters->wanted;
     bool keeps_clones =
-        plan->target == EBS_TARGET_APPLICATION && ebs_clones_are_needed(&tuner->counters->openings);
+        ebs_target_has_clones(plan->target) && ebs_clones_are_needed(&tuner->counters->openings);
     if (keeps_clones) {
         tuner->next_clones_check_ns = now_ns + CLONES_CHECK_NS;
         wanted->copy = MAX(wanted->copy, MIN(tuner->rings->first_copy, tuner->ceiling));
@@ -189,11 +189,13 @@ static void heed_strain(ebs_tuner *tuner, int64_t now_ns, bool lost)
     }
 }
 
-/* A smaller copy saves less than clones do. */
+/* A smaller copy saves less than clones do. Threads that ebs attached to never are clones. */
 static bool shrinking_pays(const ebs_counters *counters)
 {
-    return counters->plan->target != EBS_TARGET_APPLICATION ||
-           !ebs_clones_may_be_needed(&counters->openings);
+    ebs_target_kind target = counters->plan->target;
+    if (target == EBS_TARGET_APPLICATION)
+        return !ebs_clones_may_be_needed(&counters->openings);
+    return !ebs_target_has_clones(target) || !ebs_clones_are_needed(&counters->openings);
 }
 
 static void heed_demand(ebs_tuner *tuner)

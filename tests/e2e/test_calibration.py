@@ -3,8 +3,11 @@
 import itertools
 import json
 import os
+import subprocess
 
 import pytest
+from cgroups import Run
+from harness import finish
 from machine import needs_tracepoints
 
 FAULTS = ("--events", "page-faults", "--stacks", "none")
@@ -171,12 +174,29 @@ def play(ebs, events, lead, rounds_per_fault=100):
 
 
 @needs_tracepoints
+@pytest.mark.alone
 @pytest.mark.parametrize("lead", [lead for lead, _ in GAMES])
 def test_calibration_leaves_switches_between_threads_cheap(ebs, lead):
     """Unless two threads' events are clones, each switch between them starts the clock's timer."""
     truth, events = play(ebs, "cpu-clock,page-faults,timer:hrtimer_start:period=1000003", lead)
     assert truth["switches"] >= 60_000
     assert 0 < events[2]["counted"] < truth["switches"] / 3
+
+
+@needs_tracepoints
+@pytest.mark.alone
+@pytest.mark.parametrize("lead", [(0.4, 0), (0.05, 0.4)])
+def test_and_between_threads_that_begin_after_ebs_has_attached(ebs, lead):
+    game = (ebs.workload("late_game"), *lead, 60_000)
+    gated = ("taskset", "-c", max(os.sched_getaffinity(0)), "sh", "-c", 'read x; exec "$@"', "sh")
+    process = ebs.spawn(*gated, *game, stdin=subprocess.PIPE)
+    events = "cpu-clock,page-faults,timer:hrtimer_start:period=1000003"
+    with Run(ebs, "run", "--no-switches", "--events", events, "--pid", process.pid):
+        truth = json.loads(finish(process).stdout)
+    _, faults, timers = ebs.info()["events"]
+    assert 0 < timers["counted"] < truth["switches"] / 3
+    assert faults["counted"] == pytest.approx(truth["faults"], rel=0.02, abs=400)
+    assert faults["estimated"] == pytest.approx(faults["counted"], rel=0.05)
 
 
 @pytest.mark.parametrize("lead, fixed", GAMES)

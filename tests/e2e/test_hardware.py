@@ -32,6 +32,14 @@ def game(options, *lead):
     return record(f"--events cycles --no-switches {options}", command, runner=ON_ONE_CPU)
 
 
+def attached_game(options):
+    """The threads begin after ebs has attached, which it shows by making the result."""
+    wait = "until [ -e r.ebs ]; do sleep 0.01; done"
+    game = f"{ON_ONE_CPU} sh -c '{wait}; exec late_game 0.2 0 10000'"
+    run = f"ebs run -o r.ebs --events cycles --no-switches {options} --pid $! >/dev/null"
+    return f"rm -f r.ebs; {game} & {run}; ebs info r.ebs --format json"
+
+
 COMMANDS = {
     "split": record("--strict --events cycles --rate 4000", "split 1", "report", runner=ON_ONE_CPU),
     "user": record(
@@ -52,6 +60,8 @@ COMMANDS = {
     "fixed game": game("--calibrate none", 0, 0),
     "late game": game("", 0.2, 0),
     "awaited game": game("", 0, 0.2),
+    "fixed attached game": attached_game("--calibrate none"),
+    "attached game": attached_game(""),
     "precise": record("--events cycles:ppp", "split 0.1"),
     "memory": record("--config memory", "split 0.1"),
     "branches": record("--config branches", "split 0.1"),
@@ -114,14 +124,21 @@ def test_the_events_of_a_ratio_take_their_turns_together(ran):
     assert ratio["self"] == pytest.approx(1, abs=0.1)
 
 
-@pytest.mark.parametrize("name", ["late game", "awaited game"])
-def test_calibrated_cycles_leave_switches_as_cheap_as_a_fixed_value(ran, request, name):
+@pytest.mark.parametrize(
+    "name, fixed",
+    [
+        ("late game", "fixed game"),
+        ("awaited game", "fixed game"),
+        ("attached game", "fixed attached game"),
+    ],
+)
+def test_calibrated_cycles_leave_switches_as_cheap_as_a_fixed_value(ran, request, name, fixed):
     truth, info = ran[name].json()
     (event,) = info["events"]
     assert event["calibrated"]
     assert event["estimated"] == pytest.approx(event["counted"], rel=0.1)
     if "guest" in request.node.name:  # only there is time as steady as a count
-        assert truth["cpu_s"] <= 1.1 * ran["fixed game"].json()[0]["cpu_s"]
+        assert truth["cpu_s"] <= 1.1 * ran[fixed].json()[0]["cpu_s"]
 
 
 def test_calibration_reaches_the_rate_from_a_value_a_hundred_times_too_small(ran):
