@@ -161,11 +161,10 @@ static int cover(ebs_counters *counters, ebs_generation *generation, ebs_covered
                  bool on)
 {
     uint32_t serial = ++counters->serial;
-    int64_t began_ns = ebs_ring_now_ns();
     int errnum = ebs_generation_open(generation, counters->rings, task->tid, serial,
                                      on ? EBS_OPEN_ON : EBS_OPEN_OFF);
     if (!errnum)
-        ebs_openings_note_opening(task, generation->slot, serial, began_ns, ebs_ring_now_ns());
+        ebs_openings_note_opening(task, generation->slot, serial, on, ebs_ring_now_ns());
     return errnum;
 }
 

@@ -27,7 +27,7 @@
  *      kernel does not say whether a child born at about that moment has inherited the events, so
  *      it is pending, and may end up with two openings.
  *   4. Openings have rising serial numbers, and a sample's ID tells its opening. A task's samples
- *      count only from the latest opening that reached it at their time. The weight of the others
+ *      count only from the latest opening that is known to sample it. The weight of the others
  *      is set aside, and taken off the counter.
  *   5. A fork that is under way can miss an enable or a disable, so each is done again at the next
  *      call (`repeat_switch`).
@@ -107,7 +107,6 @@ static inline const ebs_stream *ebs_counters_stream(const ebs_counters *counters
 static inline bool ebs_counters_is_duplicate(ebs_counters *counters, const ebs_stream *stream,
                                              const ebs_sample_id *origin)
 {
-    return counters->serial &&
-           ebs_openings_is_duplicate(&counters->openings, origin->tid, stream->slot, stream->serial,
-                                     (int64_t)origin->time);
+    return counters->serial && ebs_openings_is_duplicate(&counters->openings, origin->tid,
+                                                         stream->slot, stream->serial);
 }

@@ -59,10 +59,12 @@ static ebs_task_opening inherit(const ebs_covered_task *parent, size_t slot, int
     int64_t margin_ns = from->doubts < MOST_DOUBTS ? LONGEST_FORK_NS >> (4 * from->doubts) : 0;
     bool in_doubt = from->opened_ns && parent->last_fork_ns <= from->opened_ns &&
                     time_ns < from->opened_ns + margin_ns;
+    bool covered = from->covered && !in_doubt;
     return (ebs_task_opening){
-        .covered = from->covered && !in_doubt,
+        .covered = covered,
         .doubts = from->doubts + (in_doubt && time_ns > from->opened_ns),
         .serial = from->serial,
+        .counted_serial = covered ? from->serial : 0,
     };
 }
 
@@ -116,15 +118,19 @@ ebs_covered_task *ebs_openings_next_pending(ebs_openings *openings)
     return task;
 }
 
-void ebs_openings_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial,
-                               int64_t began_ns, int64_t ended_ns)
+void ebs_openings_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial, bool is_on,
+                               int64_t ended_ns)
 {
-    task->slots[slot] =
-        (ebs_task_opening){true, task->slots[slot].doubts, serial, ended_ns, began_ns};
+    ebs_task_opening *opening = &task->slots[slot];
+    opening->covered = true;
+    opening->serial = serial;
+    opening->opened_ns = ended_ns;
+    if (!is_on)
+        opening->counted_serial = serial;
 }
 
-bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial,
-                               int64_t time_ns)
+/* The kernel writes the samples of one software event for the latest opening first. */
+bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial)
 {
     ebs_covered_task *task = ebs_openings_find(openings, tid);
     if (!task)
@@ -132,5 +138,6 @@ bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot,
     /* If the task's fork record was lost, only its samples tell which opening is its latest. */
     ebs_task_opening *opening = &task->slots[slot];
     opening->serial = MAX(opening->serial, serial);
-    return serial < opening->serial && time_ns >= opening->began_ns;
+    opening->counted_serial = MAX(opening->counted_serial, serial);
+    return serial < opening->counted_serial;
 }

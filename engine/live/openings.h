@@ -9,10 +9,10 @@
 
 typedef struct {
     bool covered;
-    uint8_t doubts;    /* ancestors in a row that may or may not have inherited it */
-    uint32_t serial;   /* of the latest opening that is known to reach the task */
-    int64_t opened_ns; /* 0 if inherited */
-    int64_t began_ns;  /* when ebs began to open it */
+    uint8_t doubts;          /* ancestors in a row that may or may not have inherited it */
+    uint32_t serial;         /* of the latest opening that is known to reach the task */
+    uint32_t counted_serial; /* the samples of earlier openings are duplicates */
+    int64_t opened_ns;       /* 0 if inherited */
 } ebs_task_opening;
 
 typedef struct {
@@ -61,9 +61,10 @@ void ebs_openings_end_slot(ebs_openings *openings, unsigned slot);
 /* Takes the next pending task, or NULL. */
 ebs_covered_task *ebs_openings_next_pending(ebs_openings *openings);
 
-void ebs_openings_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial,
-                               int64_t began_ns, int64_t ended_ns);
+/* One that is opened turned on takes over with its first sample, so that none is missed while it is
+ * being opened. */
+void ebs_openings_note_opening(ebs_covered_task *task, unsigned slot, uint32_t serial, bool is_on,
+                               int64_t ended_ns);
 
 /* Whether a sample from this opening repeats what a later opening of the same task counts. */
-bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial,
-                               int64_t time_ns);
+bool ebs_openings_is_duplicate(ebs_openings *openings, pid_t tid, unsigned slot, uint32_t serial);

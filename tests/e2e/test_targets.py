@@ -4,6 +4,7 @@ import os
 import subprocess
 
 import pytest
+from cgroups import Run
 from harness import CPUS, PARANOID, finish, needs_root, needs_two_cpus, wait_until
 
 CLOCK = ("--events", "cpu-clock")
@@ -23,18 +24,13 @@ def test_attaching_reaches_every_thread_once_while_threads_are_being_born(any_eb
     faults = 20
     relay = any_ebs.spawn(any_ebs.workload("relay"), faults, stdin=subprocess.PIPE)
     assert relay.stdout.readline() == "ready\n"
-    options = ("--events", "page-faults:period=1", "--stacks", "none", "--max-samples", 6000)
-    try:
-        any_ebs("run", *options, "--pid", relay.pid)
-    finally:
-        tids = [int(line) for line in finish(relay).stdout.split()]
+    options = ("--events", "page-faults:period=1", "--stacks", "none")
+    with Run(any_ebs, "run", *options, "--pid", relay.pid):
+        last = [int(line) for line in finish(relay).stdout.split()]
     rows = any_ebs.json("report", "--by", "thread,function")
     taken = {row["tid"]: row["self"] for row in rows if row["function"] == "touch"}
-    seen = [tid for tid in tids if tid in taken]
-    # The threads that were running as sampling began or ended are only partly there.
-    whole = [tid for tid in seen if taken[tid] == faults]
-    assert len(seen) > 100 and len(whole) >= len(seen) - 4 and max(taken.values()) == faults
-    assert tids.index(seen[-1]) - tids.index(seen[0]) <= len(seen) + 4
+    assert [taken.get(tid, 0) for tid in last] == [faults] * 300
+    assert max(taken.values()) == faults
 
 
 def test_an_attached_process_brings_its_children_and_is_never_ended(any_ebs):

@@ -7,9 +7,11 @@
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(ebs_openings, ebs_openings_clear)
 
 static uint32_t serial;
+static bool opens_on;
 
 static void begin_change(ebs_openings *openings)
 {
+    opens_on = false;
     ebs_openings_init(openings, 2);
     ebs_openings_begin_slot(openings, 0);
     ebs_openings_add(openings, 10, true);
@@ -23,7 +25,7 @@ static int open_pending(ebs_openings *openings, int64_t time_ns)
     for (ebs_covered_task *task; (task = ebs_openings_next_pending(openings));) {
         ck_assert(task->slots[0].covered);
         if (!task->slots[1].covered) {
-            ebs_openings_note_opening(task, 1, ++serial, time_ns, time_ns);
+            ebs_openings_note_opening(task, 1, ++serial, opens_on, time_ns);
             count++;
         }
     }
@@ -54,12 +56,28 @@ START_TEST(a_child_in_doubt_counts_only_its_own_opening)
     ebs_openings_add_child(&openings, 13, 11, 2 * EBS_SECOND);
     ck_assert_int_eq(open_pending(&openings, 3 * EBS_SECOND), 0);
     for (pid_t tid = 10; tid <= 13; tid++)
-        ck_assert_int_eq(ebs_openings_is_duplicate(&openings, tid, 1, parents, 3 * EBS_SECOND),
-                         tid % 2);
-    /* This sample was still in the ring at the opening. */
-    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 1, parents, EBS_SECOND + 2 * EBS_MS));
-    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 1, serial, 3 * EBS_SECOND));
-    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 0, 0, 3 * EBS_SECOND));
+        ck_assert_int_eq(ebs_openings_is_duplicate(&openings, tid, 1, parents), tid % 2);
+    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 1, serial));
+    ck_assert(!ebs_openings_is_duplicate(&openings, 11, 0, 0));
+}
+END_TEST
+
+/* Task 12 has inherited two openings, and is sampled while it gets a third. */
+START_TEST(each_event_counts_once_while_a_running_task_gets_an_opening)
+{
+    g_auto(ebs_openings) openings;
+    begin_change(&openings);
+    opens_on = true;
+    for (pid_t tid = 10; tid <= 12; tid++) {
+        if (tid > 10)
+            ebs_openings_add_child(&openings, tid, tid - 1, (tid - 1) * EBS_SECOND + EBS_US);
+        ck_assert_int_eq(open_pending(&openings, tid * EBS_SECOND), 1);
+    }
+    /* These two were still in the ring at the opening. */
+    ck_assert(!ebs_openings_is_duplicate(&openings, 12, 1, serial - 1));
+    ck_assert(ebs_openings_is_duplicate(&openings, 12, 1, serial - 2));
+    for (uint32_t older = 0; older < 3; older++)
+        ck_assert_int_eq(ebs_openings_is_duplicate(&openings, 12, 1, serial - older), older > 0);
 }
 END_TEST
 
@@ -103,6 +121,7 @@ END_TEST
 
 EBS_SUITE(openings, a_child_born_before_its_parents_opening_gets_its_own,
           a_child_in_doubt_counts_only_its_own_opening,
+          each_event_counts_once_while_a_running_task_gets_an_opening,
           a_chain_of_short_threads_gets_only_a_few_openings,
           a_pending_thread_that_calls_exec_is_still_reached,
           no_child_waits_for_a_generation_that_was_dropped)

@@ -1,5 +1,6 @@
 /* relay FAULTS: two lines of threads, in which each thread takes that many page faults, starts the
- * next and ends, until standard input closes. Prints "ready", and then each thread's TID. */
+ * next and ends. Prints "ready". Once standard input has closed, 300 more threads run, and each
+ * prints its TID. */
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdatomic.h>
@@ -9,11 +10,13 @@
 #include "workload.h"
 
 enum {
-    LINES = 2
+    LINES = 2,
+    LAST_THREADS = 300
 };
 
 static size_t faults;
-static atomic_bool stopping;
+static atomic_bool closed;
+static atomic_int listed;
 static sem_t stopped;
 
 static void start_runner(void *(*run)(void *))
@@ -39,9 +42,11 @@ static DISTINCT void touch(void)
 
 static void *run(void *unused)
 {
+    int number = closed ? ++listed : 0;
     touch();
-    printf("%d\n", gettid());
-    if (stopping)
+    if (number && number <= LAST_THREADS)
+        printf("%d\n", gettid());
+    if (number >= LAST_THREADS)
         sem_post(&stopped);
     else
         start_runner(run);
@@ -59,7 +64,7 @@ int main(int argc, char **argv)
         start_runner(run);
     while (getchar() != EOF)
         ;
-    stopping = 1;
+    closed = 1;
     for (int i = 0; i < LINES; i++)
         sem_wait(&stopped);
     return 0;
