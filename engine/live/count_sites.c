@@ -4,7 +4,6 @@
 
 #include "base/each.h"
 #include "engine/live/newcomers.h"
-#include "engine/procfs.h"
 #include "pmu/exit_reports.h"
 #include "pmu/ring.h"
 
@@ -112,30 +111,7 @@ static bool is_followed(void *context, pid_t tid)
 static void drop_leavers(void *context)
 {
     ebs_count_sites *self = context;
-    const GArray *table = ebs_counted_threads_table(self->threads);
-    g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
-    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    EBS_EACH(uint32_t, id, alive)
-        g_array_append_val(tids, g_array_index(table, ebs_thread, *id).tid);
-    ebs_target_keep_leavers(self->target, tids);
-    EBS_EACH(pid_t, tid, tids) {
-        ebs_task_status status;
-        if (ebs_proc_status(*tid, &status) && !status.exiting) {
-            ebs_counted_threads_drop(self->threads, *tid);
-            self->counts_leavers = true;
-        }
-    }
-}
-
-/* A child shows in /proc just before its fork is reported, and runs only after that. */
-static bool may_have_inherited(ebs_count_sites *self, pid_t pid, pid_t tid)
-{
-    ebs_task_status status;
-    if (is_followed(self, tid) || !ebs_proc_status(tid, &status) || status.exiting ||
-        (is_followed(self, tid == pid ? status.parent_pid : pid) && !ebs_proc_cpu_ns(tid)))
-        return true;
-    ebs_counted_threads_update(self->threads);
-    return is_followed(self, tid);
+    self->counts_leavers |= ebs_counted_threads_drop_leavers(self->threads, self->target);
 }
 
 static ebs_error *add_newcomer(ebs_count_sites *self, pid_t pid, pid_t tid)
@@ -159,8 +135,8 @@ static ebs_error *add_newcomers(ebs_count_sites *self)
 {
     g_autoptr(GArray) tids = ebs_target_threads(self->target);
     EBS_EACH(pid_t, tid, tids) {
-        pid_t pid = is_followed(self, *tid) ? 0 : ebs_proc_process_of(*tid);
-        if (pid && !may_have_inherited(self, pid, *tid))
+        pid_t pid;
+        if (ebs_counted_threads_is_newcomer(self->threads, *tid, &pid))
             EBS_TRY(add_newcomer(self, pid, *tid));
     }
     return NULL;

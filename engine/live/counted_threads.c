@@ -93,9 +93,36 @@ ebs_error *ebs_counted_threads_follow(ebs_counted_threads *threads, pid_t pid, p
     return NULL;
 }
 
-void ebs_counted_threads_drop(ebs_counted_threads *threads, pid_t tid)
+bool ebs_counted_threads_is_newcomer(ebs_counted_threads *threads, pid_t tid, pid_t *pid)
 {
-    find(threads, tid)->end_ns = ebs_ring_now_ns();
+    ebs_task_status status;
+    if (ebs_counted_threads_has(threads, tid) || !(*pid = ebs_proc_process_of(tid)) ||
+        !ebs_proc_status(tid, &status) || status.exiting)
+        return false;
+    /* A child shows in /proc just before its fork is reported, and runs only after that. */
+    if (ebs_counted_threads_has(threads, tid == *pid ? status.parent_pid : *pid) &&
+        !ebs_proc_cpu_ns(tid))
+        return false;
+    ebs_counted_threads_update(threads);
+    return !ebs_counted_threads_has(threads, tid);
+}
+
+bool ebs_counted_threads_drop_leavers(ebs_counted_threads *threads, const ebs_target *target)
+{
+    g_autoptr(GArray) alive = ebs_counted_threads_alive(threads);
+    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    EBS_EACH(uint32_t, id, alive)
+        g_array_append_val(tids, g_array_index(threads->table, ebs_thread, *id).tid);
+    ebs_target_keep_leavers(target, tids);
+    bool any = false;
+    EBS_EACH(pid_t, tid, tids) {
+        ebs_task_status status;
+        if (ebs_proc_status(*tid, &status) && !status.exiting) {
+            find(threads, *tid)->end_ns = ebs_ring_now_ns();
+            any = true;
+        }
+    }
+    return any;
 }
 
 bool ebs_counted_threads_has(const ebs_counted_threads *threads, pid_t tid)

@@ -17,8 +17,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_counted_threads, ebs_counted_threads_free)
 ebs_error *ebs_counted_threads_follow(ebs_counted_threads *threads, pid_t pid, pid_t tid,
                                       uint32_t *id);
 
-/* A thread that has left the target is taken to have ended. */
-void ebs_counted_threads_drop(ebs_counted_threads *threads, pid_t tid);
+/* Whether a thread of the target is neither followed nor about to be, by inheriting. If so, sets
+ * `pid` to its process. */
+bool ebs_counted_threads_is_newcomer(ebs_counted_threads *threads, pid_t tid, pid_t *pid);
+
+/* Threads that have left the target are taken to have ended. Returns whether there were any. */
+bool ebs_counted_threads_drop_leavers(ebs_counted_threads *threads, const ebs_target *target);
 
 /* Whether the TID is that of a thread that is followed and has not ended. */
 bool ebs_counted_threads_has(const ebs_counted_threads *threads, pid_t tid);
