@@ -1,5 +1,6 @@
 """`report --event critical-path`. On a busy machine most of a path is waiting for a CPU, so shares
-are taken of the rest."""
+are taken of the rest. But a long wait can also change the path, so known splits are
+tested alone."""
 
 import json
 
@@ -44,6 +45,7 @@ def unhindered(ebs, *arguments):
 
 
 @needs_root
+@pytest.mark.alone
 def test_the_busiest_thread_delays_nobody(ebs):
     record(ebs, ebs.workload("critical"), 0.1, 0.25, 100, options=["--switch-stacks"])
     assert_sums_to_elapsed(ebs)
@@ -55,6 +57,7 @@ def test_the_busiest_thread_delays_nobody(ebs):
 
 
 @needs_root
+@pytest.mark.alone
 def test_shortening_the_top_function_shortens_the_run_and_the_busiest_does_not(ebs):
     before = unhindered(ebs, 0.05, 0.2, 100)
     on_path = seconds(ebs, "function", column="self")
@@ -99,6 +102,7 @@ def stages(folder, *names):
 
 
 @needs_root
+@pytest.mark.alone
 def test_a_pipeline_takes_as_long_as_its_slowest_stage(ebs, folder):
     stages(folder, "first", "slow", "last")
     record(ebs, "sh", "-c", "./first 0.04 | ./slow 0.4 reads | ./last 0.04 reads >/dev/null")
@@ -108,6 +112,7 @@ def test_a_pipeline_takes_as_long_as_its_slowest_stage(ebs, folder):
 
 @needs_root
 @needs("make")
+@pytest.mark.alone
 def test_a_parallel_make_takes_as_long_as_its_longest_chain(ebs, folder):
     stages(folder, "generate", "compile", "aside", "link")
     # The side job starts first: make waits for each job to begin, however long that takes.
@@ -145,6 +150,7 @@ int main(void)
 
 
 @needs_root
+@pytest.mark.alone
 def test_an_openmp_loop_takes_as_long_as_its_heaviest_share(ebs, folder):
     program = build(folder, "uneven", UNEVEN, "-fopenmp")
     record(ebs, program, env={"OMP_WAIT_POLICY": "passive"})
