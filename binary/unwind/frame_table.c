@@ -9,8 +9,8 @@
 #include "binary/ranges.h"
 
 /* Only the linker's index is kept in memory. An entry is read from the file when it is needed,
- * since .eh_frame runs to megabytes of which most profiles need little. The few files that are
- * asked about again and again are loaded whole, within a budget that all tables share. */
+ * since .eh_frame runs to megabytes of which most profiles need little. A file that is asked
+ * about again and again is loaded whole, within a budget that all tables share. */
 
 #define MAX_INDEX_SIZE (16 * EBS_MIB)
 #define MAX_SECTION_SIZE (16 * EBS_MIB)
@@ -18,7 +18,9 @@
 
 enum {
     USUAL_RECORD_SIZE = 256,
-    READS_BEFORE_LOADING = 1000,
+    /* Loading the entries of this many functions costs about as much as reading one alone. */
+    ENTRIES_PER_READ = 100,
+    FEWEST_READS = 16,
     LOADING_BUDGET = 8 << 20,
     RELATIVE_32 = DW_EH_PE_pcrel | DW_EH_PE_sdata4,
 };
@@ -45,7 +47,7 @@ struct ebs_frame_table {
     uint64_t index_address;
     ebs_ranges unindexed; /* of a file with no index; the values are offsets in .eh_frame */
     uint64_t eh_frame_address;
-    unsigned reads;
+    size_t reads;
     uint8_t *loaded; /* .eh_frame */
     size_t loaded_size;
     record entry;
@@ -103,7 +105,8 @@ static void load_eh_frame(ebs_frame_table *table)
 
 static size_t read_bytes(ebs_frame_table *table, uint64_t address, uint8_t *buffer, size_t size)
 {
-    if (++table->reads == READS_BEFORE_LOADING && !table->loaded)
+    size_t entries = table->index_length + table->unindexed.count;
+    if (++table->reads == FEWEST_READS + entries / ENTRIES_PER_READ)
         load_eh_frame(table);
     uint64_t offset = address - table->eh_frame_address;
     if (!table->loaded || offset >= table->loaded_size)
