@@ -4,6 +4,7 @@ import json
 import math
 import operator
 import os
+import shlex
 import shutil
 import statistics
 
@@ -118,6 +119,11 @@ def switches() -> None:
     )
 
 
+def attached(program: Command, *options: object) -> Command:
+    recording = shlex.join(map(str, ebs_run(*options)))
+    return ["sh", "-c", f'"$@" & {recording} --pid $! >&2', "sh", *program]
+
+
 def calibrated() -> None:
     """The game begins at once, after the main thread has had time to be calibrated alone, or after
     the players have waited for that long."""
@@ -135,6 +141,14 @@ def calibrated() -> None:
                 ebs_run("--events", events, "--calibrate", "none", "--", *game),
             )
             versus(f"`{events}`, a game that begins {start}", ours, fixed)
+        game = [*pinned, 0.3, 0, 80_000]
+        ours, fixed = game_slowdowns(
+            5,
+            game,
+            attached(game, "--events", events),
+            attached(game, "--events", events, "--calibrate", "none"),
+        )
+        versus(f"`{events}`, a game that begins after ebs has attached", ours, fixed)
 
 
 def taken() -> None:
