@@ -84,7 +84,8 @@ enum {
 struct ebs_arena {
     uint64_t magic;
     int64_t recording_until; /* on CLOCK_MONOTONIC, in nanoseconds; or 0 */
-    uint64_t padding[6];
+    int64_t promised_to;     /* the PID of a launcher that has not opened it yet; or 0 */
+    uint64_t padding[5];
     uint64_t slots_taken;  /* the next slot to try is this modulo their number */
     uint64_t without_slot; /* regions that were dropped, since their thread found no slot */
 };
@@ -266,6 +267,7 @@ static inline void ebs_announce_(struct ebs_arena *arena, long fd)
     long launcher = ebs_find_launcher_();
     if (launcher) {
         EBS_STORE_(&arena->recording_until, ebs_now_() + first_lease_ns);
+        EBS_STORE_(&arena->promised_to, launcher);
         if (!ebs_hand_over_(launcher, fd))
             EBS_STORE_(&arena->recording_until, 0);
     }

@@ -56,6 +56,13 @@ static size_t count_slots(int fd)
     return slots <= MOST_SLOTS && (size_t)status.st_size == ebs_arena_size(slots) ? slots : 0;
 }
 
+/* An ebs that records the whole machine may find a new arena before the program's launcher does. */
+static bool awaits_another(const struct ebs_arena *header)
+{
+    return header->promised_to && header->promised_to != getpid() &&
+           header->recording_until > ebs_clock_ns(CLOCK_MONOTONIC);
+}
+
 ebs_arena_outcome ebs_arena_open(int fd, ebs_arena_reader **out)
 {
     /* Opening a device or a FIFO could have effects, or wait. A memfd has no links. */
@@ -68,10 +75,11 @@ ebs_arena_outcome ebs_arena_open(int fd, ebs_arena_reader **out)
     if (own < 0)
         return EBS_ARENA_FAILED;
     size_t slots = count_slots(own);
-    uint64_t magic;
-    if (!slots || pread(own, &magic, sizeof magic, 0) != sizeof magic || magic != EBS_ARENA_MAGIC)
+    struct ebs_arena header;
+    if (!slots || pread(own, &header, sizeof header, 0) != sizeof header ||
+        header.magic != EBS_ARENA_MAGIC)
         return EBS_ARENA_INVALID;
-    if (fcntl(own, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0)
+    if (awaits_another(&header) || fcntl(own, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) != 0)
         return EBS_ARENA_TAKEN;
     void *shared = mmap(NULL, ebs_arena_size(slots), PROT_READ | PROT_WRITE, MAP_SHARED, own, 0);
     if (shared == MAP_FAILED)
@@ -80,6 +88,7 @@ ebs_arena_outcome ebs_arena_open(int fd, ebs_arena_reader **out)
     arena->fd = ebs_steal_fd(&own);
     arena->shared = shared;
     arena->slot_count = slots;
+    STORE(arena->shared->promised_to, 0);
     return EBS_ARENA_OPENED;
 }
 

@@ -1,4 +1,5 @@
-"""Regions, from ebs.h and from --control to every reader."""
+"""Regions, from ebs.h and from --control to every reader. Tests that attach run alone: another
+test's ebs of the whole machine could take the regions first."""
 
 import json
 import os
@@ -8,6 +9,7 @@ import subprocess
 
 import pytest
 from browser import Browser
+from cgroups import Run
 from harness import SOURCE, finish, needs_root, wait_until
 from perfetto_reader import Trace
 from profiles import needs, shell
@@ -125,18 +127,21 @@ def attach_and_serve(ebs, server, pid):
     finish(server)
 
 
+@pytest.mark.alone
 def test_attaching_sees_the_region_that_is_open(any_ebs):
     server = any_ebs.spawn(any_ebs.workload("marked"), "serve", stdin=subprocess.PIPE)
     attach_and_serve(any_ebs, server, lambda: server.pid)
 
 
 @needs_root
+@pytest.mark.alone
 def test_attaching_to_a_program_in_a_pid_namespace(ebs):
     command = ("unshare", "--pid", "--fork", ebs.workload("marked"), "serve")
     server = ebs.spawn(*command, stdin=subprocess.PIPE)
     attach_and_serve(ebs, server, lambda: server.pid)
 
 
+@pytest.mark.alone
 def test_a_program_that_starts_after_attaching(any_ebs):
     script = f"read x; exec {any_ebs.workload('marked')} requests 30"
     program = any_ebs.spawn("sh", "-c", script, stdin=subprocess.PIPE)
@@ -145,6 +150,15 @@ def test_a_program_that_starts_after_attaching(any_ebs):
     finish(program)
     finish(run)
     assert 23 < counts(any_ebs)["request"] <= 30
+
+
+@needs_root
+def test_an_ebs_of_the_whole_machine_leaves_them_to_the_launcher(ebs):
+    """The launcher is held up, so that the other finds the program first."""
+    script = f"kill -STOP $PPID; {ebs.workload('marked')} requests 20; kill -CONT $PPID"
+    with Run(ebs, "run", "--system-wide", "-o", "machine.ebs"):
+        ebs("run", "-o", "r.ebs", "--", "sh", "-c", script)
+    assert counts(ebs, "r.ebs") == {"request": 20, "parse": 20}
 
 
 def test_nothing_is_kept_of_a_delay(ebs):
