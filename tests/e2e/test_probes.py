@@ -75,12 +75,13 @@ def test_each_match_that_was_hit_has_a_table_of_its_own(ebs):
 
 
 def test_a_frequent_probe_is_calibrated_unless_its_name_forbids_it(ebs):
-    command = ("--rate", 10, "--stacks", "none", "--", "./probed", 5000, 0.0001)
+    """There are enough calls to outlast the 80 ms of CPU time that the first value takes."""
+    command = ("--rate", 10, "--stacks", "none", "--", "./probed", 30000, 0.00001)
     ebs("run", "--events", ORDER, *command)
     event = ebs.info()["events"][0]
-    assert event["counted"] == pytest.approx(5000, rel=0.01) and event["samples"] < 4000
+    assert event["counted"] == pytest.approx(30000, rel=0.01) and event["samples"] < 24000
     ebs("run", "--events", f"{ORDER}:period=1", *command)
-    assert samples(ebs) == {"handle": 5000}
+    assert samples(ebs) == {"handle": 30000}
 
 
 def test_a_wildcard_gives_each_tracepoint(ebs):
