@@ -16,20 +16,20 @@ workloads: $(WORKLOADS)
 check-unit: test-programs
 	EBS_BUILD=$(abspath $(BUILD)) $(BUILD)/unit-tests
 
-# Runs the tests that the markers $(1) choose: first side by side, then those that need the
+# Runs the tests that the markers $(1) choose: first $(2) side by side, then those that need the
 # machine to themselves. pytest's status 5 only says that a pass had no tests.
 PYTEST = EBS_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest --quiet
 define run_e2e
-$(PYTEST) -m '$(1) and not alone' --numprocesses $(TEST_JOBS) --dist loadscope $(PYTEST_FLAGS) || [ $$? = 5 ]
+$(PYTEST) -m '$(1) and not alone' --numprocesses $(or $(TEST_JOBS),$(2)) --dist loadscope $(PYTEST_FLAGS) || [ $$? = 5 ]
 $(PYTEST) -m '$(1) and alone' $(PYTEST_FLAGS) || [ $$? = 5 ]
 endef
-TEST_JOBS ?= $(shell nproc)
 
+# Most of these record a workload, which keeps two CPUs busy.
 check-e2e: test-programs
-	$(call run_e2e,not slow and not guest$(if $(SANITIZE), and not unsanitized))
+	$(call run_e2e,not slow and not guest$(if $(SANITIZE), and not unsanitized),$$((($$(nproc) + 1) / 2)))
 
 check-slow: test-programs
-	$(call run_e2e,(slow or guest)$(if $(SANITIZE), and not unsanitized))
+	$(call run_e2e,(slow or guest)$(if $(SANITIZE), and not unsanitized),$$(nproc))
 
 $(BUILD)/unit-tests: $(UNIT_OBJECTS) $(BUILD)/libebs.a
 	$(LINK) $(shell $(PKG_CONFIG) --libs check)
