@@ -1,6 +1,5 @@
-"""`report --event critical-path`. On a busy machine most of a path is waiting for a CPU, so shares
-are taken of the rest. But a long wait can also change the path, so known splits are
-tested alone."""
+"""`report --event critical-path`. A program's start can wait for the disk, and on a busy machine
+most of a path is waiting for a CPU. So the tests go by seconds of the rest, not by shares."""
 
 import json
 
@@ -28,11 +27,6 @@ def seconds(ebs, key, *arguments, column="total"):
     return found
 
 
-def shares(ebs, key, *arguments):
-    whole = sum(seconds(ebs, "name", *arguments).values())
-    return {name: 100 * each / whole for name, each in seconds(ebs, key, *arguments).items()}
-
-
 def assert_sums_to_elapsed(ebs):
     info = ebs.info()
     whole = sum(row["self"] for row in ebs.json("report", *PATH)) / 1e9
@@ -49,10 +43,10 @@ def unhindered(ebs, *arguments):
 def test_the_busiest_thread_delays_nobody(ebs):
     record(ebs, ebs.workload("critical"), 0.1, 0.25, 100, options=["--switch-stacks"])
     assert_sums_to_elapsed(ebs)
-    found = shares(ebs, "function")
-    expected = {"compute": 62.5, "prepare": 25, "[waiting for a timer]": 12.5, "nap": 12.5}
-    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=5)
-    assert shares(ebs, "name").get("busy", 0) < 2
+    found = seconds(ebs, "function")
+    expected = {"compute": 0.25, "prepare": 0.1, "[waiting for a timer]": 0.05, "nap": 0.05}
+    assert {name: found[name] for name in expected} == pytest.approx(expected, abs=0.02), found
+    assert seconds(ebs, "name").get("busy", 0) < 0.008
     assert "uncertain" not in ebs("report", *PATH).stderr
 
 
@@ -74,8 +68,8 @@ def test_a_thread_that_is_killed_by_another_ones_exit_is_not_on_it(ebs, mode):
     """In the second case the busy thread has ended, so that the worker is the last."""
     busy_s = 100 if mode == "worker-exits" else 0.05
     record(ebs, "sh", "-c", f"{ebs.workload('critical')} 0.01 0.3 {busy_s} {mode}; true")
-    found = shares(ebs, "name")
-    assert found["worker"] > 85 and found.get("busy", 0) < 2
+    found = seconds(ebs, "name")
+    assert found["worker"] > 0.28 and found.get("busy", 0) < 0.006, found
 
 
 STAGE = """
@@ -107,7 +101,9 @@ def test_a_pipeline_takes_as_long_as_its_slowest_stage(ebs, folder):
     stages(folder, "first", "slow", "last")
     record(ebs, "sh", "-c", "./first 0.04 | ./slow 0.4 reads | ./last 0.04 reads >/dev/null")
     assert_sums_to_elapsed(ebs)
-    assert shares(ebs, "name")["slow"] > 80
+    found = seconds(ebs, "name")
+    assert found["slow"] > 4 * (found.get("first", 0) + found.get("last", 0)), found
+    assert found["slow"] > 0.36
 
 
 @needs_root
@@ -154,9 +150,9 @@ int main(void)
 def test_an_openmp_loop_takes_as_long_as_its_heaviest_share(ebs, folder):
     program = build(folder, "uneven", UNEVEN, "-fopenmp")
     record(ebs, program, env={"OMP_WAIT_POLICY": "passive"})
-    found = shares(ebs, "function")
-    assert [found["heavy"], found["serial"]] == pytest.approx([75, 25], abs=5)
-    assert found.get("light", 0) < 5
+    found = seconds(ebs, "function")
+    assert [found["heavy"], found["serial"]] == pytest.approx([0.3, 0.1], abs=0.02), found
+    assert found.get("light", 0) < 0.02
 
 
 @needs_root

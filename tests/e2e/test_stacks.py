@@ -263,11 +263,12 @@ def open_events(pid):
 
 
 def test_threads_keep_the_events_that_they_inherited(ebs):
-    """Events of their own would double the cost of a switch between them."""
+    """Events of their own would double the cost of a switch between them. ebs thinks of a
+    smaller copy every 3,000 samples, which must not fall on the end, when one thread is left."""
     options = ("--events", "cpu-clock", "--rate", 2000)
     # A collector that falls behind rightly opens new events, so a busy machine gets more tries.
     for attempt in range(3):
-        run = ebs.start("run", *options, "--", ebs.workload("split"), 1.5, 2)
+        run = ebs.start("run", *options, "--", ebs.workload("split"), 1.25, 2)
         wait_until((ebs.folder / f"r00{attempt}.ebs").exists)
         at_first = most = open_events(run.pid)
         while run.poll() is None:
