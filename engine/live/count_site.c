@@ -136,6 +136,11 @@ void ebs_count_site_free(ebs_count_site *site)
     g_free(site);
 }
 
+uint32_t ebs_count_site_thread(const ebs_count_site *site)
+{
+    return site->place.thread;
+}
+
 /* The clock goes on last and off first, so that no event seems to have waited for a counter. */
 void ebs_count_site_set_enabled(ebs_count_site *site, bool enabled)
 {
@@ -239,5 +244,6 @@ void ebs_count_site_read(ebs_count_site *site,
         }
         visit_thread(site, GPOINTER_TO_UINT(thread), own, visit, context);
     }
-    visit_thread(site, site->place.thread, news, visit, context);
+    visit_thread(site, site->request->by_thread ? site->place.thread : EBS_NONE, news, visit,
+                 context);
 }

@@ -14,7 +14,7 @@ typedef struct {
 typedef struct {
     pid_t tid;       /* -1 for all */
     int cpu;         /* likewise */
-    uint32_t thread; /* its ID when counting by thread, else EBS_NONE */
+    uint32_t thread; /* its ID where threads are followed, else EBS_NONE */
     bool from_exec;  /* the task's next exec turns the counters on; until then they are off */
     /* Inheritors report their own counts as they end. The kernel allows it only for one CPU. */
     bool reports_exits;
@@ -28,6 +28,7 @@ ebs_error *ebs_count_site_open(const ebs_count_request *request, ebs_count_place
 void ebs_count_site_free(ebs_count_site *site);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ebs_count_site, ebs_count_site_free)
 
+uint32_t ebs_count_site_thread(const ebs_count_site *site);
 void ebs_count_site_set_enabled(ebs_count_site *site, bool enabled);
 
 /* Call this often enough to keep the reports of inheritors that end from overflowing. */

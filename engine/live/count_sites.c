@@ -60,6 +60,11 @@ static void add_to_sums(void *sums, const ebs_recorded_count *count)
     }
 }
 
+static const ebs_thread *thread_of(const ebs_count_sites *self, uint32_t id)
+{
+    return &g_array_index(ebs_counted_threads_table(self->threads), ebs_thread, id);
+}
+
 static ebs_error *open_site(const ebs_count_request *request, ebs_count_place place,
                             GPtrArray *sites)
 {
@@ -86,21 +91,16 @@ static ebs_error *open_task(const ebs_count_request *request, ebs_count_place pl
     return NULL;
 }
 
-static ebs_error *open_each_thread(ebs_count_sites *self, bool from_exec, GPtrArray *sites)
+static ebs_error *open_thread(ebs_count_sites *self, uint32_t id, guint alive, bool from_exec,
+                              GPtrArray *sites)
 {
-    const GArray *table = ebs_counted_threads_table(self->threads);
-    g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
     guint cpus = (guint)hwloc_bitmap_weight(self->request->plan->cpus);
     bool by_thread = self->request->by_thread;
-    bool reports_exits = by_thread && !self->hurries &&
-                         (alive->len == 1 || alive->len * cpus <= MOST_REPORTING_SITES);
+    bool reports_exits =
+        by_thread && !self->hurries && (alive == 1 || alive * cpus <= MOST_REPORTING_SITES);
     self->hides_exits |= by_thread && !reports_exits;
-    EBS_EACH(uint32_t, id, alive) {
-        ebs_count_place place = {g_array_index(table, ebs_thread, *id).tid, -1,
-                                 by_thread ? *id : EBS_NONE, from_exec, reports_exits};
-        EBS_TRY(open_task(self->request, place, sites));
-    }
-    return NULL;
+    ebs_count_place place = {thread_of(self, id)->tid, -1, id, from_exec, reports_exits};
+    return open_task(self->request, place, sites);
 }
 
 static bool is_followed(void *context, pid_t tid)
@@ -120,10 +120,8 @@ static ebs_error *add_newcomer(ebs_count_sites *self, pid_t pid, pid_t tid)
     EBS_TRY(ebs_counted_threads_follow(self->threads, pid, tid, &id));
     if (id == EBS_NONE)
         return NULL;
-    bool by_thread = self->request->by_thread;
     guint first = self->sites->len;
-    ebs_count_place place = {tid, -1, by_thread ? id : EBS_NONE, false,
-                             by_thread && !self->hurries};
+    ebs_count_place place = {tid, -1, id, false, self->request->by_thread && !self->hurries};
     EBS_TRY(open_task(self->request, place, self->sites));
     for (guint i = first; self->enabled && i < self->sites->len; i++)
         ebs_count_site_set_enabled(self->sites->pdata[i], true);
@@ -157,7 +155,10 @@ static ebs_error *open_target(ebs_count_sites *self, const ebs_target *target, b
         EBS_TRY(ebs_counted_threads_new(request->plan, target, &self->threads));
         ebs_counted_threads_update(self->threads);
         self->first_born = self->threads_opened = ebs_counted_threads_table(self->threads)->len;
-        return open_each_thread(self, from_exec, self->sites);
+        g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
+        EBS_EACH(uint32_t, id, alive)
+            EBS_TRY(open_thread(self, *id, alive->len, from_exec, self->sites));
+        return NULL;
     }
     if (ebs_target_is_cpu_wide(target->kind))
         return open_cpus(request, self->sites);
@@ -226,20 +227,20 @@ void ebs_count_sites_set_enabled(ebs_count_sites *sites, bool enabled)
     sites->enabled = enabled;
 }
 
-static void take_exits(ebs_count_sites *self)
+static void take_exits(ebs_count_sites *self, const GPtrArray *sites)
 {
     if (!self->threads)
         return;
     ebs_counted_threads_update(self->threads);
-    for (guint i = 0; i < self->sites->len; i++)
-        ebs_count_site_take_exits(self->sites->pdata[i], self->threads);
+    for (guint i = 0; i < sites->len; i++)
+        ebs_count_site_take_exits(sites->pdata[i], self->threads);
 }
 
-static void read_into_sums(ebs_count_sites *self)
+static void read_into_sums(ebs_count_sites *self, const GPtrArray *sites)
 {
-    take_exits(self);
-    for (guint i = 0; i < self->sites->len; i++)
-        ebs_count_site_read(self->sites->pdata[i], add_to_sums, self->sums);
+    take_exits(self, sites);
+    for (guint i = 0; i < sites->len; i++)
+        ebs_count_site_read(sites->pdata[i], add_to_sums, self->sums);
 }
 
 /* Whether a thread that was born before then is alive, and has only inherited counters. */
@@ -254,31 +255,67 @@ static bool has_inheritor(const ebs_count_sites *self, int64_t born_before_ns)
     return false;
 }
 
-static void replace_sites(ebs_count_sites *self, GPtrArray *fresh)
+/* Moves the `fresh` sites in, in place of those of one thread, or with EBS_NONE of the CPUs.
+ * Nothing is counted between the two switches, so other threads' sites take no part in them. */
+static void replace_sites(ebs_count_sites *self, uint32_t thread, GPtrArray *fresh)
 {
+    g_autoptr(GPtrArray) old = new_site_array();
+    for (guint i = self->sites->len; i-- > 0;)
+        if (ebs_count_site_thread(self->sites->pdata[i]) == thread)
+            g_ptr_array_add(old, g_ptr_array_steal_index_fast(self->sites, i));
     if (self->enabled) {
-        switch_sites(self->sites, false);
+        switch_sites(old, false);
         switch_sites(fresh, true);
     }
-    read_into_sums(self);
-    g_ptr_array_unref(self->sites);
-    self->sites = g_ptr_array_ref(fresh);
+    read_into_sums(self, old);
+    g_ptr_array_extend_and_steal(self->sites, g_ptr_array_ref(fresh));
+}
+
+/* The thread whose sites count this one: itself, or the one that it has inherited them from. */
+static uint32_t owner_of(const ebs_count_sites *self, uint32_t id)
+{
+    while (id >= self->threads_opened && thread_of(self, id)->parent != EBS_NONE)
+        id = thread_of(self, id)->parent;
+    return id;
+}
+
+/* Returns an empty array of sites for each thread whose own are to be replaced, by its ID. */
+static GHashTable *find_outdated(const ebs_count_sites *self, const GArray *alive)
+{
+    GHashTable *owners = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_ptr_array_unref);
+    EBS_EACH(const uint32_t, id, alive)
+        if (*id >= self->threads_opened)
+            g_hash_table_insert(owners, GUINT_TO_POINTER(owner_of(self, *id)), new_site_array());
+    for (guint i = 0; i < self->sites->len; i++) {
+        uint32_t id = ebs_count_site_thread(self->sites->pdata[i]);
+        if (self->counts_leavers || thread_of(self, id)->end_ns != EBS_NO_TIME)
+            g_hash_table_insert(owners, GUINT_TO_POINTER(id), new_site_array());
+    }
+    return owners;
 }
 
 /* The kernel tells an inheritor's own counts only when it ends. To read them earlier, or to stop
- * counting one that has left, every thread that is alive gets new counters, in place of the old
- * ones. */
+ * counting one that has left, the threads that share counters with it get new ones of their own. */
 static void reopen(ebs_count_sites *self)
 {
     const GArray *table = ebs_counted_threads_table(self->threads);
     guint known = table->len;
-    g_autoptr(GPtrArray) fresh = new_site_array();
-    g_autoptr(ebs_error) error = open_each_thread(self, false, fresh);
+    g_autoptr(GArray) alive = ebs_counted_threads_alive(self->threads);
+    g_autoptr(GHashTable) by_owner = find_outdated(self, alive);
+    g_autoptr(ebs_error) error = NULL;
+    EBS_EACH(uint32_t, id, alive) {
+        GPtrArray *fresh = g_hash_table_lookup(by_owner, GUINT_TO_POINTER(owner_of(self, *id)));
+        if (fresh && !error)
+            error = open_thread(self, *id, alive->len, false, fresh);
+    }
     ebs_counted_threads_update(self->threads);
     /* A thread that was born meanwhile may not have inherited the new ones. */
     if (error || table->len > known)
         return;
-    replace_sites(self, fresh);
+    GHashTableIter each;
+    g_hash_table_iter_init(&each, by_owner);
+    for (void *owner, *fresh; g_hash_table_iter_next(&each, &owner, &fresh);)
+        replace_sites(self, GPOINTER_TO_UINT(owner), fresh);
     self->threads_opened = known;
     self->counts_leavers = false;
     if (self->request->by_thread && !self->hurries)
@@ -307,7 +344,7 @@ static int64_t follow_target(ebs_count_sites *self)
     } else if (!self->threads && ebs_target_renew_cgroup(plan)) {
         g_autoptr(GPtrArray) fresh = new_site_array();
         error = open_cpus(self->request, fresh);
-        replace_sites(self, fresh);
+        replace_sites(self, EBS_NONE, fresh);
     }
     if (error)
         ebs_notice(plan->notices, "some threads are left out: %s", error->message);
@@ -318,7 +355,7 @@ static int64_t follow_target(ebs_count_sites *self)
 
 int64_t ebs_count_sites_step(ebs_count_sites *sites, bool read_early)
 {
-    take_exits(sites);
+    take_exits(sites, sites->sites);
     int64_t rest_ns = follow_target(sites), now_ns = ebs_ring_now_ns();
     bool by_thread = sites->request->by_thread;
     if (now_ns >= sites->next_reopening_ns &&
@@ -330,7 +367,7 @@ int64_t ebs_count_sites_step(ebs_count_sites *sites, bool read_early)
     if (by_thread || !has_hardware_group(sites->request))
         return rest_ns;
     if (now_ns >= sites->next_read_ns) {
-        read_into_sums(sites);
+        read_into_sums(sites, sites->sites);
         sites->next_read_ns = now_ns + HARDWARE_STEP_NS;
     }
     return MIN(rest_ns, sites->next_read_ns - now_ns);
@@ -338,7 +375,7 @@ int64_t ebs_count_sites_step(ebs_count_sites *sites, bool read_early)
 
 GArray *ebs_count_sites_read(ebs_count_sites *sites)
 {
-    read_into_sums(sites);
+    read_into_sums(sites, sites->sites);
     if (sites->counts_leavers)
         ebs_notice(sites->request->plan->notices,
                    "a process that left the target is still counted");

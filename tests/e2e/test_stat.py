@@ -3,6 +3,7 @@
 import json
 import os
 import signal
+import statistics
 import subprocess
 
 import pytest
@@ -132,6 +133,21 @@ def test_cpus_and_masks(ebs):
 def test_a_whole_machine(ebs, by):
     rows, _ = stat(ebs, "--system-wide", "--by", by, "--", ebs.workload("fault_threads"), 0, 20000)
     assert sum(row["value"] for row in rows if row["name"] == "page-faults") >= 20000
+
+
+@needs_root
+def test_a_new_thread_is_counted_on_while_it_gets_counters_of_its_own(ebs):
+    crowd = ebs.spawn(ebs.workload("storm"), "threads", 400, stdin=subprocess.PIPE)
+    assert crowd.stdout.readline() == "ready\n"
+    work = (ebs.workload("fault_threads"), 0, 200000)
+
+    def missed():
+        rows, truth = stat(ebs, "--system-wide", "--by", "process", "--", *work)
+        counted = values(rows, "process_name", "page-faults")["fault_threads"]
+        return json.loads(truth)["faults"] - counted
+
+    # getrusage also has the few dozen faults from before the exec.
+    assert 0 <= statistics.median(missed() for _ in range(3)) < 300
 
 
 def test_only_the_enabled_part_is_counted(ebs):
