@@ -222,6 +222,8 @@ static void switch_sites(const GPtrArray *sites, bool enabled)
 
 void ebs_count_sites_set_enabled(ebs_count_sites *sites, bool enabled)
 {
+    if (sites->enabled)
+        ebs_target_update_cgroup_clocks(sites->target);
     if (enabled != sites->enabled)
         switch_sites(sites->sites, enabled);
     sites->enabled = enabled;
@@ -375,6 +377,7 @@ int64_t ebs_count_sites_step(ebs_count_sites *sites, bool read_early)
 
 GArray *ebs_count_sites_read(ebs_count_sites *sites)
 {
+    ebs_target_update_cgroup_clocks(sites->target);
     read_into_sums(sites, sites->sites);
     if (sites->counts_leavers)
         ebs_notice(sites->request->plan->notices,

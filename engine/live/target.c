@@ -34,6 +34,16 @@ static GArray *open_cgroup_dummies(const ebs_plan *plan)
     return fds;
 }
 
+/* A clock that has begun in that way moves only when its CPU switches to another cgroup, which a
+ * busy one may never do, or when an event is turned on there. */
+void ebs_target_update_cgroup_clocks(const ebs_target *target)
+{
+    EBS_EACH(int, fd, target->cgroup_dummies) {
+        ebs_counter_set_enabled(*fd, false);
+        ebs_counter_set_enabled(*fd, true);
+    }
+}
+
 void ebs_target_init(ebs_target *target, const ebs_plan *plan, pid_t application)
 {
     *target = (ebs_target){.kind = plan->target,

@@ -15,6 +15,9 @@ typedef struct {
 void ebs_target_init(ebs_target *target, const ebs_plan *plan, pid_t application);
 void ebs_target_clear(ebs_target *target);
 
+/* Call this before reading or turning off a cgroup's events, so that their times are up to date. */
+void ebs_target_update_cgroup_clocks(const ebs_target *target);
+
 /* These give arrays of pid_t. Only events of whole CPUs reach ebs itself. */
 GArray *ebs_target_processes(const ebs_target *target);
 GArray *ebs_target_threads(const ebs_target *target);

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 from cgroups import EVERY_FAULT, Member, Run, faults_by
-from harness import SOURCE, finish, needs_root, wait_until
+from harness import CPUS, SOURCE, finish, needs_root, wait_until
 
 COUNT_FAULTS = ("stat", "--events", "page-faults", "--print-to", "counts", "--format", "json")
 INCIDENTAL = 150  # faults that a few orders take besides those that they ask for
@@ -214,16 +214,18 @@ def test_a_cgroup_is_calibrated_by_its_own_rate(ebs, cgroup, folder):
 
 
 def test_a_cgroups_time_is_right_beside_other_events_of_whole_cpus(ebs, cgroup):
-    """Each new cgroup's clock starts wrong, if its task is on a CPU when its first event is."""
+    """Each new cgroup's clock starts wrong, if its task is on a CPU when its first event is. It
+    then stands still for as long as the task keeps that CPU."""
+    first_cpu, last_cpu = (("taskset", "-c", CPUS[index]) for index in (0, -1))
     with Run(ebs, "stat", "--system-wide", "--events", "cpu-clock"):
         for attempt in range(16):
             new = cgroup.child(str(attempt))
-            busy = ebs.spawn(*new.prefix(), "sh", "-c", "echo; while :; do :; done")
+            busy = ebs.spawn(*last_cpu, *new.prefix(), "sh", "-c", "echo; while :; do :; done")
             busy.stdout.readline()
             began = time.monotonic()
             words = ("--cgroup", new.path, "--duration", "50ms", "--events", "page-faults")
-            (row,) = ebs.json("calibrate", *words)
-            assert row["cpu_s"] <= time.monotonic() - began
+            (row,) = ebs.json("calibrate", *words, prefix=first_cpu)
+            assert 0 < row["cpu_s"] <= time.monotonic() - began
             busy.kill()
             finish(busy, None)
 
