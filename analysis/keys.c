@@ -368,8 +368,8 @@ static ebs_error *add_word(ebs_key_list *list, const char *word, ebs_key_set all
     g_autofree char *hint = ebs_text_suggest(word, (const char *const *)names);
     if (!key->name)
         return ebs_error_usage("--by: unknown key '%s'; %s", word, hint);
-    return ebs_error_usage("--by: this command has no rows by %s; %s, or use 'ebs report --by %s'",
-                           key->name, hint, key->name);
+    return ebs_error_usage("--by: this command has no rows by %s, as 'ebs report --by %s' has; %s",
+                           key->name, key->name, hint);
 }
 
 ebs_error *ebs_key_list_parse(ebs_key_list *list, const char *text, ebs_key_set allowed)

@@ -81,8 +81,10 @@ static ebs_error *open_within_limits(ebs_rings *rings, const ebs_plan *plan, ebs
 
 static void choose_copies(ebs_rings *rings, const ebs_plan *plan, const ebs_ring_sizes *sizes)
 {
-    rings->first_copy = ebs_ring_copy_for(sizes, plan, SAFE_SECONDS);
     rings->most_copy = ebs_ring_copy_for(sizes, plan, TIGHT_SECONDS);
+    rings->first_copy = plan->stacks == EBS_STACKS_DWARF
+                            ? rings->most_copy
+                            : ebs_ring_copy_for(sizes, plan, SAFE_SECONDS);
     bool wanted = sizes->bytes[EBS_SAMPLE_RING] &&
                   (plan->stacks == EBS_STACKS_AUTO || plan->stacks == EBS_STACKS_DWARF);
     if (!wanted || rings->most_copy >= USUAL_COPY)

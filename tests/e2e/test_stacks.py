@@ -277,3 +277,13 @@ def test_threads_keep_the_events_that_they_inherited(ebs):
         if "fell behind" not in finish(run).stderr:
             break
     assert ebs.info()["samples"] > 4000 and most == at_first > 0
+
+
+def test_the_largest_copy_needs_no_second_set_of_events(ebs):
+    """At this rate `auto` begins with less than the largest, and keeps that while nothing runs."""
+    script = "sleep 0.3; ls -l /proc/$PPID/fd | grep -c perf_event"
+    auto, dwarf = (
+        ebs("run", "--events", "cpu-clock", "--rate", 10000, "--stacks", mode, "sh", "-c", script)
+        for mode in ("auto", "dwarf")
+    )
+    assert 0 < int(dwarf.stdout) <= int(auto.stdout)
