@@ -52,7 +52,8 @@ export function launch(name, dark = false) {
 export function settled(page) {
   return page.evaluate(async () => {
     const ours = document.getElementById("lanes") !== null;
-    do await new Promise(requestAnimationFrame);
+    // A change of size asks for another drawing only at the frame's end, so look after that.
+    do await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
     while (ours && document.body.ariaBusy !== "false");
   });
 }
